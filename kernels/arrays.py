@@ -1,0 +1,122 @@
+"""The containers that kernels work on, and the checks that let data into them."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+Items = Any  # anything with `shape[0]` and `items[rows]`: an array, CSR rows, or objects
+
+
+def positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> float:
+    """`value` as a float, if it is a number above zero (or zero, or infinite, where allowed)."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (number > 0 or (zero and number == 0)) or (math.isinf(number) and not infinite):
+        kind = "a number" if infinite else "a finite number"
+        raise ValueError(f"{name} must be {kind} {'≥' if zero else '>'} 0, not {value!r}")
+    return number
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    """`value` as an int, if it is a whole number no less than `least`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number ≥ {least}, not {value!r}")
+    return int(value)
+
+
+def as_vectors(X: Any) -> Items:
+    """Finite float64 rows: a C-ordered array, or canonical CSR."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        values = X.data
+    else:
+        try:
+            X = values = np.ascontiguousarray(X, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                "this kernel takes rows of numbers; for text use bag-of-words, spectrum, "
+                f"subsequence or subsets, and for graphs a graph kernel ({str(error)[:80]})"
+            ) from None
+    if X.ndim != 2 or X.shape[1] == 0:
+        raise ValueError(f"X must have rows and at least one column, but its shape is {X.shape}")
+    if not np.isfinite(values).all():
+        raise ValueError("X contains NaN or infinity; remove or impute those values")
+    return X
+
+
+def as_objects(items: Any, kinds: Any = object, what: str = "items") -> Array:
+    """A one-dimensional array of arbitrary items, each an instance of `kinds`."""
+    if isinstance(items, str) or not hasattr(items, "__iter__"):
+        raise ValueError(f"this kernel takes a list of {what}, not one {type(items).__name__}")
+    if sparse.issparse(items):
+        items = items.toarray()
+    elif getattr(items, "ndim", 1) == 2:  # a table: its rows, or the cells of its only column
+        items = np.asarray(items)
+        items = items[:, 0] if items.shape[1] == 1 and items.dtype.kind in "OUT" else items
+    objects = np.fromiter(items, dtype=object)
+    for row, item in enumerate(objects):
+        if not isinstance(item, kinds):
+            raise ValueError(f"this kernel takes {what}, but item {row} is {type(item).__name__}")
+    return objects
+
+
+def dense(X: Items) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def squared_norms(X: Items) -> Array:
+    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def used_columns(*matrices: Items) -> list[Items]:
+    """Sparse matrices without the columns that are empty in all of them."""
+    used = np.unique(np.concatenate([[0], *(X.indices for X in matrices)]))
+    return [
+        sparse.csr_array(
+            (X.data, np.searchsorted(used, X.indices), X.indptr), shape=(X.shape[0], len(used))
+        )
+        for X in matrices
+    ]
+
+
+def sample(X: Items, count: int = 63) -> Items:
+    """At most `count` evenly spaced rows."""
+    return X[:: X.shape[0] // count + 1]
+
+
+def centre_of(X: Items) -> Array:
+    """Each column's median, from a sample of rows.
+
+    Like the mean it removes a large offset. Unlike the mean it keeps sparse columns sparse.
+    """
+    rows, centre = sample(X), np.zeros(X.shape[1])
+    count = rows.shape[0]
+    if count and sparse.issparse(X):
+        full = np.flatnonzero(2 * np.bincount(rows.indices) >= count)
+        centre[full] = np.sort(rows[:, full].toarray(), axis=0)[count // 2]
+    elif count:
+        centre = np.sort(rows, axis=0)[count // 2]
+    return centre
+
+
+def shifted(X: Items, centre: Array) -> Items:
+    """X − centre, as sparse as it can stay."""
+    if not centre.any():
+        return X
+    if not sparse.issparse(X):
+        return X - centre
+    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+
+
+def read_only(array: Array) -> Array:
+    """A view that Numba types the same way whether or not the user's array was writable."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,1 @@
+"""Running loops fast: compilation, vector registers and threads."""

@@ -1,0 +1,120 @@
+"""A thread pool of our own, for functions that release the GIL.
+
+Numba's parallel layers either kill a forked child or abort when two Python threads enter them.
+This pool is remade after a fork, and any number of threads may use it.
+"""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numba
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Task, Result = TypeVar("Task"), TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+def thread_count() -> int:
+    """`use_threads`' number, else NUMBA_NUM_THREADS (which joblib sets), else all cores."""
+    return _limit.get() or int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextlib.contextmanager
+def use_threads(count: int | None) -> Iterator[None]:
+    """Within this block, kernels and `smo` use `count` threads. Their results do not change."""
+    if count is not None and count < 1:
+        raise ValueError(f"threads must be at least 1, not {count}")
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, "marginlab")  # threads start only as they are needed
+
+
+def spread(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """`map` over the threads. The caller works too, so Ctrl-C is seen between its tasks."""
+    enclosing = _abandoned.get()
+    if enclosing is not None and enclosing.is_set():
+        raise CancelledError
+    threads = min(thread_count(), len(tasks))
+    if threads <= 1:
+        return [function(task) for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+    waiting, abandoned = iter(range(len(tasks))), threading.Event()
+    share = thread_count() // threads
+
+    def work() -> None:
+        token = _abandoned.set(abandoned)
+        try:
+            with use_threads(share):
+                for index in waiting:
+                    if not abandoned.is_set():
+                        results[index] = function(tasks[index])
+        finally:
+            _abandoned.reset(token)
+
+    helpers = [_pool().submit(work) for _ in range(threads - 1)]
+    try:
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        abandoned.set()
+    return results
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _SerialBlas:
+    """Hold BLAS to one thread. The limit is the whole process's, so entries are counted."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.before: list[int] = []
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.before = [library.get_num_threads() for library in _blas()]
+                self._set([1] * len(self.before))
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self._set(self.before)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(_blas(), counts):
+            library.set_num_threads(count)
+
+
+serial_blas = _SerialBlas()
+
+
+def _after_fork() -> None:
+    _pool.cache_clear()
+    serial_blas.lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

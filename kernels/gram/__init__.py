@@ -1,0 +1,1 @@
+"""Gram operators: a kernel bound to data."""

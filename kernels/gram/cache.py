@@ -1,0 +1,117 @@
+"""A bounded cache of kernel columns, for kernels whose values are dear."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..compute.jit import jit
+from ..compute.threads import spread
+from .operator import Gram, spans
+
+
+class CachedGram(Gram):
+    """Keeps the columns of a symmetric operator that products have used, least recent first out."""
+
+    def __init__(self, gram: Gram, megabytes: float) -> None:
+        super().__init__(gram.shape)
+        self.gram, self._tally = gram, gram._tally
+        self.dtype, self.rounding, self.cost = gram.dtype, gram.rounding, gram.cost
+        size = gram.shape[0]
+        capacity = min(size, int(megabytes * 2**20) // (size * np.dtype(gram.dtype).itemsize))
+        self.lines = np.empty((capacity, size), gram.dtype)  # takes memory only as it is written
+        self.line_of = np.full(size, -1)
+        self.owner, self.last_used = np.full(capacity, -1), np.zeros(capacity, int)
+        self.clock = 0
+
+    def tile(self, rows: Array, columns: Array) -> Array:
+        return self.gram.tile(rows, columns)
+
+    def diagonal(self) -> Array:
+        return self.gram.diagonal()
+
+    def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
+        if rows is None or rows is not columns:
+            return self.gram.block(rows, columns)
+        out = np.empty((len(rows), len(rows)), self.dtype)
+        absent = self.line_of[rows] < 0
+        missing, held = np.flatnonzero(absent), np.flatnonzero(~absent)
+        shares = [held[part] for part in spans(len(held), 128)]
+        spread(lambda share: _copy_lines(self.lines, self.line_of, rows, share, out), shares)
+        _complete(missing, held, self.gram.block(rows[missing], rows[missing]), out)
+        return out
+
+    def product(
+        self, weights: Array, rows: Array | None = None, columns: Array | None = None
+    ) -> Array:
+        every = np.arange(self.shape[0])
+        wanted, columns = every if rows is None else rows, every if columns is None else columns
+        self._admit(columns, evict=2 * len(wanted) > len(every))
+        lines = self.line_of[columns]
+        held = lines >= 0
+        if held.all():
+            out = np.zeros(len(wanted))
+        else:
+            out = self.gram.product(weights[~held], wanted, columns[~held])
+        lines, weights = lines[held], weights[held]
+
+        def add(part: slice) -> None:
+            _add_lines(self.lines, lines, weights, wanted[part], out[part])
+
+        spread(add, spans(len(wanted), max(1024, min(4096, len(wanted) // 4 + 1))))
+        return out
+
+    def _admit(self, columns: Array, evict: bool) -> None:
+        """Compute missing columns whole. For a few rows that pays only while there is room."""
+        self.clock += 1
+        lines = self.line_of[columns]
+        self.last_used[lines[lines >= 0]] = self.clock
+        spare = np.flatnonzero(self.last_used < (self.clock if evict else 1))
+        missing = np.unique(columns[lines < 0])[: len(spare)]
+        spare = spare[np.argsort(self.last_used[spare], kind="stable")[: len(missing)]]
+        evicted = self.owner[spare]
+        self.line_of[evicted[evicted >= 0]] = -1
+        self.owner[spare], self.last_used[spare], self.line_of[missing] = missing, self.clock, spare
+        every = np.arange(self.shape[0])
+        self._tally[0] += len(missing) * len(every)
+
+        def fill(task: tuple[slice, slice]) -> None:
+            some, side = task
+            self.lines[spare[some], side] = self.gram.tile(missing[some], every[side])
+
+        sides = spans(len(every), min(1280, max(256, len(every) // 2)))
+        spread(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])
+
+
+@jit
+def _add_lines(lines: Array, chosen: Array, weights: Array, rows: Array, out: Array) -> None:
+    consecutive = True
+    for r in range(len(rows)):
+        consecutive &= rows[r] == rows[0] + r
+    for k in range(len(chosen)):
+        line, weight = lines[chosen[k]], weights[k]
+        if consecutive:  # the same sum, in the form that vectorises
+            run = line[rows[0] :]
+            for r in range(len(rows)):
+                out[r] += weight * run[r]
+        else:
+            for r in range(len(rows)):
+                out[r] += weight * line[rows[r]]
+
+
+@jit
+def _copy_lines(lines: Array, line_of: Array, rows: Array, held: Array, out: Array) -> None:
+    for a in held:
+        line, target = lines[line_of[rows[a]]], out[a]
+        for b in range(len(rows)):
+            target[b] = line[np.uintp(rows[b])]
+
+
+@jit
+def _complete(missing: Array, held: Array, fresh: Array, out: Array) -> None:
+    """The rest of a symmetric block: mirrored where one index has a line, else from `fresh`."""
+    for first in range(0, len(held), 8):  # in strips that stay in cache
+        for a in missing:
+            for k in range(first, min(first + 8, len(held))):
+                out[a, held[k]] = out[held[k], a]
+    for m, a in enumerate(missing):
+        for n, b in enumerate(missing):
+            out[a, b] = fresh[m, n]

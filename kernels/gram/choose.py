@@ -1,0 +1,27 @@
+"""Which engine takes the dot products."""
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Items, sample, shifted, used_columns
+from .dot import DotGram, Profile
+from .gemm import GemmGram
+from .panel import PanelGram
+
+
+def dot_gram(A: Items, B: Items, profile: Profile) -> DotGram:
+    """Bind with the engine that is cheaper, going by the non-zeros a row has once centred."""
+    if sparse.issparse(A) and sparse.issparse(B) and B.shape[1] > A.nnz + B.nnz:
+        same = A is B
+        A, B, centre = used_columns(A, B, sparse.csr_array(profile.centre[None]))
+        A, profile = B if same else A, profile._replace(centre=centre.toarray()[0])
+    rows = sample(B)
+    if sparse.issparse(rows):
+        filled = shifted(rows, profile.centre).nnz
+    else:
+        filled = np.count_nonzero(rows != profile.centre)
+    terms = filled / max(rows.shape[0], 1)
+    # A panel that outgrows the first-level cache runs at about a third of GEMM's rate.
+    if terms <= 64 or 3 * terms <= B.shape[1]:
+        return PanelGram(A, B, profile, terms)
+    return GemmGram(A, B, profile, B.shape[1])

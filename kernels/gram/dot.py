@@ -1,0 +1,88 @@
+"""What is common to kernels that are a function of a dot product.
+
+Two engines take the dot products: `panel` for sparse or narrow rows, `gemm` for wide dense ones.
+Both apply the same `Profile` to them, in float64 or float32.
+"""
+
+import copy
+import math
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Items, read_only
+from ..compute.jit import inline
+from ..compute.lanes import WIDE, Lanes, exp2, full_like
+from .operator import Gram
+
+GAUSSIAN = -1  # in place of a degree
+
+
+class Profile(NamedTuple):
+    """With a = scale·(x − centre) and b likewise for z, k(x, z) is (a·b + constant)^degree.
+
+    If `degree` is GAUSSIAN it is 2^(a·b − ½‖a‖² − ½‖b‖²), which is 2^(−½‖a − b‖²).
+    """
+
+    centre: Array
+    scale: float
+    degree: int
+    constant: float = 0.0
+
+
+@inline
+def kernel_values(dots: Lanes, own: float, others: Lanes, degree: int, constant: float) -> Lanes:
+    if degree == GAUSSIAN:
+        return exp2(dots - own - others)
+    power = full_like(dots, 1.0)
+    for _ in range(degree):
+        power = power * (dots + constant)
+    return power
+
+
+class DotGram(Gram):
+    """What the engines share. A side is a tuple of arrays, the last of which is each row's ½‖a‖²."""
+
+    def __init__(self, A: Items, B: Items, profile: Profile, terms: float) -> None:
+        super().__init__((A.shape[0], B.shape[0]))
+        self.profile, self.terms = profile._replace(centre=read_only(profile.centre)), terms
+        self.right = self._side(B)
+        self.left = self.right if A is B else self._side(A)
+        self.reach = float(self.right[-1].max(initial=0.0))
+        if not math.isfinite(self.reach + self.left[-1].max(initial=0.0)):
+            raise ValueError("X is too large for float64 to hold its squares; scale it")
+        self.cost = terms + 16  # the exponential
+        self.rounding = self._rounding(np.float64)
+
+    def _rounding(self, dtype: Any) -> float:
+        """A sum of n terms is good to √n units of rounding (Higham and Mary, 2019)."""
+        degree = self.profile.degree
+        growth = 2 * self.reach if degree == GAUSSIAN else degree
+        return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(self.terms)))
+
+    def diagonal(self) -> Array:
+        if self.profile.degree == GAUSSIAN:
+            return np.ones(self.shape[0])
+        return (2.0 * self.left[-1] + self.profile.constant) ** self.profile.degree
+
+    def single(self) -> Gram:
+        if not (1e-8 < self.diagonal().max() < 1e8 and self.reach < 1e8):
+            return self  # squares of such values would leave float32's range
+        twin = copy.copy(self)
+        twin.dtype, twin.rounding = np.float32, self._rounding(np.float32)
+        twin.left = self._halved(self.left)
+        twin.right = twin.left if self.right is self.left else self._halved(self.right)
+        return twin
+
+    @property
+    def _lanes(self) -> int:
+        return WIDE // self.right[-1].itemsize
+
+    @abstractmethod
+    def _side(self, X: Items) -> Any:
+        """The rows in this engine's layout."""
+
+    @abstractmethod
+    def _halved(self, side: Any) -> Any:
+        """The side in float32."""

@@ -1,0 +1,78 @@
+"""The engine for wide dense rows: one GEMM a tile, with the kernel applied while it is in cache."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Items, dense, read_only
+from ..compute.jit import jit
+from ..compute.lanes import WIDE, load_wide, store
+from ..compute.threads import spread
+from .dot import DotGram, kernel_values
+from .operator import Gram, spans
+
+
+class GemmGram(DotGram):
+    """A side is (rows, ½‖a‖²). In float64 the rows are the user's, centred only as they are used."""
+
+    def tile(self, rows: Array, columns: Array) -> Array:
+        (A, own), (B, others) = self.left, self.right
+        padded = np.zeros(-(-len(columns) // self._lanes) * self._lanes, self.dtype)
+        padded[: len(columns)] = others[columns]
+        out = np.empty((len(rows), len(padded)), self.dtype)
+        out[:, len(columns) :] = 0
+        first = self._take(A, rows)
+        same = A is B and np.array_equal(rows, columns)  # then NumPy computes one triangle
+        np.matmul(first, (first if same else self._take(B, columns)).T, out=out[:, : len(columns)])
+        _apply(out, own[rows], padded, self.profile.degree, self.profile.constant)
+        return out[:, : len(columns)]
+
+    def gathered(self, rows: Array) -> Gram:
+        part = copy.copy(self)
+        part.left = part.right = tuple(array[rows] for array in self.right)
+        part.shape = (len(rows), len(rows))
+        return part
+
+    def _take(self, X: Array, rows: Array) -> Array:
+        if X.dtype == np.float64:
+            return self._centred(X, rows, np.empty((len(rows), X.shape[1])))
+        consecutive = len(rows) and (rows[1:] - rows[:-1] == 1).all()
+        return X[rows[0] : rows[-1] + 1] if consecutive else X[rows]
+
+    def _centred(self, X: Array, rows: Array, out: Array) -> Array:
+        _gather(read_only(X), rows, self.profile.centre, self.profile.scale, out)
+        return out
+
+    def _side(self, X: Items) -> Any:
+        X = dense(X)
+        every, halves = np.arange(len(X)), np.empty(len(X))
+
+        def measure(part: slice) -> None:
+            rows = self._take(X, every[part])
+            halves[part] = np.einsum("ij,ij->i", rows, rows) / 2
+
+        spread(measure, spans(len(X), 128))
+        return X, halves
+
+    def _halved(self, side: Any) -> Any:
+        X, halves = side
+        every, out = np.arange(len(X)), np.empty(X.shape, np.float32)
+        spread(lambda part: self._centred(X, every[part], out[part]), spans(len(X), 1024))
+        return out, halves.astype(np.float32)
+
+
+@jit
+def _gather(X: Array, rows: Array, centre: Array, scale: float, out: Array) -> None:
+    for r, i in enumerate(rows):
+        for k in range(len(centre)):
+            out[r, k] = scale * (X[i, k] - centre[k])
+
+
+@jit
+def _apply(dots: Array, own: Array, others: Array, degree: int, constant: float) -> None:
+    for i in range(len(own)):
+        for j in range(0, len(others), WIDE // dots.itemsize):
+            at = i * len(others) + j
+            K = kernel_values(load_wide(dots, at), own[i], load_wide(others, j), degree, constant)
+            store(dots, at, K)

@@ -1,0 +1,143 @@
+"""The Gram operator: all that a solver sees of the data and the kernel."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..compute.threads import serial_blas, spread
+
+TILE = 512  # a tile's side. Tiling never depends on the thread count, so neither does a result.
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Nearly equal slices that cover range(count), none longer than `size`."""
+    pieces = -(-count // size)
+    return [slice(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces)]
+
+
+class Gram(ABC):
+    """The matrix K[i, j] = k(A[i], B[j]), computed piece by piece and never stored.
+
+    Get one from `Kernel.bind`. `rows` and `columns` are arrays of indices; None means all of them.
+    A subclass supplies `tile`, and the rest is tiled and threaded from it.
+    """
+
+    dtype: Any = np.float64
+    rounding = 2.0**-50  # bounds a value's error, relative to the largest value
+    cost = 1000.0  # of one value, in multiply-adds
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.shape = shape
+        self._tally = [0]  # a list, so that a float32 twin counts into it too
+
+    @abstractmethod
+    def tile(self, rows: Array, columns: Array) -> Array:
+        """A small block, computed on the calling thread and not counted."""
+
+    @property
+    def costly(self) -> bool:
+        """Is a value much dearer to compute again than to fetch from memory?"""
+        return self.cost > 100
+
+    @property
+    def evaluations(self) -> int:
+        """How many kernel values have been computed so far."""
+        return self._tally[0]
+
+    def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
+        """K[rows, columns], as a new array."""
+        rows, columns = self._count(rows, columns)
+        tasks = self._tasks(len(rows), len(columns))
+        if len(tasks) == 1 and 0 < len(columns) <= TILE:
+            return np.ascontiguousarray(self.tile(rows, columns))
+        out = np.empty((len(rows), len(columns)), self.dtype)
+        with serial_blas:
+            spread(lambda part: self._fill(out[part], rows[part], columns), tasks)
+        return out
+
+    def product(
+        self, weights: Array, rows: Array | None = None, columns: Array | None = None
+    ) -> Array:
+        """K[rows, columns] @ weights in float64, in the memory of a tile a thread."""
+        rows, columns = self._count(rows, columns)
+        if len(weights) != len(columns):
+            raise ValueError(f"{len(weights)} weights were given for {len(columns)} columns")
+        out = np.zeros((len(rows), *weights.shape[1:]))
+
+        def add(part: slice) -> None:
+            self._add_product(out[part], rows[part], columns, weights)
+
+        with serial_blas:
+            spread(add, self._tasks(len(rows), len(columns)))
+        return out
+
+    def diagonal(self) -> Array:
+        """k(x, x) for each item, where A and B are the same."""
+        every = np.arange(self.shape[0])
+        parts = [self.tile(every[part], every[part]).diagonal() for part in spans(len(every), 16)]
+        return np.concatenate([np.empty(0), *parts])
+
+    def single(self) -> "Gram":
+        """A faster twin in float32, or this operator if it has none."""
+        return self
+
+    def gathered(self, rows: Array) -> "Gram | None":
+        """K[rows, rows] on a copy of those rows, for an operator that is faster that way."""
+        return None
+
+    def _fill(self, out: Array, rows: Array, columns: Array) -> None:
+        for side in spans(len(columns), TILE):
+            out[:, side] = self.tile(rows, columns[side])
+
+    def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
+        for side in spans(len(columns), TILE):
+            out += self.tile(rows, columns[side]) @ weights[side].astype(self.dtype)
+
+    def _tasks(self, rows: int, columns: int) -> list[slice]:
+        """Shares of the rows: small enough to keep threads level, and to see Ctrl-C between."""
+        return spans(rows, min(TILE, max(128, rows // 4), max(32, 2**22 // max(columns, 1))))
+
+    def _count(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
+        rows, columns = _indices(rows, self.shape[0]), _indices(columns, self.shape[1])
+        self._tally[0] += len(rows) * len(columns)
+        return rows, columns
+
+
+def _indices(chosen: Array | None, size: int) -> Array:
+    if chosen is None:
+        return np.arange(size)
+    chosen = np.ascontiguousarray(chosen, np.intp)
+    if len(chosen) and chosen.view(np.uintp).max() >= size:  # compiled code would not notice
+        raise IndexError(f"indices must be from 0 to {size - 1}")
+    return chosen
+
+
+class TileGram(Gram):
+    """A Gram operator from any function of (rows, columns)."""
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        function: Callable[[Array, Array], Array],
+        diagonal: Callable[[], Array] | None = None,
+    ) -> None:
+        super().__init__(shape)
+        self._function, self._diagonal = function, diagonal
+
+    def tile(self, rows: Array, columns: Array) -> Array:
+        return self._function(rows, columns)
+
+    def diagonal(self) -> Array:
+        return self._diagonal() if self._diagonal else super().diagonal()
+
+
+def elementwise(function: Callable[..., Array], *grams: Gram) -> Gram:
+    """The operator whose values are `function` of the others' values."""
+    return TileGram(
+        grams[0].shape,
+        lambda rows, columns: function(*(gram.tile(rows, columns) for gram in grams)),
+        lambda: function(*(gram.diagonal() for gram in grams)),
+    )

@@ -1,0 +1,148 @@
+"""The engine for sparse or narrow rows, which fuses the dot products, the kernel and the sum."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, Items, read_only, shifted, squared_norms
+from ..compute.jit import inline, jit
+from ..compute.lanes import WIDE, full_like, load_wide, store, total
+from ..compute.threads import thread_count
+from .dot import DotGram, kernel_values
+from .operator import spans
+
+
+class PanelGram(DotGram):
+    """Sparse or narrow rows, as (starts, indices, values, ½‖a‖²).
+
+    A few dozen columns of K are laid side by side in a panel, one line a feature. Each non-zero of
+    a row then multiplies one line, so a kernel value costs the row's non-zeros, not its width, and
+    never leaves the registers.
+    """
+
+    def tile(self, rows: Array, columns: Array) -> Array:
+        out = np.empty((len(rows), -(-len(columns) // self._lanes) * self._lanes), self.dtype)
+        self._sweep(rows, columns, np.empty(0), out.reshape(-1))
+        return out[:, : len(columns)]
+
+    def _fill(self, out: Array, rows: Array, columns: Array) -> None:
+        if len(columns) % self._lanes:
+            super()._fill(out, rows, columns)
+        else:
+            self._sweep(rows, columns, np.empty(0), out.reshape(-1))
+
+    def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
+        if weights.ndim > 1:
+            super()._add_product(out, rows, columns, weights)
+        elif len(columns):
+            self._sweep(rows, columns, np.array(weights, float), np.empty(0, self.dtype), out)
+
+    def _tasks(self, rows: int, columns: int) -> list[slice]:
+        """Any sharing of the rows gives the same bits here, so it may follow the thread count."""
+        work = max(columns, 1) * self.cost  # a row's
+        if rows * work < 4e6:  # over before another thread would wake
+            return spans(rows, max(rows, 1))
+        return spans(rows, int(max(min(rows / (2 * thread_count()) + 1, 4096, 1e9 / work), 128)))
+
+    def _side(self, X: Items) -> Any:
+        centre, scale, _, _ = self.profile
+        if not sparse.issparse(X):
+            return _compress(read_only(X), centre, scale)
+        X = shifted(X, centre) * scale
+        return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data, squared_norms(X) / 2
+
+    def _halved(self, side: Any) -> Any:
+        return *side[:2], side[2].astype(np.float32), side[3].astype(np.float32)
+
+    def _sweep(
+        self, rows: Array, columns: Array, weights: Array, tile: Array, sums: Array = np.empty(0)
+    ) -> None:
+        centre, _, degree, constant = self.profile
+        arguments = (self.left, self.right, len(centre), degree, constant)
+        _sweep(*arguments, rows, columns, weights, tile, sums)
+
+
+@inline
+def _fill_panel(side: Any, columns: Array, line_of: Array, panel: Array, lanes: int) -> int:
+    """Give each feature that `columns` use a line of the panel; line 0 stays zero for the rest."""
+    starts, indices, values, _ = side
+    end = lanes
+    for lane, j in enumerate(columns):
+        for k in range(starts[j], starts[j + 1]):
+            if line_of[indices[k]] == 0:
+                line_of[indices[k]] = end
+                end += lanes
+            panel[line_of[indices[k]] + lane] = values[k]
+    return end
+
+
+@inline
+def _clear_panel(side: Any, columns: Array, line_of: Array, panel: Array, end: int) -> None:
+    starts, indices, _, _ = side
+    for j in columns:
+        for k in range(starts[j], starts[j + 1]):
+            line_of[indices[k]] = 0
+    for k in range(end):
+        panel[k] = 0
+
+
+@jit
+def _sweep(
+    left: Any,
+    right: Any,
+    features: int,
+    degree: int,
+    constant: float,
+    rows: Array,
+    columns: Array,
+    weights: Array,
+    tile: Array,
+    sums: Array,
+) -> None:
+    """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`."""
+    starts, indices, values, halves = left
+    lanes, longest = WIDE // values.itemsize, 0
+    for j in columns:
+        longest = max(longest, np.int64(right[0][j + 1] - right[0][j]))
+    panel = np.zeros((min(features, longest * lanes) + 1) * lanes, values.dtype)
+    line_of = np.zeros(features, np.uint32)
+    others, factors = np.zeros(lanes, values.dtype), np.zeros(lanes, values.dtype)
+    stride = (len(columns) + lanes - 1) // lanes * lanes
+    for first in range(0, len(columns), lanes):
+        group = columns[first : first + lanes]
+        end = _fill_panel(right, group, line_of, panel, lanes)
+        for lane in range(lanes):
+            others[lane] = right[3][group[lane]] if lane < len(group) else 0
+            factors[lane] = weights[first + lane] if first + lane < len(weights) else 0
+        for r in range(len(rows)):
+            i = rows[r]
+            dots = full_like(load_wide(panel, 0), 0.0)
+            for k in range(starts[i], starts[i + 1]):
+                dots = dots + values[k] * load_wide(panel, line_of[indices[k]])
+            K = kernel_values(dots, halves[i], load_wide(others, 0), degree, constant)
+            if len(weights):
+                sums[r] += total(K * load_wide(factors, 0))
+            else:
+                store(tile, r * stride + first, K)
+        _clear_panel(right, group, line_of, panel, end)
+
+
+@jit
+def _compress(X: Array, centre: Array, scale: float) -> Any:
+    starts, halves = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
+    count = 0
+    for i in range(len(X)):
+        for k in range(len(centre)):
+            count += X[i, k] != centre[k]
+    indices, values = np.empty(count + 1, np.uint32), np.zeros(count + 1)
+    count = 0
+    for i in range(len(X)):
+        half = 0.0
+        for k in range(len(centre)):
+            value = scale * (X[i, k] - centre[k])
+            indices[count], values[count] = k, value
+            count += X[i, k] != centre[k]  # a zero is overwritten by the next value: no branch
+            half += 0.5 * value * value
+        starts[i + 1], halves[i] = count, half
+    return starts, indices, values, halves

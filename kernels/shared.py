@@ -1,0 +1,93 @@
+"""One binding of a kernel, shared by many problems on parts of the data: class pairs and folds."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Items
+from .base import Kernel
+from .gram.operator import Gram
+
+
+@dataclass(frozen=True, eq=False)
+class Shared(Kernel):
+    """`kernel` on X, where an item is a row number. Taking a subset then copies no data."""
+
+    kernel: Kernel
+    X: Items
+
+    name = "shared"
+
+    @cached_property
+    def bound(self) -> Gram:
+        return self.kernel.operator(self.X, self.X)
+
+    @cached_property
+    def _single(self) -> Gram:
+        return self.bound.single()
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        return self.bound.diagonal()
+
+    @cached_property
+    def _centred(self) -> Kernel:
+        centred = self.kernel.centred(self.X)
+        return self if centred is self.kernel else Shared(centred, self.X)
+
+    @property
+    def mercer(self) -> bool | None:
+        return self.kernel.mercer
+
+    def items(self, X: Any) -> Items:
+        return np.asarray(X)
+
+    def operator(self, A: Items, B: Items) -> Gram:
+        return _Part(self, self.bound, A, B)
+
+    def centred(self, X: Items) -> Kernel:
+        return self._centred
+
+    def offset(self, X: Items, coef: Array) -> Any:
+        return self.kernel.offset(self.X[X], coef)
+
+
+class _Part(Gram):
+    """Rows A and columns B of the shared operator, with a count of its own."""
+
+    def __init__(self, shared: Shared, whole: Gram, A: Array, B: Array) -> None:
+        super().__init__((len(A), len(B)))
+        self.shared, self.A, self.B = shared, A, B
+        self._use(whole)
+
+    def _use(self, whole: Gram) -> None:
+        self.whole = copy.copy(whole)
+        self.whole._tally = self._tally
+        self.dtype, self.rounding, self.cost = whole.dtype, whole.rounding, whole.cost
+
+    def _whole(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
+        return self.A if rows is None else self.A[rows], self.B if columns is None else self.B[
+            columns
+        ]
+
+    def tile(self, rows: Array, columns: Array) -> Array:
+        return self.whole.tile(self.A[rows], self.B[columns])
+
+    def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
+        return self.whole.block(*self._whole(rows, columns))
+
+    def product(
+        self, weights: Array, rows: Array | None = None, columns: Array | None = None
+    ) -> Array:
+        return self.whole.product(weights, *self._whole(rows, columns))
+
+    def diagonal(self) -> Array:
+        return self.shared._diagonal[self.A]
+
+    def single(self) -> Gram:
+        twin = copy.copy(self)
+        twin._use(self.shared._single)
+        return twin.whole.gathered(self.A) or twin
