@@ -1,0 +1,39 @@
+"""What solvers that hold the whole kernel matrix check first."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from marginlab.kernels import Gram, Kernel
+from marginlab.kernels.arrays import Array
+
+from .base import Declined
+
+NOT_MERCER = (
+    "the kernel matrix is indefinite (it is not positive semi-definite, so this is not a Mercer "
+    "kernel) and the problem is not convex; use smo, which ends at a KKT point, or another kernel"
+)
+
+
+def require_memory(doubles: float, what: str) -> None:
+    """Decline, before anything is allocated, work that needs more memory than is free."""
+    if doubles < 2**23:
+        return
+    import psutil
+
+    needed, free = 8 * doubles / 1e9, psutil.virtual_memory().available / 1e9
+    if needed > 0.9 * free:
+        raise Declined(
+            f"{what} would need {needed:,.1f} GB of memory, and {free:,.1f} GB is free; "
+            "use smo or ridge-cg, whose memory is bounded"
+        )
+
+
+def kernel_matrix(kernel: Kernel, gram: Gram, rows: Array) -> Array:
+    """K[rows, rows], declined if it has a negative eigenvalue that rounding cannot explain."""
+    K = gram.block(rows, rows)
+    if not kernel.mercer:
+        shifted = np.array(K.T, order="F")  # a user's matrix may have passed through float32
+        np.fill_diagonal(shifted, K.diagonal() + 1e-6 * len(K) ** 0.5 * np.abs(K).max() + 1e-300)
+        if lapack.dpotrf(shifted, overwrite_a=True)[1]:
+            raise Declined(NOT_MERCER)
+    return K

@@ -1,0 +1,137 @@
+"""The one quadratic programme that every SVM is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from marginlab.kernels import Gram, Kernel
+from marginlab.kernels.arrays import Array, Items
+
+EPSILON = float(np.finfo(float).eps)
+ROUNDING = 1e-10  # relative: what a long chain of float64 updates may do to a bound or an equality
+
+
+@dataclass(frozen=True, eq=False)
+class DualQP:
+    """min ½βᵀKβ + pᵀβ over low ≤ β ≤ high, where the sum of β over each group is fixed.
+
+    Variable i belongs to row `rows[i]` of X (regression has two a row), and to `group[i]`, which is
+    0, or 0 and 1. `start` is feasible, and so gives the sums.
+    """
+
+    kernel: Kernel
+    X: Items
+    rows: Array
+    p: Array
+    low: Array
+    high: Array
+    group: Array
+    start: Array
+
+    @cached_property
+    def gram(self) -> Gram:
+        """The kernel on X: one row and column for each row of data, not for each variable."""
+        return self.kernel.operator(self.X, self.X)
+
+    @cached_property
+    def members(self) -> list[Array]:
+        """For each group, a mask of its variables."""
+        return [self.group == 0, self.group == 1] if self.group.any() else [self.group == 0]
+
+    @cached_property
+    def hard(self) -> bool:
+        """Is the box unbounded, as for a hard margin?"""
+        return bool(np.isinf(self.high).any())
+
+    @cached_property
+    def scale(self) -> float:
+        """The largest k(x, x), which bounds every value of a Mercer kernel."""
+        return float(np.abs(self.gram.diagonal()).max())
+
+    def matrix(self) -> Array:
+        """The whole of K over the variables, for dense solvers."""
+        return self.gram.block(self.rows, self.rows)
+
+    def collect(self, beta: Array) -> Array:
+        """The sum of each data row's variables."""
+        return np.bincount(self.rows, beta, self.X.shape[0])
+
+    def outputs(self, beta: Array, rows: Array | None = None) -> Array:
+        """Σₙ βₙ k(x, xₙ) for these data rows, from scratch and in float64."""
+        coef = self.collect(beta)
+        support = np.flatnonzero(coef)
+        return self.gram.product(coef[support], rows, support)
+
+    def gradient(self, beta: Array) -> Array:
+        """Kβ + p"""
+        return self.outputs(beta)[self.rows] + self.p
+
+    def objective(self, beta: Array, gradient: Array) -> float:
+        """The dual objective as textbooks maximise it, −(½βᵀKβ + pᵀβ)."""
+        return -0.5 * float((beta * (gradient + self.p)).sum())
+
+    def extremes(self, beta: Array, gradient: Array) -> Iterator[tuple[float, float]]:
+        """For each group, the least gradient that can rise and the greatest that can fall."""
+        rising = np.where(beta < self.high, gradient, np.inf)
+        falling = np.where(beta > self.low, gradient, -np.inf)
+        for member in self.members:
+            yield float(rising[member].min()), float(falling[member].max())
+
+    def violation(self, beta: Array, gradient: Array) -> float:
+        """The steepest slope along which a pair can still descend: 0 exactly at the optimum."""
+        return max(0.0, *(fall - rise for rise, fall in self.extremes(beta, gradient)))
+
+    def free(self, beta: Array) -> Array:
+        return (beta > self.low) & (beta < self.high)
+
+    def multipliers(self, beta: Array, gradient: Array) -> Array:
+        """The b of each equality: gradient + b is 0 on free variables, so it is their average.
+
+        With none free, any b in an interval will do, and this is its middle.
+        """
+        found, free = [], self.free(beta)
+        for k, member in enumerate(self.members):
+            level = gradient[free & member]
+            if not len(level):
+                level = np.array(list(self.extremes(beta, gradient))[k])
+                level = level[np.isfinite(level)]
+            found.append(-level.sum() / len(level))
+        return np.array(found)
+
+    def snap(self, beta: Array, rounding: float = ROUNDING) -> Array:
+        """β with values that differ from a bound by rounding put on it."""
+        for bound in (self.low, self.high):
+            beta = np.where(np.abs(beta - bound) <= rounding * np.abs(beta), bound, beta)
+        return beta
+
+    def feasible(self, beta: Array) -> bool:
+        """Do the box and the equalities hold, to rounding?"""
+        if not np.isfinite(beta).all():
+            return False
+        slack = ROUNDING * np.abs(beta).max()
+        drift = np.abs(np.bincount(self.group, beta - self.start)).max()
+        inside = (beta >= self.low - slack) & (beta <= self.high + slack)
+        return bool(inside.all() and drift <= ROUNDING * np.abs(beta).sum())
+
+    def restore(self, beta: Array) -> Array:
+        """A feasible point near β. Free variables make up the equalities, if they have the room."""
+        beta = np.clip(beta, self.low, self.high)
+        for member in self.members:
+            excess = (beta - self.start)[member].sum()
+            size = np.abs(beta).max() + abs(excess)
+            if abs(excess) <= 1e-13 * size:
+                continue
+            room = np.minimum(beta - self.low if excess > 0 else self.high - beta, size) * member
+            if (room * self.free(beta)).sum() >= abs(excess):
+                room *= self.free(beta)
+            beta = np.clip(beta - excess * room / room.sum(), self.low, self.high)
+        return beta
+
+    def unbounded(self, beta: Array) -> bool:
+        """Has a hard-margin β grown until its rounding error is as wide as the margin?
+
+        At an optimum Σ|β| = 1/margin², so then no margin exists that float64 could hold.
+        """
+        return self.hard and not np.abs(beta).sum() * EPSILON * max(self.scale, 1e-280) < 0.1

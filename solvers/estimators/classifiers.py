@@ -1,0 +1,114 @@
+"""Support-vector classifiers."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from marginlab.kernels import Kernel
+from marginlab.kernels.arrays import Array
+
+from .base import SupportVectorEstimator
+
+
+class Classifier(ClassifierMixin, SupportVectorEstimator):
+    decision_function_shape: str | None
+    break_ties: bool
+
+    def decision_function(self, X: Any) -> Array:
+        """f for two classes, positive for `classes_[1]`. For more, a column a class or a pair."""
+        values = self._values(X)
+        if len(self.classes_) == 2:
+            return values[:, 0]
+        if not self.model_.pairwise or self.decision_function_shape != "ovr":
+            return values
+        # As in scikit-learn: the votes, plus a confidence too small to overturn one.
+        confidence = self.model_.tally(values, -values)
+        return self.model_.tally(values > 0, values <= 0) + confidence / (
+            3 * (np.abs(confidence) + 1)
+        )
+
+    def predict(self, X: Any) -> Array:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.break_ties and len(getattr(self, "classes_", ())) > 2:
+            return self.classes_[self.decision_function(X).argmax(axis=1)]
+        return super().predict(X)
+
+    def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
+        if getattr(self, "probability", False) is True:
+            raise ValueError(
+                "probability=True is not supported; "
+                "use CalibratedClassifierCV(SVC(), ensemble=False) from scikit-learn"
+            )
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise ValueError("decision_function_shape must be 'ovr' or 'ovo'")
+        return super()._training_data(kernel, X, y, **checks)
+
+
+class SVC(Classifier):
+    """C-support-vector classification, with scikit-learn's parameters and fitted attributes.
+
+    Args:
+        C: The price of a margin error. `inf` is the hard margin.
+        kernel: One of scikit-learn's names or callables, one of our names, or a kernel object.
+        multiclass: "ovo" (one-against-one) or "ovr" (one-against-rest).
+        solver: A solver's name, or a `Solver`.
+        time_limit: Seconds, after which the fit stops with a `ConvergenceWarning`.
+    """
+
+    _kind = "classification"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: Any = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: Any = False,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        probability: Any = "deprecated",
+        random_state: Any = None,
+        multiclass: str = "ovo",
+        solver: Any = "smo",
+        time_limit: float | None = None,
+    ) -> None:
+        self._remember(locals())
+
+
+class NuSVC(Classifier):
+    """ν-support-vector classification: `SVC` with ν, a bound on the margin errors, in place of C."""
+
+    _kind = "nu-classification"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: Any = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: Any = False,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        probability: Any = "deprecated",
+        random_state: Any = None,
+        multiclass: str = "ovo",
+        solver: Any = "smo",
+        time_limit: float | None = None,
+    ) -> None:
+        self._remember(locals())

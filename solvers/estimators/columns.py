@@ -1,0 +1,83 @@
+"""From a user's table to rows of numbers, with everything learned from the training rows only."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from marginlab.kernels.arrays import Items, dense
+
+from ..dense import require_memory
+
+SCALES = ("none", "standard", "minmax", "maxabs")
+
+
+class Columns(TransformerMixin, BaseEstimator):
+    """Matches a DataFrame's columns by name, fills gaps, and one-hot encodes nominal columns.
+
+    A gap takes the column's median, or its commonest category. A category that training never saw
+    is all zeros. Anything but a DataFrame passes through, made dense if `densify`.
+    """
+
+    def __init__(self, densify: bool = False) -> None:
+        self.densify = densify
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fills_: dict[str, Any] = {}
+        self.categories_: dict[str, list[str]] = {}
+        for name in getattr(X, "columns", ()):
+            present = X[name].dropna()
+            if present.dtype.kind in "fiub":
+                self.fills_[name] = float(present.median()) if len(present) else 0.0
+            else:
+                self.categories_[name] = sorted(present.unique())
+                self.fills_[name] = min(present.mode(), default="")
+        return self
+
+    def transform(self, X: Any) -> Items:
+        if self.fills_:
+            X = self._encode(X)
+        if self.densify and sparse.issparse(X):
+            require_memory(
+                3 * X.shape[0] * X.shape[1], "scaling this data (maxabs keeps it sparse)"
+            )
+            return X.toarray()
+        return X
+
+    def _encode(self, X: Any) -> Items:
+        import pandas as pd
+
+        if not hasattr(X, "columns"):  # columns in the training order
+            X = pd.DataFrame(dense(X), columns=list(self.fills_))
+        if absent := [name for name in self.fills_ if name not in X.columns]:
+            raise ValueError(f"the model needs the columns {absent}, which this data lacks")
+        blocks = []
+        for name, fill in self.fills_.items():
+            if name in self.categories_:
+                codes = pd.Index(self.categories_[name]).get_indexer(
+                    X[name].astype(object).fillna(fill)
+                )
+                rows = np.flatnonzero(codes >= 0)
+                shape = (len(X), len(self.categories_[name]))
+                blocks.append(sparse.coo_array((np.ones(len(rows)), (rows, codes[rows])), shape))
+            else:
+                blocks.append(X[name].astype(float).fillna(fill).to_numpy()[:, None])
+        if sum(map(len, self.categories_.values())) > 1000:
+            return sparse.hstack([sparse.coo_array(block) for block in blocks], format="csr")
+        return np.hstack([dense(block) for block in blocks])
+
+
+def preparation(scale: str) -> list[tuple[str, Any]]:
+    """The steps of a pipeline that encodes a table and scales it."""
+    from sklearn import preprocessing
+
+    scalers = {
+        "standard": preprocessing.StandardScaler(),
+        "minmax": preprocessing.MinMaxScaler((-1, 1)),
+        "maxabs": preprocessing.MaxAbsScaler(),
+    }
+    if scale not in SCALES:
+        raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
+    columns = ("columns", Columns(densify=scale in ("standard", "minmax")))
+    return [columns] if scale == "none" else [columns, ("scale", scalers[scale])]

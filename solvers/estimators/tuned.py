@@ -1,0 +1,96 @@
+"""A classifier that chooses C and γ by cross-validation."""
+
+import warnings
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+
+from marginlab.kernels.arrays import positive
+from marginlab.kernels.named import KERNELS
+from marginlab.kernels.registry import parameters_of
+
+from ..base import Clock
+from ..selection import DEFAULT_CS, DEFAULT_GAMMAS, Search, best_cell
+from .classifiers import Classifier
+
+
+class SVCCV(Classifier):
+    """`SVC` at the C and γ with the best cross-validated accuracy, refitted on all rows.
+
+    It finds what `GridSearchCV(SVC())` would, sharing work between the cells of the grid.
+
+    Args:
+        Cs: By default 2⁻⁵, 2⁻³, …, 2¹⁵.
+        gammas: By default 2⁻¹⁵, 2⁻¹³, …, 2³. Unused if `kernel` is an object or has no γ.
+        cv: A number of stratified folds, or any scikit-learn splitter.
+        time_limit: Seconds for the search, and as many again for the last fit.
+
+    Attributes:
+        best_params_: The chosen `C`, and `gamma` if one was chosen.
+        best_score_: Its mean accuracy, which is optimistic as an estimate for new data.
+        cv_results_: `param_C`, `param_gamma`, `mean_test_score` and `std_test_score`, by cell.
+    """
+
+    _kind = "classification"
+
+    Cs: Any
+    gammas: Any
+    cv: Any
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        verbose: Any = False,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        multiclass: str = "ovo",
+        solver: Any = "smo",
+        time_limit: float | None = None,
+    ) -> None:
+        self._remember(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        Cs = np.ravel(DEFAULT_CS if self.Cs is None else self.Cs)
+        Cs = sorted(positive("C", C, infinite=True) for C in Cs)
+        gammas: list[Any] = [None]
+        if isinstance(self.kernel, str) and "gamma" in parameters_of(KERNELS.find(self.kernel)):
+            gammas = np.array(
+                DEFAULT_GAMMAS if self.gammas is None else self.gammas, object, ndmin=1
+            ).tolist()
+        if not Cs or not gammas:
+            raise ValueError("Cs and gammas must each have at least one value")
+        kernels = [self._make_kernel(gamma=gamma) for gamma in gammas]
+        X, y = self._training_data(kernels[0], X, y)
+        X, solver = kernels[0].items(X), self._make_solver()
+        self._task(kernels[0], X, y, sample_weight, C=Cs[0])  # bad input fails before any search
+        folds = list(check_cv(self.cv, y, classifier=True).split(np.zeros((len(y), 1)), y))
+        options = {key: vars(self)[key] for key in ("class_weight", "multiclass")}
+        limits = (positive("tol", self.tol), Clock(self.time_limit))
+        search = Search(self._kind, X, y, folds, solver, *limits, options, sample_weight)
+        scores = search.scores(kernels, [{"C": C} for C in Cs])
+        if search.clock.expired:
+            text = "the search ran out of time, so some cells were not tried; raise time_limit"
+            warnings.warn(text, ConvergenceWarning, stacklevel=2)
+        row, column = best_cell(scores)
+        self.C_, self.gamma_ = Cs[row], gammas[column]
+        self.best_params_ = {"C": self.C_} | ({"gamma": self.gamma_} if self.gamma_ else {})
+        self.best_score_ = float(scores[row, column].mean())
+        self.cv_results_ = {
+            "param_C": [C for C, _ in product(Cs, gammas)],
+            "param_gamma": [gamma for _, gamma in product(Cs, gammas)],
+            "mean_test_score": scores.mean(axis=2).ravel(),
+            "std_test_score": scores.std(axis=2).ravel(),
+        }
+        task = self._task(kernels[column], X, y, sample_weight, C=self.C_)
+        return self._adopt(self._train(task, solver))

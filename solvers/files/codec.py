@@ -1,0 +1,201 @@
+"""Fitted estimators as JSON and plain arrays.
+
+Reading builds only the classes listed here, so a model file cannot name code to run. The tags and
+the class names are the file format: they must keep their meaning.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import mixture, neighbors, preprocessing
+from sklearn.pipeline import Pipeline
+
+from marginlab.kernels import Kernel, Normalized
+from marginlab.kernels.arrays import Array, as_objects
+from marginlab.kernels.base import Composite, Multiple, Product, Sum
+from marginlab.kernels.custom import Custom, MatrixFunction
+from marginlab.kernels.named import KERNELS
+from marginlab.kernels.precomputed import MatrixRows
+
+from ..base import Solver
+from ..estimators.classifiers import SVC, NuSVC
+from ..estimators.columns import Columns
+from ..estimators.novelty import OneClassSVM
+from ..estimators.regressors import SVR, NuSVR
+from ..estimators.ridge import KernelRidge
+from ..estimators.tuned import SVCCV
+from ..machine import Machine
+from ..model import Model
+
+_KERNELS = KERNELS.own | {kind.name: kind for kind in (Normalized, Sum, Product, Multiple)}
+_RECORDS = {"Machine": Machine, "Model": Model}
+_COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_ESTIMATORS = {
+    kind.__name__: kind
+    for kind in (
+        *(SVC, NuSVC, SVR, NuSVR, OneClassSVM, KernelRidge, SVCCV, Columns),
+        *(preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler),
+        *(mixture.GaussianMixture, mixture.BayesianGaussianMixture, neighbors.KernelDensity),
+    )
+}
+_ONLY_FOR_FITTING = {"cv": 5, "random_state": None}  # what stands in if they are objects
+
+
+class NeedsKernel(ValueError):
+    """The file leaves a gap for the user's own kernel, and none was given."""
+
+
+def users_parts(kernel: Any) -> Iterator[Any]:
+    """The pieces of a kernel that are the user's own code, in a fixed order."""
+    if type(kernel) not in _KERNELS.values():
+        yield kernel
+    elif isinstance(kernel, Composite):
+        for part in kernel.parts.values():
+            yield from users_parts(part)
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+
+    def encode(self, value: Any) -> Any:
+        name = type(value).__name__
+        if isinstance(value, np.generic):
+            return self.encode(value.item())
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list | range):
+            return [self.encode(item) for item in value]
+        if name in _COLLECTIONS:
+            return {name: self.encode(list(value))}
+        if isinstance(value, dict):
+            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
+            return {"objects": self.encode(list(value))}
+        if isinstance(value, np.ndarray):
+            self.arrays[key := f"a{len(self.arrays)}"] = value
+            return {"array": key}
+        if sparse.issparse(value):
+            value = value.tocsr()
+            return {"csr": self.encode([value.data, value.indices, value.indptr, value.shape])}
+        if isinstance(value, MatrixRows):
+            return {"rows": self.encode([value.rows, value.shape[1]])}
+        if isinstance(value, Kernel) or callable(value):
+            return self._kernel(value, list(users_parts(value)))
+        if isinstance(value, Solver):
+            return value.name
+        if type(value) is _RECORDS.get(name):
+            return {"record": [name, self.encode(vars(value))]}
+        if isinstance(value, Pipeline):
+            return {"pipeline": self.encode([list(step) for step in value.steps])}
+        if type(value) is _ESTIMATORS.get(name):
+            return {"estimator": [name, *map(self.encode, _estimator_state(value))]}
+        if hasattr(value, "adjacency"):
+            number = {node: k for k, node in enumerate(value)}
+            nodes = [data for _, data in value.nodes(data=True)]
+            edges = [[number[a], number[b], data] for a, b, data in value.edges(data=True)]
+            return {"graph": self.encode([value.is_directed(), nodes, edges])}
+        raise ValueError(
+            f"a model file cannot hold a {name}; it takes marginlab's estimators, alone or in a "
+            "pipeline after StandardScaler, MinMaxScaler or MaxAbsScaler"
+        )
+
+    def _kernel(self, kernel: Any, own: list[Any]) -> Any:
+        if type(kernel) not in _KERNELS.values():
+            index = next(k for k, part in enumerate(own) if part is kernel)
+            return {"users": [index, getattr(kernel, "name", None)]}
+        parameters = {
+            key: self._kernel(value, own) if isinstance(value, Kernel) else self.encode(value)
+            for key, value in kernel.parameters().items()
+        }
+        return {"kernel": [kernel.name, parameters]}
+
+
+def _estimator_state(estimator: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    parameters = estimator.get_params(deep=False)
+    for key, default in _ONLY_FOR_FITTING.items():
+        if key in parameters and not isinstance(parameters[key], int):
+            parameters[key] = default
+    fitted = {key: value for key, value in vars(estimator).items() if _is_fitted_name(key)}
+    if "tree_" in fitted:  # KernelDensity is its data: the tree is built again from it
+        tree = fitted["tree_"]
+        weights = None if tree.sample_weight is None else np.asarray(tree.sample_weight)
+        fitted = {"tree_": [np.asarray(tree.data), weights]}
+    return parameters, fitted
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+class Reader:
+    def __init__(self, arrays: Any, kernel: Any) -> None:
+        self.arrays, self.own = arrays, [] if kernel is None else list(users_parts(kernel))
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((tag, body),) = value.items()
+        if tag == "kernel":
+            return _KERNELS[body[0]](**{key: self.decode(item) for key, item in body[1].items()})
+        body = self.decode(body)
+        builders = {
+            "dict": dict,
+            "objects": as_objects,
+            "array": self.arrays.__getitem__,
+            "csr": _csr,
+            "rows": _matrix_rows,
+            "users": self._users,
+            "record": lambda body: _RECORDS[body[0]](**body[1]),
+            "pipeline": lambda steps: Pipeline(list(map(tuple, steps))),
+            "estimator": _estimator,
+            "graph": _graph,
+        }
+        return (builders | _COLLECTIONS)[tag](body)
+
+    def _users(self, body: Any) -> Any:
+        index, name = body
+        if index >= len(self.own):
+            raise NeedsKernel(
+                "this model has a kernel of your own, and code is never stored; "
+                "load it with load_model(path, kernel=...)"
+            )
+        part = self.own[index]
+        wrapper = {"custom": Custom, "callable": MatrixFunction}.get(name)
+        return wrapper(part) if wrapper and not isinstance(part, Kernel) else part
+
+
+def _csr(body: Any) -> Any:
+    matrix = sparse.csr_array(tuple(body[:3]), shape=body[3])
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def _matrix_rows(body: Any) -> MatrixRows:
+    rows, width = body
+    if rows.dtype.kind != "i" or ((rows < 0) | (rows >= width)).any():
+        raise ValueError("a support vector is outside the kernel matrix")
+    return MatrixRows(np.empty((0, width)), rows)
+
+
+def _estimator(body: Any) -> Any:
+    name, parameters, fitted = body
+    estimator = _ESTIMATORS[name](**parameters)
+    if "tree_" in fitted:
+        return estimator.fit(fitted["tree_"][0], sample_weight=fitted["tree_"][1])
+    vars(estimator).update({key: value for key, value in fitted.items() if _is_fitted_name(key)})
+    return estimator
+
+
+def _graph(body: Any) -> Any:
+    import networkx
+
+    directed, nodes, edges = body
+    graph = networkx.DiGraph() if directed else networkx.Graph()
+    graph.add_nodes_from(enumerate(nodes))
+    graph.add_edges_from(edges)
+    return graph

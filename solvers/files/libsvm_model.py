@@ -1,0 +1,103 @@
+"""LIBSVM's own model format, for `svm-predict` and everything else that reads it."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginlab.kernels.arrays import Array, Items, squared_norms
+
+from ..dual import EPSILON
+from ..estimators.columns import Columns
+from ..machine import Machine
+from ..model import Model
+from ..peers.libsvm import native_kernel
+from .atomic import write_text
+from .model_file import split_pipeline
+
+SVM_TYPES = {
+    "classification": "c_svc",
+    "nu-classification": "nu_svc",
+    "regression": "epsilon_svr",
+    "nu-regression": "nu_svr",
+    "novelty": "one_class",
+}
+SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler")
+
+
+def export_libsvm(estimator: Any, path: str | os.PathLike[str]) -> list[Path]:
+    """Write a LIBSVM model, and return the files written.
+
+    A pipeline's scaling goes to `path`.range, for `svm-scale -r`. Labels that are not integers
+    become 0, 1, …, and `path`.labels maps them back, as JSON.
+    """
+    steps, last = split_pipeline(estimator)
+    model, files = last.model_, {}
+    labels = model.classes.tolist()
+    if not all(isinstance(c, int | float) and c % 1 == 0 and abs(c) < 2**31 for c in labels):
+        files[".labels"] = json.dumps(dict(enumerate(labels)), indent=1, default=str) + "\n"
+        labels = range(len(labels))
+    files[""] = _model_text(model, [int(label) for label in labels])
+    if scalers := [step for step in steps if not isinstance(step, Columns) or step.categories_]:
+        files[".range"] = _range_text(scalers, model.machine.support.shape[1])
+    for suffix, text in files.items():
+        write_text(f"{path}{suffix}", text)
+    return sorted(Path(f"{path}{suffix}") for suffix in files)
+
+
+def _numbers(values: Iterable[Any]) -> str:
+    return " ".join(f"{value:.17g}" for value in values)
+
+
+def _model_text(model: Model, labels: list[int]) -> str:
+    machine, kernel = model.machine, native_kernel(model.machine.kernel)
+    if kernel is None:
+        raise ValueError(f"LIBSVM's format has no {machine.kernel.name} kernel; use save_model")
+    if len(machine.bias) > 1 and not model.pairwise:
+        raise ValueError(
+            "LIBSVM's format has neither one-against-rest nor several targets; "
+            'fit with multiclass="ovo", or use save_model'
+        )
+    support, coef, sizes = _stable_expansion(machine)
+    sign = -1 if len(labels) == 2 else 1  # LIBSVM's f is positive for the label listed first
+    kind = kernel.pop("kernel").replace("poly", "polynomial")
+    lines = [f"svm_type {SVM_TYPES[model.kind]}", f"kernel_type {kind}"]
+    lines += [f"{key} {value:.17g}" for key, value in kernel.items()]
+    lines += [f"nr_class {max(len(labels), 2)}", f"total_sv {len(coef)}"]
+    lines.append(f"rho {_numbers(-sign * machine.bias)}")
+    if labels:
+        first = np.count_nonzero(coef < 0)  # with two classes, only the total matters to f
+        counts = sizes if model.pairwise else (first, len(coef) - first)
+        lines += [f"label {_numbers(labels)}", f"nr_sv {_numbers(counts)}"]
+    lines.append("SV")
+    rows = sparse.csr_array(support)
+    for weights, start, end in zip(sign * coef, rows.indptr, rows.indptr[1:]):
+        pairs = (f"{k + 1}:{x:.17g}" for k, x in zip(rows.indices[start:end], rows.data[start:end]))
+        lines.append(" ".join([_numbers(weights), *pairs]))
+    return "\n".join(lines) + "\n"
+
+
+def _stable_expansion(machine: Machine) -> tuple[Items, Array, Array]:
+    """LIBSVM does not centre. Where x·z would cancel, each w is written as one support vector."""
+    noise = EPSILON * np.abs(machine.coef).sum(axis=1) @ squared_norms(machine.support)
+    if machine.kernel.name != "linear" or noise < 1e-7:
+        return machine.support, machine.coef, machine.sizes
+    first, second = np.triu_indices(machine.coef.shape[1] + 1, 1)
+    sizes = np.bincount(first, minlength=machine.coef.shape[1] + 1)
+    return machine.weight_vectors(), np.eye(machine.coef.shape[1])[second - 1], sizes
+
+
+def _range_text(scalers: list[Any], features: int) -> str:
+    """Any scaling of each column is given by the two values that it takes to −1 and 1."""
+    ends = np.repeat([[-1.0], [1.0]], features, axis=1)
+    for scaler in reversed(scalers):
+        if type(scaler).__name__ not in SCALERS or getattr(scaler, "clip", False):
+            what = "nominal columns" if isinstance(scaler, Columns) else repr(scaler)
+            raise ValueError(f"LIBSVM's range file cannot express {what}; use save_model")
+        ends = scaler.inverse_transform(ends)
+    lines = (f"{k + 1} {_numbers(pair)}" for k, pair in enumerate(ends.T))
+    return "\n".join(["x", "-1 1", *lines]) + "\n"

@@ -1,0 +1,77 @@
+"""The model file: a NumPy archive of plain arrays, with a JSON description. It holds no pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from ..estimators.base import KernelEstimator
+from .atomic import replacing
+from .codec import NeedsKernel, Reader, Writer
+
+FORMAT, VERSION = "marginlab-model", 1
+
+
+def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
+    """The steps that prepare the data, and the fitted estimator after them."""
+    *steps, last = (
+        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    )
+    if not isinstance(last, KernelEstimator):
+        raise ValueError(f"this takes one of marginlab's estimators, not a {type(last).__name__}")
+    if not hasattr(last, "model_"):
+        raise ValueError(f"this {type(last).__name__} is not fitted yet; call `fit` first")
+    return [step for step in steps if step not in (None, "passthrough")], last
+
+
+def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator, or a pipeline of scalers and one, replacing `path` atomically."""
+    split_pipeline(estimator)
+    writer = Writer()
+    header = {"format": FORMAT, "version": VERSION, "estimator": writer.encode(estimator)}
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, header=text, **writer.arrays)
+
+
+def load_model(path: str | os.PathLike[str], kernel: Any = None) -> Any:
+    """Read what `save_model` wrote. A model with a kernel of your own needs it as `kernel`."""
+    with open(path, "rb") as file:
+        try:
+            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            header = json.loads(arrays["header"].tobytes())
+            version = header["version"] if header["format"] == FORMAT else None
+            if version <= VERSION:  # type: ignore[operator]
+                estimator = Reader(arrays, kernel).decode(header["estimator"])
+                _check(split_pipeline(estimator)[1].model_.machine)
+                return estimator
+        except NeedsKernel as error:
+            raise ValueError(f"{path}: {error}") from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is not a marginlab model file, or is truncated or damaged ({error}); "
+                "copy it again, or fit and save the model again"
+            ) from None
+    raise ValueError(
+        f"{path} is a model of format version {version}, from a later marginlab; "
+        f"this one reads up to version {VERSION}, so upgrade it"
+    )
+
+
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError, RuntimeError),
+    *(ValueError, LookupError, TypeError, AttributeError),
+)
+
+
+def _check(machine: Any) -> None:
+    count, width = machine.coef.shape
+    sizes_agree = machine.support.shape[0] == count == machine.sizes.sum()
+    if not sizes_agree or machine.outputs.shape != (len(machine.sizes), width):
+        raise ValueError("its arrays do not fit together")
+    if not (np.isfinite(machine.coef).all() and np.isfinite(machine.bias[machine.outputs]).all()):
+        raise ValueError("its coefficients are not finite")

@@ -1,0 +1,100 @@
+"""Newton steps on the free variables of a small QP, for where pair steps crawl.
+
+A pair step moves two coordinates, so in a long narrow valley it needs millions. A Newton step goes
+straight to the minimum over the free variables, or to the first bound on the way; that variable is
+then fixed and the step repeated. Where K is singular the step slides along its null space.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.jit import inline, jit
+
+from .dual import EPSILON
+
+
+def cholesky(K: Array, added: Array | float, out: Array | None = None) -> Array:
+    """The lower factor of K + diag(added), with the least jitter that lets it exist."""
+    factor = np.empty(K.shape, order="F") if out is None else out
+    diagonal = K.diagonal() + added
+    size = np.abs(diagonal) + 1e-30 * np.abs(diagonal).max() + 1e-150
+    for jitter in 8 * EPSILON * 10.0 ** np.arange(20):
+        factor[:] = K.T
+        np.fill_diagonal(factor, diagonal + jitter * size)
+        factor, failed = lapack.dpotrf(factor, lower=True, overwrite_a=True)
+        if not failed:
+            return factor
+    raise ArithmeticError("the matrix is far from positive definite")
+
+
+def newton_steps(
+    K: Array, gradient: Array, beta: Array, low: Array, high: Array, group: Array
+) -> Array:
+    """A β no worse than the given one, within the box and with the same sum in each group."""
+    root = lapack.dtrtri(cholesky(K, 0.0), lower=True, overwrite_c=True)[0]
+    beta = beta.copy()
+    for k in (0, 1):  # a constant in the gradient does not matter, and would only cost digits
+        if (member := group == k).any():
+            gradient = gradient - member * gradient[member].mean()
+    _walk(K, np.ascontiguousarray(root.T), gradient, beta, low, high, group)
+    return beta
+
+
+@inline
+def _forbid(S: Array, u: Array) -> None:
+    """S·Sᵀ is the inverse Hessian over the allowed directions. Remove from them the one u = Sᵀa."""
+    length = np.dot(u, u)
+    if length > 0:
+        along = np.dot(S, u)
+        for i in range(len(S)):
+            share = along[i] / length
+            for j in range(len(u)):
+                S[i, j] -= share * u[j]
+
+
+@inline
+def _balance(direction: Array, moving: Array, group: Array) -> None:
+    """Take out what rounding put into a direction: moves of fixed variables and of the sums."""
+    sums, counts = np.zeros(2), np.zeros(2)
+    for i in range(len(direction)):
+        sums[group[i]] += moving[i] * direction[i]
+        counts[group[i]] += moving[i]
+    for i in range(len(direction)):
+        direction[i] = direction[i] - sums[group[i]] / counts[group[i]] if moving[i] else 0.0
+
+
+@jit
+def _walk(K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array) -> None:
+    n = len(beta)
+    moving, member, noise = np.ones(n), np.empty(n), 0.0
+    for k in range(2):
+        for i in range(n):
+            member[i] = group[i] == k
+        _forbid(S, np.dot(member, S))
+    for _ in range(n):
+        ascent = np.dot(S, np.dot(g, S))
+        _balance(ascent, moving, group)
+        bend, noise = np.dot(K, ascent), 0.0
+        for i in range(n):
+            noise += EPSILON * abs(K[i, i]) * ascent[i] ** 2
+        slope, curvature = np.dot(g, ascent), max(np.dot(ascent, bend), noise)
+        if not (slope > 0 and curvature < np.inf):
+            return
+        step, blocked = slope / max(curvature, 1e-200), -1
+        for i in range(n):
+            room = beta[i] - low[i] if ascent[i] > 0 else high[i] - beta[i]
+            if room < step * abs(ascent[i]):
+                step, blocked = room / abs(ascent[i]), i
+        for i in range(n):
+            moved = beta[i] - step * ascent[i]
+            end = low[i] if ascent[i] > 0 else high[i]
+            arrived = i == blocked or abs(moved - end) <= 1e-13 * abs(beta[i] - moved)
+            beta[i] = end if arrived else min(max(moved, low[i]), high[i])
+            g[i] -= step * bend[i]
+        if blocked < 0:
+            return
+        moving[blocked] = 0.0
+        for i in range(n):
+            member[i] = S[blocked, i]
+        _forbid(S, member)

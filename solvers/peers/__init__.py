@@ -1,0 +1,1 @@
+"""Other people's solvers, each on its best input, behind our interface."""

@@ -1,0 +1,62 @@
+"""Intel's oneDAL, through scikit-learn-intelex: the fastest peer on a CPU."""
+
+import importlib.util
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginlab.kernels.arrays import Array, Items, dense
+from marginlab.kernels.compute.threads import thread_count
+
+from ..base import Declined
+from ..problems import Problem
+from ..solution import Solution
+from ..task import Task
+from .libsvm import LibSVM, as_csr32, native_kernel
+
+MAX_DENSE_VALUES = (
+    2**29
+)  # 2 GB; below it dense float32 is oneDAL's best input, even for sparse data
+
+
+@dataclass(frozen=True)
+class OneDAL(LibSVM):
+    """oneDAL on dense float32 rows. It needs the extra `peers`."""
+
+    name = "onedal"
+
+    def declines(self, problem: Problem) -> str | None:
+        if importlib.util.find_spec("sklearnex") is None:
+            return "scikit-learn-intelex is not installed; install marginlab's extra `peers` (x86)"
+        if problem.name == "novelty" or np.isinf(getattr(problem, "C", 1)):
+            return "oneDAL has neither a one-class SVM nor a hard margin"
+        if native_kernel(problem.kernel) is None:
+            return f"oneDAL has no {problem.kernel.name} kernel"
+        return None
+
+    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
+        if task.pairwise and (reason := self.declines(task.problem(0))):
+            raise Declined(f"onedal declines: {reason}")
+        return super().solve_task(task, tol, time_limit)
+
+    def _estimator(self, name: str, **parameters: Any) -> Any:
+        from sklearnex import svm
+
+        unlimited = {"max_iter": -1 if self.max_iter is None else self.max_iter}
+        return getattr(svm, name)(**parameters | unlimited, n_jobs=thread_count())
+
+    def _best_input(self, X: Items) -> Items:
+        if sparse.issparse(X) and X.shape[0] * X.shape[1] > MAX_DENSE_VALUES:
+            return as_csr32(X)
+        return dense(X.astype(np.float32))
+
+    def _solution(self, problem: Problem, coef: Array, fitted: Any, index: int) -> Solution:
+        if not hasattr(fitted, "_onedal_estimator"):
+            raise Declined("scikit-learn-intelex fell back to scikit-learn, so this is not oneDAL")
+        # Its float32 coefficients miss the bounds and the equalities by float32's rounding.
+        qp = problem.dual()
+        beta, factor = problem.variables(qp, coef)
+        coef = qp.collect(qp.restore(qp.snap(beta, 1e-6))) / factor
+        return Solution(problem, coef, float(np.ravel(fitted.intercept_)[index]))

@@ -1,0 +1,94 @@
+"""cvxopt's interior-point method, with the linear algebra left to the caller.
+
+cvxopt's own KKT solver would treat the bounds as dense constraints, and its BLAS has one thread.
+Here the one factorisation an iteration runs on SciPy's.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from marginlab.kernels.arrays import Array
+
+from ..base import Clock
+
+ACCURACY = 1e-10  # of the relative gap: small enough for complementarity to tell 0 from free
+MAX_ITERATIONS = 80
+
+Solve = Callable[[Array, Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Programme:
+    """min ½xᵀPx + qᵀx with Gx ≤ h and Ax = b. P and G need only `@`, and G also `.T`.
+
+    `factor(d)` returns a function of (r, s) that solves (P + Gᵀ diag(d) G) x + Aᵀy = r, Ax = s.
+    """
+
+    P: Any
+    q: Array
+    G: Any
+    h: Array
+    A: Array
+    b: Array
+    factor: Callable[[Array], Solve]
+
+
+@dataclass(frozen=True)
+class Point:
+    """The variables, and each inequality's slack and multiplier."""
+
+    x: Array
+    slacks: Array
+    multipliers: Array
+    iterations: int
+
+
+def interior_point(programme: Programme, clock: Clock, noise: float = 0.0) -> Point | None:
+    """The last iterate, or None if there was no time for one. Residuals below `noise` count as 0."""
+    from cvxopt import matrix, solvers
+
+    G, factored = programme.G, 0
+
+    def view(vector: Any) -> Array:
+        return np.asarray(vector).reshape(-1)
+
+    def operator(M: Any) -> Callable[..., None]:
+        def apply(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans: str = "N") -> None:
+            view(y)[:] = alpha * ((M if trans == "N" else M.T) @ view(x)) + beta * view(y)
+
+        return apply
+
+    def kkt_solver(W: Any) -> Callable[..., None]:
+        nonlocal factored
+        inverse, factored = view(W["di"]).copy(), factored + 1
+        if clock.expired or not (np.isfinite(inverse).all() and inverse.max() < 1e75):
+            raise ArithmeticError  # on which cvxopt returns its current iterate
+        solve = programme.factor(inverse**2)
+
+        def apply(x: Any, y: Any, z: Any) -> None:
+            view(x)[:], view(y)[:] = solve(view(x) + G.T @ (inverse**2 * view(z)), view(y))
+            view(z)[:] = inverse * (G @ view(x) - view(z))
+
+        return apply
+
+    options = {
+        "show_progress": False,
+        "maxiters": MAX_ITERATIONS,
+        "abstol": 1e-13,
+        "reltol": ACCURACY,
+        "feastol": max(1e-9, noise),
+    }
+    q, h, b = (matrix(v, (len(v), 1), "d") for v in (programme.q, programme.h, programme.b))
+    try:
+        result = solvers.coneqp(
+            *(operator(programme.P), q, operator(G), h, None, operator(programme.A), b),
+            kktsolver=kkt_solver,
+            options=options,
+        )
+    except (ValueError, ArithmeticError):  # the first step failed, or the iterates diverged
+        return None
+    point = Point(*(view(result[name]).copy() for name in "xsz"), factored - 1)
+    return point if np.isfinite(point.x).all() and np.isfinite(point.multipliers).all() else None

@@ -1,0 +1,119 @@
+"""Kernel ridge by conjugate gradients, which only ever multiplies by K.
+
+The preconditioner is a randomly pivoted Cholesky factor, K ≈ FᵀF (Díaz, Epperly, Frangella, Tropp
+and Webber, 2023). It takes out K's large eigenvalues, and what is left is close to λI.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack, solve_triangular
+
+from marginlab.kernels import Gram
+from marginlab.kernels.arrays import Array, whole
+
+from ..base import Clock, Declined
+from ..dense import NOT_MERCER
+from ..newton import cholesky
+from .system import Answer, RidgeSolver, System
+
+MAX_FACTOR_VALUES = 2**26  # 512 MB
+PIVOTS = 96  # drawn at once, so that the updates are matrix products
+MAX_ITERATIONS = 1000
+
+
+@dataclass(frozen=True)
+class RidgeCG(RidgeSolver):
+    """Kernel ridge by preconditioned conjugate gradients, in bounded memory."""
+
+    rank: int | None = None  # of the preconditioner, at most; by default 8√M
+
+    name = "ridge-cg"
+
+    def __post_init__(self) -> None:
+        if self.rank is not None:
+            whole("rank", self.rank, 1)
+
+    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
+        if system.kernel.mercer is False:
+            raise Declined(NOT_MERCER)
+        M = len(system.rows)
+        rank = min(M, self.rank or max(min(int(8 * M**0.5), MAX_FACTOR_VALUES // M), 1))
+        precondition = _preconditioner(system, _pivoted_factor(system, rank, clock))
+        single = system.gram.single()
+        blurred = single.rounding * system.gram.diagonal().max() > 0.1 * system.ridge.min()
+        a, residual, iterations = np.zeros(M), system.targets, 0
+        # Solve in float32 where λ is well above its rounding; mend what that leaves in float64.
+        for gram in (system.gram if blurred else single, system.gram):
+            goal = max(0.9 * tol, 1e-5 if gram is not system.gram else 1e-15)
+            if system.error(residual) > tol:
+                step, taken = _conjugate_gradients(
+                    system, gram, residual, precondition, goal, clock
+                )
+                a, iterations = system.without_bias(a + step), iterations + taken
+                residual = system.residual(a)
+        return a, residual, iterations
+
+
+def _conjugate_gradients(
+    system: System,
+    gram: Gram,
+    residual: Array,
+    precondition: Callable[[Array], Array],
+    goal: float,
+    clock: Clock,
+) -> tuple[Array, int]:
+    a, direction, last = np.zeros(len(residual)), np.zeros(len(residual)), 1.0
+    for iteration in range(MAX_ITERATIONS):
+        residual = system.without_bias(residual)
+        if system.error(residual) <= goal or clock.expired:
+            return a, iteration
+        z = precondition(residual)
+        direction, last = z + (residual @ z / last) * direction, residual @ z
+        image = system.times(direction, gram)
+        if (curvature := direction @ image) < 0 and not system.kernel.mercer:
+            raise Declined(NOT_MERCER)
+        if not (last > 0 and curvature > 0):
+            return a, iteration
+        a, residual = a + last / curvature * direction, residual - last / curvature * image
+    return a, MAX_ITERATIONS
+
+
+def _pivoted_factor(system: System, rank: int, clock: Clock) -> Array:
+    """Rows of F, from pivots drawn in proportion to how much of their k(x, x) is unexplained."""
+    rows, rng = system.rows, np.random.default_rng(0)
+    F, done = np.empty((rank, len(rows))), 0
+    unexplained = np.maximum(system.gram.diagonal()[rows], 0.0)
+    noise = 1e-12 * unexplained.max()
+    while done < rank and (unexplained / system.ridge).sum() > 1 and not clock.expired:
+        chances = unexplained / unexplained.sum()
+        pivots = np.unique(rng.choice(len(rows), min(PIVOTS, rank - done), p=chances))
+        rest = system.gram.block(rows[pivots], rows) - F[:done, pivots].T @ F[:done]
+        L, order, found, _ = lapack.dpstrf(rest[:, pivots], tol=noise, lower=True)
+        if not found or unexplained.max() <= noise:
+            break
+        inverse = solve_triangular(L[:found, :found], np.eye(found), lower=True)
+        new = np.matmul(inverse, rest[order[:found] - 1], out=F[done : done + found])
+        unexplained = np.maximum(unexplained - np.einsum("ij,ij->j", new, new), 0.0)
+        done += found
+    return F[:done]
+
+
+def _preconditioner(system: System, F: Array) -> Callable[[Array], Array]:
+    """(FᵀF + Λ)⁻¹ by Woodbury's identity, kept within Σa = 0 if there is an intercept."""
+    root = np.sqrt(system.ridge)
+    F /= root
+    L = (cholesky(F @ F.T, 1.0), True) if len(F) else None
+
+    def invert(r: Array) -> Array:
+        r = r / root
+        return (r - cho_solve(L, F @ r, check_finite=False) @ F if L else r) / root
+
+    ones = invert(np.ones(len(root)))
+
+    def precondition(r: Array) -> Array:
+        z = invert(r)
+        return z - system.intercept * z.sum() / ones.sum() * ones
+
+    return precondition

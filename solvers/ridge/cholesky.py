@@ -1,0 +1,37 @@
+"""Kernel ridge, solved directly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack
+
+from marginlab.kernels.arrays import Array
+
+from ..base import Clock
+from ..dense import kernel_matrix, require_memory
+from ..newton import cholesky
+from .system import Answer, RidgeSolver, System
+
+
+@dataclass(frozen=True)
+class Ridge(RidgeSolver):
+    """Kernel ridge by Cholesky factorisation."""
+
+    name, order = "ridge", 3
+
+    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
+        M = len(system.rows)
+        require_memory((1.1 if system.kernel.mercer else 3) * M**2, f"ridge on {M:,} rows")
+        K = kernel_matrix(system.kernel, system.gram, system.rows)
+        if clock.expired:
+            return np.zeros(M), system.targets, None
+        np.fill_diagonal(K, K.diagonal() + system.ridge)
+        L, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True, clean=False)
+        if failed:  # λ is lost in the rounding of K
+            del K, L
+            require_memory(2.1 * M**2, f"ridge on {M:,} rows")
+            L = cholesky(system.gram.block(system.rows, system.rows), system.ridge)
+        sides = np.column_stack([system.without_bias(system.targets), np.ones(M)])
+        a, ones = cho_solve((L, True), sides, check_finite=False).T
+        a = system.without_bias(a - system.intercept * a.sum() / ones.sum() * ones)
+        return a, system.residual(a), None

@@ -1,0 +1,43 @@
+"""Exact leave-one-out errors of kernel ridge, for every λ from one eigendecomposition."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import scipy.linalg
+
+from marginlab.kernels.arrays import Array, positive
+
+from ..base import Declined
+from ..dense import kernel_matrix, require_memory
+from ..problems import Problem
+from .cholesky import Ridge
+from .system import System
+
+
+def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = True) -> Array:
+    """For each λ = 1/C, the weighted mean squared error on rows left out one at a time.
+
+    With G the inverse of the system's matrix, row m's error is aₘ / Gₘₘ (Allen's PRESS). The
+    problem's own C is not used.
+    """
+    if reason := Ridge().declines(problem):
+        raise Declined(reason)
+    system = System.of(problem, intercept)
+    M, weights = len(system.rows), problem.weights[system.rows]
+    if M < 2:
+        raise ValueError("leaving one out needs at least 2 rows, and there is 1 sample")
+    require_memory(4 * M**2, f"leave-one-out on {M:,} rows")
+    root = np.sqrt(weights)
+    K = kernel_matrix(system.kernel, system.gram, system.rows) * root * root[:, None]
+    values, V = scipy.linalg.eigh(K, overwrite_a=True, driver="evd")
+    V *= root[:, None]  # now G = V diag(1 / (values + λ)) Vᵀ
+    t, ones, squares = system.without_bias(system.targets) @ V, V.sum(axis=0), V**2
+    errors = []
+    for ridge in lambdas:
+        inverse = 1 / (np.maximum(values, 0.0) + positive("lambda", ridge))
+        a, diagonal = V @ (inverse * t), squares @ inverse
+        if intercept:
+            u = V @ (inverse * ones)
+            a, diagonal = a - u * a.sum() / u.sum(), diagonal - u**2 / u.sum()
+        errors.append(np.average((a / diagonal) ** 2, weights=weights))
+    return np.array(errors)

@@ -1,0 +1,154 @@
+"""Cross-validation over a grid, without doing the same work twice.
+
+A kernel is bound once for all folds. Where its values are dear they are computed once, from
+distances that all Gaussian widths share. Along C each fit starts from the one before.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
+from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.compute.threads import spread
+from marginlab.kernels.shared import Shared
+
+from .base import Clock, Solver, run
+from .inputs import as_weights
+from .model import Fit
+from .solution import Solution
+from .task import Task
+
+# The practical guide's grid (Hsu, Chang and Lin).
+DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
+DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
+MAX_STORED_ROWS = 8000  # up to here a dear kernel matrix is kept: 512 MB, and as much for distances
+
+
+@dataclass(frozen=True)
+class Search:
+    """What stays fixed over the grid. `options` go to `Task`."""
+
+    kind: str
+    X: Items
+    y: Array
+    folds: Sequence[tuple[Array, Array]]
+    solver: Solver
+    tol: float
+    clock: Clock
+    options: dict[str, Any]
+    weights: Any = None
+
+    def scores(
+        self,
+        kernels: Sequence[Kernel],
+        settings: Sequence[dict[str, float]],
+        advance: Callable[[], None] = lambda: None,
+    ) -> Array:
+        """Accuracy, or minus the mean squared error: settings × kernels × folds.
+
+        A cell that has no solution (an infeasible ν or hard margin, or no time left) is NaN.
+        """
+
+        def path(job: tuple[tuple[Kernel, Items], tuple[Array, Array]]) -> list[float]:
+            scores = self._path(*job[0], *job[1], settings)
+            advance()
+            return scores
+
+        paths: list[list[float]] = []
+        for batch in self._batches(kernels):
+            jobs = [(bound, fold) for bound in batch for fold in self.folds]
+            paths += spread(path, jobs) if self.solver.gram_only else map(path, jobs)
+        return np.reshape(paths, (len(kernels), len(self.folds), -1)).transpose(2, 0, 1)
+
+    def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[Kernel, Items]]]:
+        """Each kernel with the items to give it, a few at a time so that memory stays bounded."""
+        rows, batch = np.arange(self.X.shape[0]), []
+        distances = functools.cache(lambda: _squared_distances(self.X))
+        for kernel in kernels:
+            if not (self.solver.gram_only and kernel.fitted):  # what it learns differs by fold
+                batch.append((kernel, kernel.items(self.X)))
+            elif (shared := Shared(kernel, kernel.items(self.X))).bound.costly and (
+                len(rows) <= MAX_STORED_ROWS
+            ):
+                from_distances = type(kernel) is Gaussian and hasattr(shared.bound, "profile")
+                K = (
+                    np.exp(-vars(kernel)["gamma"] * distances())
+                    if from_distances
+                    else shared.bound.block()
+                )
+                yield [*batch, (Shared(Precomputed(), Precomputed().items(K)), rows)]
+                batch = []
+            else:
+                batch.append((shared, rows))
+            if len(batch) * len(rows) > 2**16:
+                yield batch
+                batch = []
+        yield batch
+
+    def _path(
+        self,
+        kernel: Kernel,
+        X: Items,
+        train: Array,
+        test: Array,
+        settings: Sequence[dict[str, float]],
+    ) -> list[float]:
+        weights = as_weights(self.weights, len(self.y))
+        base = Task(self.kind, X[train], self.y[train], kernel, weights[train], **self.options)
+        scores, last = [], None
+        for setting in settings:
+            task, score = base.with_settings(**setting), np.nan
+            last = None if self.clock.expired else self._fit(task, last)
+            if last is not None:
+                guess, truth = last.model.predict(X[test]), self.y[test]
+                merit = guess == truth if len(task.classes) else -((guess - truth) ** 2)
+                score = np.average(merit, weights=weights[test]) if weights[test].any() else 0.0
+            scores.append(score)
+        return scores
+
+    def _fit(self, task: Task, last: Fit | None) -> Fit | None:
+        solutions = []
+        for index in range(len(task.parts)):
+            try:
+                problem = task.problem(index, self.solver.gram_only)
+                start = _warm_start(last.solutions[index], last.task, task) if last else None
+                solutions.append(run(self.solver, problem, self.tol, self.clock.remaining, start))
+            except ValueError as error:
+                if task.kind == "nu-classification" and str(error).startswith("nu = "):
+                    return None
+                raise
+        fit = Fit(task, solutions)
+        return fit if fit.status in ("converged", "stalled") else None
+
+
+def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
+    """Multipliers at the bound mostly stay there, so all grow with C. With none there, none move."""
+    C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
+    if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
+        return None
+    bound = (solution.alpha >= last_C * solution.problem.weights * (1 - 1e-10)) & (
+        solution.coef != 0
+    )
+    return solution.coef * (C / last_C if bound.any() or now.kind == "nu-regression" else 1.0)
+
+
+def _squared_distances(X: Items) -> Array:
+    D = Linear().centred(X).gram(X)
+    norms = D.diagonal().copy()
+    D *= -2
+    D += norms
+    D += norms[:, None]
+    return np.maximum(D, 0.0, out=D)
+
+
+def best_cell(scores: Array) -> tuple[int, int]:
+    """The setting and the kernel with the best mean score; among equals the first, so the least C."""
+    means = scores.mean(axis=2)
+    if np.isnan(means).all():
+        raise ValueError("no cell of the grid could be fitted on every fold; try other values")
+    setting, kernel = np.unravel_index(np.nanargmax(means), means.shape)
+    return int(setting), int(kernel)

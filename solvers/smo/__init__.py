@@ -1,0 +1,1 @@
+"""Sequential minimal optimisation: `textbook` to learn from, and `solver` to be fast."""

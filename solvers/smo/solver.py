@@ -1,0 +1,128 @@
+"""The two-level SMO: choose a working set, solve it in cache, update the gradient, repeat."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from marginlab.kernels.arrays import Array, positive, whole
+from marginlab.kernels.compute.threads import serial_blas
+
+from ..base import Clock, DualSolver, Outcome
+from ..dual import EPSILON, DualQP
+from .block import solve_block
+from .progress import Callback, Progress
+from .select import working_set
+from .state import OutOfTime, State
+
+FIRST_BLOCK, LARGEST_BLOCK = 256, 2048  # variables in a working set
+WHOLE_BLOCK_COST = 1.2e8  # multiply-adds for which one block over all active variables is worth it
+SHRINK_EVERY = 4  # rounds
+RECHECKS = 6  # that may fail before float64 is taken to be exhausted
+STAGNANT = 100  # rounds without a new least violation, close to the rounding level
+
+
+@dataclass(frozen=True)
+class SMO(DualSolver):
+    """The tuned SMO: two levels, threads, vectorised float32, and a float64 check."""
+
+    shrinking: bool = True
+    cache_mb: float = 512  # for kernel values that are dearer to compute than to keep
+    max_iter: int | None = None
+    callback: Callback | None = None
+
+    name, gram_only = "smo", True
+
+    def __post_init__(self) -> None:
+        positive("cache_mb", self.cache_mb, zero=True)
+        if self.max_iter is not None:
+            whole("max_iter", self.max_iter, 0)
+
+    def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
+        search = _Search(self, State(qp, beta, clock, self.cache_mb))
+        with serial_blas:
+            try:
+                status = search.run(tol)
+            except OutOfTime:
+                status = "time_limit"
+        return Outcome(search.state.beta, search.state.gradient(), status, search.iterations)
+
+
+class _Search:
+    def __init__(self, options: SMO, state: State) -> None:
+        self.options, self.state, self.qp = options, state, state.qp
+        self.iterations, self.size = 0, FIRST_BLOCK
+        self.limit = 2**62 if options.max_iter is None else options.max_iter
+        self.whole = min(int(math.sqrt(WHOLE_BLOCK_COST / self.qp.gram.cost)), LARGEST_BLOCK)
+
+    def run(self, tol: float) -> str:
+        state, qp, failures = self.state, self.qp, 0
+        state.compute_with(qp.gram.single() if self._float32_is_safe() else qp.gram)
+        state.wake()
+        while failures < RECHECKS:
+            done, goal = self._descend(0.9 * tol), self._floor(0.9 * tol)
+            if qp.unbounded(state.beta):
+                return "infeasible"
+            was_shrunk = bool(state.parked)
+            state.wake()
+            if done and was_shrunk and qp.violation(state.beta, state.gradient()) > goal:
+                continue
+            if state.holds(tol):
+                return "converged"
+            if self.iterations >= self.limit:
+                break
+            failures += 1
+            if not state.exact and (not done or failures > 1 or goal > tol):
+                state.compute_with(qp.gram)
+        return "stalled"
+
+    def _descend(self, tol: float) -> bool:
+        """Run working sets over the active variables. False if they get stuck short of `tol`."""
+        state, qp, options = self.state, self.qp, self.options
+        kept, least, waited = np.empty(0, np.intp), math.inf, 0
+        floor = self._floor(tol)
+        for round_ in itertools.count(1):
+            chosen, violation = working_set(state, kept, self.size)
+            if violation <= floor:
+                break
+            if state.clock.expired:
+                raise OutOfTime
+            goal = max(floor, violation / 10)  # solving a block further is wasted on the whole
+            if len(state.active) <= max(self.size, self.whole):
+                chosen, goal = state.active, floor
+            values, steps, reached = solve_block(state, chosen, goal, self.limit - self.iterations)
+            self.iterations += steps
+            moved = state.move(chosen, values)
+            if options.callback:
+                options.callback(Progress(self.iterations, violation, state.beta.copy()))
+            least, waited = min(least, violation), 0 if violation < least else waited + 1
+            stagnant = waited > STAGNANT and least < 1e4 * self._floor(0.0)
+            if not moved or stagnant or not (reached or state.exact) or qp.unbounded(state.beta):
+                return False
+            kept = self._keep(chosen[(values > qp.low[chosen]) & (values < qp.high[chosen])])
+            if round_ % SHRINK_EVERY == 0:
+                floor = self._floor(tol)
+                if options.shrinking:
+                    state.shrink()
+        return True
+
+    def _keep(self, free: Array) -> Array:
+        """Free variables are still being balanced, so they stay; if they crowd it, the set grows."""
+        largest = min(LARGEST_BLOCK, len(self.qp.p) // 4)
+        if len(free) > 0.4 * self.size and 2 * self.size <= largest:
+            self.size *= 2
+        return free[-(self.size // 3) :]  # the newest, so that all of them get their turn
+
+    def _float32_is_safe(self) -> bool:
+        """One variable crossing its whole box must not blur the gradient. Nor does a tiny one gain."""
+        qp = self.qp
+        rounding = qp.gram.rounding * float(np.finfo(np.float32).eps) / EPSILON
+        return len(qp.p) > 384 and rounding * qp.scale * (qp.high - qp.low).max() < 0.05
+
+    def _floor(self, tol: float) -> float:
+        """`tol`, or the least violation that the working precision can resolve."""
+        size = self.qp.scale * np.abs(self.state.beta).max()
+        if self.state.exact:
+            return max(tol, 2 * EPSILON * (size + np.abs(self.qp.p).max()))
+        return max(tol, 1e-5 * min(size, 1.0))

@@ -1,0 +1,156 @@
+"""The gradient, kept up to date cheaply, with a bound on how wrong it may be.
+
+Two things make it cheap. Updates are in float32 where that is safe, and rows that are far from
+mattering are parked (shrinking). Before convergence is declared both are undone: parked rows catch
+up, and every row that the error bound cannot clear is computed again in float64.
+"""
+
+import numpy as np
+
+from marginlab.kernels import Gram
+from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.jit import jit
+from marginlab.kernels.gram.cache import CachedGram
+from marginlab.kernels.gram.operator import spans
+
+from ..base import Clock
+from ..dual import DualQP
+
+
+class OutOfTime(Exception):
+    """The clock ran out."""
+
+
+class State:
+    """β, and `outputs` = K·coef for each row of data: one value serves both variables of an SVR.
+
+    `urges[v]` is (−p, p), so that with ∓ the output it gives how much variable v wants to rise and
+    to fall; or −∞, where a bound forbids that.
+    """
+
+    def __init__(self, qp: DualQP, beta: Array, clock: Clock, cache_mb: float) -> None:
+        self.qp, self.clock, self.cache_mb, self.gram = qp, clock, cache_mb, qp.gram
+        self.everyone = np.arange(len(beta))
+        self.every_row = self._rows_of(self.everyone)
+        self.beta, self.urges = np.zeros(len(beta)), np.empty((len(beta), 2))
+        self.outputs = np.zeros(qp.gram.shape[0])
+        self.doubt = np.zeros(qp.gram.shape[0])  # bounds the error of `outputs`, as of `wake`
+        self.travelled = 0.0  # Σ|Δβ| since then
+        self.active, self.active_rows = self.everyone, self.every_row
+        # Each batch of parked rows, with the β that its outputs reflect: at first, all rows and 0.
+        self.parked = [(self.every_row, self.beta.copy())] if beta.any() else []
+        self._assign(self.everyone, beta)
+
+    @property
+    def exact(self) -> bool:
+        return self.gram.dtype is np.float64
+
+    def compute_with(self, gram: Gram) -> None:
+        self.gram = CachedGram(gram, self.cache_mb) if gram.costly else gram
+
+    def gradient(self, variables: Array | slice = slice(None)) -> Array:
+        return self.outputs[self.qp.rows[variables]] + self.qp.p[variables]
+
+    def move(self, variables: Array, values: Array) -> bool:
+        """Set these variables, and update the active rows for those that moved, if any did."""
+        moved, change = self._assign(variables, values)
+        self._add(self.active_rows, moved, change)
+        return len(moved) > 0
+
+    def shrink(self) -> None:
+        """Park the variables that no other could form a violating pair with, if there are many."""
+        qp = self.qp
+        useful = _useful(self.active, qp.rows, self.outputs, self.urges, qp.group)
+        if 0 < len(useful) < 0.9 * len(self.active):
+            rows = self._rows_of(useful)
+            gone = np.zeros(len(self.outputs), bool)
+            gone[self.active_rows], gone[rows] = True, False
+            self.parked.append((np.flatnonzero(gone), self.beta.copy()))
+            self.active, self.active_rows = useful, rows
+
+    def wake(self) -> None:
+        """Bring every parked row up to date, and make all variables active."""
+        for rows, then in self.parked:
+            change = self.qp.collect(self.beta - then)
+            moved = np.flatnonzero(change)
+            self._add(rows, moved, change[moved])
+        self.doubt += self.gram.rounding * self.qp.scale * self.travelled
+        self.parked, self.travelled = [], 0.0
+        self.active, self.active_rows = self.everyone, self.every_row
+
+    def holds(self, tol: float) -> bool:
+        """Is the violation at most `tol` in float64? Only rows that could decide it are checked."""
+        qp, beta = self.qp, self.beta
+        g, doubt = self.gradient(), self.doubt[qp.rows]
+        if qp.violation(beta, g) + 2 * doubt.max() <= tol:
+            return True
+        lowest = np.where(beta < qp.high, g - doubt, np.inf)
+        highest = np.where(beta > qp.low, g + doubt, -np.inf)
+        suspect = qp.free(beta)  # the bias is read from these
+        for member in qp.members:
+            least, most = lowest[member].min(), highest[member].max()
+            suspect |= member & ((lowest < most) | (highest > least))
+        rows, coef = self._rows_of(np.flatnonzero(suspect)), qp.collect(beta)
+        support = np.flatnonzero(coef)
+        self.outputs[rows] = self._product(qp.gram, rows, support, coef[support])
+        self.doubt[rows] = 0.0
+        return qp.violation(beta, self.gradient()) <= tol
+
+    def _assign(self, variables: Array, values: Array) -> tuple[Array, Array]:
+        qp = self.qp
+        moved, change = _assign(variables, values, self.beta, self.urges, qp.p, qp.low, qp.high)
+        self.travelled += float(np.abs(change).sum())
+        return qp.rows[moved], change
+
+    def _add(self, rows: Array, columns: Array, weights: Array) -> None:
+        if len(columns):
+            _scatter(self.outputs, rows, self._product(self.gram, rows, columns, weights))
+
+    def _product(self, gram: Gram, rows: Array, columns: Array, weights: Array) -> Array:
+        """In pieces if it is long, to look at the clock between them."""
+        piece = int(2e10 / gram.cost / max(len(columns), 1))
+        if len(rows) <= piece or np.isinf(self.clock.deadline):
+            return gram.product(weights, rows, columns)
+        parts = []
+        for part in spans(len(rows), max(piece, 256)):
+            if self.clock.expired:
+                raise OutOfTime
+            parts.append(gram.product(weights, rows[part], columns))
+        return np.concatenate(parts)
+
+    def _rows_of(self, variables: Array) -> Array:
+        return np.flatnonzero(np.bincount(self.qp.rows[variables]))
+
+
+@jit
+def _assign(
+    variables: Array, values: Array, beta: Array, urges: Array, p: Array, low: Array, high: Array
+) -> tuple[Array, Array]:
+    moved, change, count = np.empty(len(values), np.intp), np.empty(len(values)), 0
+    for k, v in enumerate(variables):
+        moved[count], change[count] = v, values[k] - beta[v]
+        count += values[k] != beta[v]
+        beta[v] = values[k]
+        urges[v, 0] = -p[v] if beta[v] < high[v] else -np.inf
+        urges[v, 1] = p[v] if beta[v] > low[v] else -np.inf
+    return moved[:count], change[:count]
+
+
+@jit
+def _scatter(outputs: Array, rows: Array, added: Array) -> None:
+    for k, row in enumerate(rows):
+        outputs[row] += added[k]
+
+
+@jit
+def _useful(active: Array, rows: Array, outputs: Array, urges: Array, group: Array) -> Array:
+    worst = np.full((2, 2), -np.inf)
+    for v in active:
+        worst[group[v], 0] = max(worst[group[v], 0], urges[v, 0] - outputs[rows[v]])
+        worst[group[v], 1] = max(worst[group[v], 1], urges[v, 1] + outputs[rows[v]])
+    useful, count = np.empty_like(active), 0
+    for v in active:
+        rise, fall = urges[v, 0] - outputs[rows[v]], urges[v, 1] + outputs[rows[v]]
+        useful[count] = v
+        count += (rise >= -worst[group[v], 1]) | (fall >= -worst[group[v], 0])
+    return useful[:count]
