@@ -1,0 +1,21 @@
+"""Data sets, studies, the runner, results, reports and the command line."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .data.dataset import Dataset
+    from .data.load import load_dataset
+    from .results import read_results
+    from .runner import run
+
+__all__ = ["Dataset", "load_dataset", "read_results", "run"]
+
+_HOMES = {"Dataset": "data.dataset", "load_dataset": "data.load", "read_results": "results", "run": "runner"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `marginlab --help` does not wait for NumPy and Numba."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

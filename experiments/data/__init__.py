@@ -1,0 +1,1 @@
+"""Data sets: files, the catalogue and generators."""

@@ -1,0 +1,86 @@
+"""A data set, as the runner and the command line hold it."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginlab.kernels.arrays import Array, Items
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Items and targets, and a test set if the data has one.
+
+    Attributes:
+        X: An array, sparse rows, a DataFrame (for a table with nominal columns or gaps), or an
+            array of texts or graphs.
+        problem: "classification" or "regression".
+        notes: What reading had to decide, for the user to see.
+        layout: How the file was laid out, so that another can be read the same way.
+    """
+
+    X: Items
+    y: Any
+    X_test: Items = None
+    y_test: Any = None
+    name: str = "data"
+    problem: str = ""
+    credit: str = ""
+    notes: tuple[str, ...] = ()
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.problem and self.y is not None:
+            fractional = self.y.dtype.kind == "f" and (self.y % 1 != 0).any()
+            vars(self)["problem"] = "regression" if fractional else "classification"
+
+    @property
+    def features(self) -> int | None:
+        return int(self.X.shape[1]) if len(self.X.shape) == 2 else None
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the values, which does not depend on how the file spelled them."""
+        digest = hashlib.sha256()
+        for part in (self.X, self.y, self.X_test, self.y_test):
+            digest.update(repr(getattr(part, "shape", None)).encode())
+            for chunk in _chunks(part):
+                digest.update(chunk)
+        return digest.hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        test = "" if self.y_test is None else f", {len(self.y_test):,} test rows"
+        shape = " × ".join(f"{size:,}" for size in self.X.shape)
+        return f"Dataset({self.name}: {shape}, {self.problem}{test})"
+
+
+def _chunks(part: Any) -> Any:
+    if part is None:
+        return []
+    if sparse.issparse(part):
+        return [part.data, part.indices.astype(np.int64), part.indptr.astype(np.int64)]
+    if hasattr(part, "columns"):
+        return [part.to_csv(index=False).encode()]
+    if part.dtype.kind in "fiub":
+        return [np.ascontiguousarray(part, float)]
+    return (repr(_plain(item)).encode() for item in part.tolist())
+
+
+def _plain(item: Any) -> Any:
+    if hasattr(item, "adjacency"):
+        return list(item.nodes(data="label")), list(item.edges)
+    return sorted(item, key=repr) if isinstance(item, set | frozenset) else item
+
+
+def take(X: Items, rows: Array | slice) -> Items:
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def as_targets(values: Array) -> Array:
+    """Whole numbers as integers, so that labels print as they were written."""
+    whole = (values % 1 == 0).all() and np.abs(values).max(initial=0) < 2**53
+    return values.astype(np.int64) if whole else values

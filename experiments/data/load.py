@@ -1,0 +1,93 @@
+"""One call for a data set, wherever it comes from."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab.kernels.arrays import whole
+from marginlab.kernels.registry import unknown
+
+from .catalogue import BUNDLED, CATALOGUE, bundled, find_entry, find_file
+from .dataset import Dataset, take
+from .formats import read_files
+from .generators import GENERATORS
+from .readers.source import Request
+
+Source = str | os.PathLike[str]
+DEFAULT_ROWS = 1000
+
+
+def load_dataset(
+    name_or_path: Source,
+    test: Source | None = None,
+    *,
+    target: str | None = None,
+    nominal: Iterable[str] = (),
+    rows: int | None = None,
+    test_rows: int | None = None,
+    features: int | None = None,
+    positive: Iterable[Any] | None = None,
+    seed: int = 0,
+    folder: Source = ".",
+) -> Dataset:
+    """Load a file, a folder of graphs, or a data set by name (see `marginlab list datasets`).
+
+    Args:
+        test: A test file, which is read together with the training file.
+        target: The target column of a table.
+        nominal: Columns to treat as categories although they look like numbers.
+        rows: How many rows to generate, or how many of the first to keep. `test_rows` likewise.
+        features: For the generators that can have any number.
+        positive: The labels that become +1, all others becoming −1.
+        folder: What relative paths start from. A file there wins over a name.
+    """
+    for key, count in {"rows": rows, "test_rows": test_rows, "features": features}.items():
+        if count is not None:
+            whole(key, count, 1)
+    name, here = os.fspath(name_or_path), Path(folder, Path(name_or_path).expanduser())
+    named = not (test or here.is_file() or any(here.glob("*_graph_indicator.txt")))
+    if named and name in GENERATORS:
+        data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed)
+    elif features:
+        raise ValueError(f"{name}: only a generator takes `features`")
+    elif named and name in BUNDLED:
+        data = bundled(name)
+    elif named and not target and (entry := find_entry(name)):
+        data = dataclasses.replace(entry.load(), name=name)
+    else:
+        paths = [find_path(file, folder) for file in (name, test) if file is not None]
+        data = read_files(Request(paths, target, tuple(nominal)))
+    data = _first_rows(_first_rows(data, rows, "X", "y"), test_rows, "X_test", "y_test")
+    return data if positive is None else _two_classes(data, list(positive))
+
+
+def find_path(name: Source, folder: Source = ".") -> Path:
+    here, shared = Path(folder, Path(name).expanduser()), os.environ.get("MARGINLAB_DATA")
+    for path in (here, Path(shared, name) if shared else here):
+        if path.exists():
+            return path
+    if found := find_file(os.fspath(name)):
+        return found
+    hint = unknown("data set", os.fspath(name), [*GENERATORS, *BUNDLED, *CATALOGUE])
+    raise ValueError(f"there is no file {here}" + (f"; {hint}" if "did you mean" in hint else
+                     ", and no data set of that name; see `marginlab list datasets`"))
+
+
+def _first_rows(data: Dataset, rows: int | None, X: str, y: str) -> Dataset:
+    available = 0 if getattr(data, y) is None else len(getattr(data, y))
+    if rows is None or rows == available:
+        return data
+    if rows > available:
+        raise ValueError(f"{data.name} has {available:,} such rows, fewer than the {rows:,} asked for")
+    return dataclasses.replace(data, **{key: take(getattr(data, key), np.arange(rows)) for key in (X, y)})
+
+
+def _two_classes(data: Dataset, positive: list[Any]) -> Dataset:
+    if absent := [label for label in positive if label not in data.y.tolist()]:
+        raise ValueError(f"{data.name} has no class {absent[0]!r}")
+    y, y_test = (None if y is None else np.where(np.isin(y, positive), 1, -1) for y in (data.y, data.y_test))
+    return dataclasses.replace(data, y=y, y_test=y_test, problem="classification")

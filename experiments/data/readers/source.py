@@ -1,0 +1,40 @@
+"""What a reader is asked for, and the lines of a text file."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+@dataclass(frozen=True)
+class Request:
+    """`paths` is a file, or a training and a test file.
+
+    With the `layout` of a training file, this one is for prediction and may lack its targets.
+    """
+
+    paths: list[Path]
+    target: str | None = None
+    nominal: tuple[str, ...] = ()
+    layout: dict[str, Any] = field(default_factory=dict)
+
+
+def extension(path: Path) -> str:
+    """The file's suffix, under any compression."""
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
+def lines(path: Path) -> Iterator[str]:
+    with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
+        try:
+            yield from file
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise ValueError(f"{path} is damaged or incomplete ({error}); fetch it again") from None

@@ -1,0 +1,29 @@
+"""Seeded, stratified folds and nested subsets."""
+
+from typing import Any
+
+import numpy as np
+
+from marginlab.kernels.arrays import Array
+
+
+def _strata(y: Array, stratify: bool) -> Array:
+    return np.unique(y, return_inverse=True)[1] if stratify else np.zeros(len(y), int)
+
+
+def folds_of(y: Array, stratify: bool, count: int, seed: Any) -> list[tuple[Array, Array]]:
+    """(train, test) rows. Each class is shuffled and dealt round the folds like cards."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    dealt = shuffled[np.argsort(_strata(y, stratify)[shuffled], kind="stable")]
+    fold_of = np.empty(len(y), int)
+    fold_of[dealt] = np.arange(len(y)) % count
+    return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
+
+
+def subset(y: Array, stratify: bool, size: int, seed: Any) -> Array:
+    """The first `size` rows of one order that has every class early and in proportion throughout."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    strata, due = _strata(y, stratify)[shuffled], np.empty(len(y))
+    for stratum, count in enumerate(np.bincount(strata)):
+        due[strata == stratum] = np.arange(count) / count
+    return np.sort(shuffled[np.argsort(due, kind="stable")[:size]])

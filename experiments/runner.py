@@ -1,0 +1,135 @@
+"""Run the trials of a study that its folder does not have yet, and report on all of them."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Generator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from marginlab.kernels.arrays import whole
+
+from .results import Run, read_run
+from .running.cluster import connect, run_on_cluster
+from .running.local import run_locally
+from .running.machine import environment
+from .running.progress import progress
+from .store import Record, Store, writing
+from .study.plan import Plan, make_plan
+from .study.read import StudySource, read_study
+from .study.trial import Trial, code_version
+
+
+def run(
+    study: StudySource,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
+    retry_failed: bool = False,
+    allow_plugins: bool = False,
+) -> pd.DataFrame:
+    """Run a study, write `results.csv` and `report.html` to `out`, and return the results.
+
+    Args:
+        study: A built-in name, a TOML file, or a dictionary with the same keys. In a dictionary,
+            `solvers` and `kernels` may hold your own objects.
+        out: By default `runs/<study>`. Trials that are already there are not run again.
+        workers: Processes on this machine, which divide its threads.
+        scheduler: A Dask scheduler's address, to run on its workers instead.
+        retry_failed: Run failed and timed-out trials again.
+        allow_plugins: Let the study's `plugins` run.
+    """
+    plan = make_plan(read_study(study, allow_plugins))
+    done = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed)
+    return done.results.reset_index(drop=True)
+
+
+def out_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
+    return Path("runs", plan.study.name) if out is None else Path(out)
+
+
+def run_plan(plan: Plan, out: Path, workers: int, scheduler: str | None, retry_failed: bool) -> Run:
+    from .report.build import write_report
+
+    if whole("workers", workers, 1) > 1 and scheduler:
+        raise ValueError("give either workers or a scheduler, not both")
+    with contextlib.ExitStack() as stack:
+        client = stack.enter_context(connect(scheduler)) if scheduler else None
+        store = stack.enter_context(writing(out))
+        for name, data in plan.datasets.items():
+            for note in data.notes:
+                _say(f"{name}: {note}")
+        missing = _missing(plan, store, retry_failed)
+        store.begin(_describe(plan), plan.cases)
+        rows = stack.enter_context(contextlib.closing(_rows(missing, plan, workers, client)))
+        with progress(len(missing)) as advance:
+            for trial, row in rows:
+                store.commit(Record(trial.key, trial.settings, trial.data, trial.code, row))
+                advance(row["status"] == "failed")
+        finished = read_run(out)
+        write_report(finished, out)
+    if len(finished.earlier):
+        _say(f"{len(finished.earlier):,} rows of earlier runs are kept in {out / 'earlier-results.csv'}")
+    return finished
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _rows(
+    trials: list[Trial], plan: Plan, workers: int, client: Any
+) -> Generator[tuple[Trial, dict[str, Any]]]:
+    for trial in trials:
+        if trial.skipped:
+            yield trial, {"status": "skipped", "message": trial.skipped}
+    trials = [trial for trial in trials if not trial.skipped]
+    if client:
+        yield from run_on_cluster(trials, plan.datasets, client)
+    else:
+        yield from run_locally(trials, plan.datasets, workers)
+
+
+def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
+    """The trials to run. Rows that changed data or code has outdated are announced, and set aside."""
+    again = ("failed", "time_limit", "skipped") if retry_failed else ()
+    done, others = set(), {}
+    for record in store.records():
+        if record.key not in plan.trials:
+            others[json.dumps(record.settings, sort_keys=True)] = record.data
+        elif record.outcome["status"] not in again:
+            done.add(record.key)
+    missing = [trial for key, trial in plan.trials.items() if key not in done]
+    if done:
+        _say(f"resuming: {len(done):,} of {len(plan.trials):,} trials are already done")
+    if others:
+        before = [(t, others.get(json.dumps(t.settings, sort_keys=True))) for t in missing]
+        causes = ["code" if data == trial.data else "data" for trial, data in before if data]
+        for cause in sorted(set(causes)):
+            _say(f"the {cause} has changed since {causes.count(cause):,} trials ran; they run again")
+    return missing
+
+
+def _describe(plan: Plan) -> dict[str, Any]:
+    """All that a report needs beside the rows, so that the store stands alone."""
+    study = plan.study
+    return {
+        "title": study.header.title or study.name,
+        "summary": study.header.description,
+        "study": study.text,
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "environment": {"marginlab": code_version(), **environment()},
+        "orders": {trial.settings["label"]: trial.solver.order for trial in plan.trials.values()},
+        "baselines": [case.baseline for case in study.cases],
+        "expectations": [[e.model_dump() for e in case.expect] for case in study.cases],
+        "datasets": {
+            name: {"rows": len(data.y), "features": data.features, "hash": data.digest}
+            | {"credit": data.credit, "notes": data.notes}
+            for name, data in plan.datasets.items()
+        },
+    }

@@ -1,0 +1,1 @@
+"""Running trials: in killable processes, on this machine or a cluster."""

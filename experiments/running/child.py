@@ -1,0 +1,49 @@
+"""The worker process: trials arrive on standard input, and rows leave on standard output.
+
+It ends as soon as its input closes, which happens when its parent ends, however that does.
+"""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+from typing import Any
+
+
+def main() -> None:
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a solver prints must not get among the rows
+    lock = threading.Lock()
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(pickle.load(incoming))  # bytes, unpacked below where an error can be told
+        finally:
+            os._exit(0)
+
+    def send(*message: Any) -> None:
+        with lock:
+            pickle.dump(message, outgoing)
+            outgoing.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    sys.path += [path for path in inbox.get() if path not in sys.path]
+    from .measure import measure
+
+    data = None
+    while True:
+        trial, new_data, threads = inbox.get()
+        data = pickle.loads(new_data) if new_data else data
+        try:
+            trial = pickle.loads(trial)
+        except Exception as error:
+            send(None, {"status": "failed", "message": f"the worker cannot load it: {error!r}"})
+        else:
+            send(None, measure(trial, data, threads, send))  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    main()

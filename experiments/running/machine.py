@@ -1,0 +1,58 @@
+"""Facts about the machine and this process."""
+
+import contextlib
+import ctypes
+import functools
+import platform
+import re
+import sys
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from marginlab.kernels.compute.threads import thread_count
+
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "cvxopt", "scikit-learn-intelex")
+
+
+@functools.cache
+def machine() -> str:
+    """The kind of machine. Times are comparable only where this is the same."""
+    name = platform.processor() or platform.machine()
+    with contextlib.suppress(OSError):
+        if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            name = found[1]
+    return f"{name}, {thread_count()} cores"
+
+
+def environment() -> dict[str, Any]:
+    found = {"machine": machine(), "system": platform.system(), "python": platform.python_version()}
+    for library in LIBRARIES:
+        with contextlib.suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found
+
+
+class PeakMemory:
+    """How far resident memory has risen since this was made. Only Linux can reset the peak."""
+
+    def __init__(self) -> None:
+        self.start = None
+        with contextlib.suppress(OSError, AttributeError):
+            if sys.platform == "linux":
+                _libc().malloc_trim(0)  # or memory that the last trial freed would hide this one's
+                Path("/proc/self/clear_refs").write_text("5")
+                self.start = self._peak()
+
+    @property
+    def megabytes(self) -> float | None:
+        return None if self.start is None else max(self._peak() - self.start, 0) / 1024
+
+    @staticmethod
+    def _peak() -> int:
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+@functools.cache
+def _libc() -> Any:
+    return ctypes.CDLL(None)

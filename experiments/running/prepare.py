@@ -1,0 +1,75 @@
+"""A trial's training and test rows. Everything learned here is learned from the training rows."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginlab.kernels import Precomputed
+from marginlab.kernels.arrays import Array, Items
+from marginlab.solvers import Declined
+from marginlab.solvers.estimators.columns import preparation
+
+from ..data.dataset import Dataset, take
+from ..data.splits import folds_of, subset
+from ..study.trial import Trial
+
+
+@dataclass(frozen=True)
+class Rows:
+    X: Items
+    y: Array
+    X_test: Items
+    y_test: Any
+    target_scale: float = 1.0
+
+
+def rows_for(trial: Trial, data: Dataset) -> Rows:
+    keys = ("problem", "scale", "scale_target", "size", "folds", "split", "fold", "seed")
+    kernel = trial.kernels[0]
+    form = "matrix" if kernel.name == "precomputed" else "vectors" if kernel.takes_vectors else "items"
+    return _rows(data, form, *(trial.settings[key] for key in keys))
+
+
+@functools.lru_cache(maxsize=1)  # consecutive trials mostly differ only in solver, kernel or C
+def _rows(
+    data: Dataset,
+    form: str,
+    kind: str,
+    scale: str,
+    scale_target: bool,
+    size: int | None,
+    folds: int,
+    split: int,
+    fold: int,
+    seed: int,
+) -> Rows:
+    X, y, X_test, y_test = data.X, data.y, data.X_test, data.y_test
+    stratify, train = kind.endswith("classification"), np.arange(len(y))
+    if form == "matrix":
+        X = Precomputed().items(X)
+    if folds > 1:
+        train, test = folds_of(y, stratify, folds, (seed, split))[fold]
+        X_test, y_test = take(X, test), y[test]
+    if size is not None:
+        if size > len(train):
+            raise Declined(f"a size of {size:,} is more than the {len(train):,} training rows")
+        train = train[subset(y[train], stratify, size, (seed, split, fold))]
+    X, y = take(X, train), y[train]
+    if form == "vectors":
+        X, X_test = _scaled(X, X_test, scale)
+    if not scale_target:
+        return Rows(X, y, X_test, y_test)
+    mean, spread = y.mean(), y.std() or 1.0
+    return Rows(X, (y - mean) / spread, X_test, None if y_test is None else (y_test - mean) / spread, spread)
+
+
+def _scaled(X: Items, X_test: Items, scale: str) -> tuple[Items, Items]:
+    for _, step in preparation(scale):
+        X = step.fit(X).transform(X)
+        X_test = None if X_test is None else step.transform(X_test)
+    if sparse.issparse(X) and 2 * X.nnz > X.shape[0] * X.shape[1]:  # sparse only in its file format
+        return X.toarray(), None if X_test is None else X_test.toarray()
+    return X, X_test

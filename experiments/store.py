@@ -1,0 +1,123 @@
+"""The result store: one SQLite file, to which each trial is committed as it ends.
+
+`trials` only grows, apart from retried rows. `plan` and `run` describe the latest study run here.
+"""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+FILE, VERSION = "store.sqlite", 1
+APPLICATION = int.from_bytes(b"mlab")
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE trials (key TEXT PRIMARY KEY, settings TEXT, data TEXT, code TEXT, outcome TEXT);
+CREATE TABLE plan (position INTEGER PRIMARY KEY, study_case INTEGER, key TEXT);
+CREATE TABLE run (number INTEGER PRIMARY KEY, description TEXT);
+PRAGMA application_id = {APPLICATION};
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Record:
+    key: str
+    settings: dict[str, Any]
+    data: str
+    code: str
+    outcome: dict[str, Any]
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.db = connection
+
+    def begin(self, description: dict[str, Any], cases: Iterable[tuple[int, str]]) -> None:
+        with self.db:
+            self.db.execute("DELETE FROM plan")
+            self.db.executemany("INSERT INTO plan (study_case, key) VALUES (?, ?)", cases)
+            self.db.execute("INSERT INTO run (description) VALUES (?)", [json.dumps(description)])
+
+    def commit(self, record: Record) -> None:
+        settings, outcome = json.dumps(record.settings), json.dumps(record.outcome)
+        with self.db:
+            values = (record.key, settings, record.data, record.code, outcome)
+            self.db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?)", values)
+
+    def description(self) -> dict[str, Any] | None:
+        row = self.db.execute("SELECT description FROM run ORDER BY number DESC").fetchone()
+        return json.loads(row[0]) if row else None
+
+    def cases(self) -> list[tuple[int, str]]:
+        return self.db.execute("SELECT study_case, key FROM plan ORDER BY position").fetchall()
+
+    def records(self) -> Iterator[Record]:
+        for key, settings, data, code, outcome in self.db.execute("SELECT * FROM trials"):
+            yield Record(key, json.loads(settings), data, code, json.loads(outcome))
+
+
+@contextlib.contextmanager
+def reading(folder: Path) -> Iterator[Store]:
+    if not (folder / FILE).is_file():
+        raise ValueError(f"{folder} is not a run: it has no {FILE}. Make one with `marginlab run`")
+    with _connection(folder / FILE, "ro") as db:
+        db.execute("BEGIN")  # one snapshot, even while a run is writing
+        yield Store(db)
+
+
+@contextlib.contextmanager
+def writing(folder: Path) -> Iterator[Store]:
+    """The folder's store, made if need be, and held against any other run."""
+    if not (folder / FILE).exists() and any((folder / f).exists() for f in ("results.csv", "report.html")):
+        raise ValueError(f"{folder} holds results but no {FILE}, and they would be lost; use another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise ValueError(f"{folder} is in use by another run; wait for it, or use another --out") from None
+    with lock, _connection(folder / FILE, "rwc") as db:
+        db.execute("PRAGMA journal_mode = WAL")  # one sync a commit, and readers do not block it
+        if not db.execute("PRAGMA user_version").fetchone()[0]:
+            db.executescript(SCHEMA)
+        try:
+            yield Store(db)
+        finally:
+            with contextlib.suppress(sqlite3.Error):  # leave one file, which opens read-only
+                db.execute("PRAGMA busy_timeout = 0")
+                db.execute("PRAGMA journal_mode = DELETE")
+
+
+@contextlib.contextmanager
+def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)) as db:
+            _check(db, path)
+            yield db
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        cause = getattr(error, "sqlite_errorname", "")
+        if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            advice = "is the disk full, or the folder read-only? Committed trials are kept"
+            raise ValueError(f"cannot write {path} ({error}): {advice}") from None
+        raise ValueError(f"{path} is damaged ({error}); restore a copy, or use another --out") from None
+
+
+def _check(db: sqlite3.Connection, path: Path) -> None:
+    application, version, verdict = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version", "quick_check")
+    )
+    if version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, from a later marginlab; "
+            f"this one reads up to version {VERSION}, so upgrade it"
+        )
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+    if application != APPLICATION and db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise sqlite3.DatabaseError("it is not a marginlab store")

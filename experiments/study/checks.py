@@ -1,0 +1,61 @@
+"""Does this data suit these settings?"""
+
+from typing import Any
+
+import numpy as np
+
+from marginlab.kernels.arrays import positive
+from marginlab.kernels.registry import unknown
+from marginlab.solvers.estimators.columns import Columns
+from marginlab.solvers.inputs import as_labels, as_targets
+from marginlab.solvers.task import MAX_CLASSES
+
+from ..data.dataset import Dataset
+from .choices import KernelChoice
+
+
+def check_data(
+    data: Dataset, axes: dict[str, Any], grid: dict[str, list[float]], kernels: list[KernelChoice]
+) -> None:
+    try:
+        _check_targets(data, axes["problem"][0], grid)
+        if max(axes["folds"]) > len(data.y):
+            raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
+        for kernel in {choice.name: choice.kernels[0] for choice in kernels}.values():
+            if kernel.takes_vectors:
+                items = kernel.items(Columns().fit_transform(data.X))
+            else:
+                items = kernel.items(data.X)
+            plain = kernel.takes_vectors and kernel.name != "precomputed"
+            if not plain and axes["scale"] != ["none"]:
+                raise ValueError(f'the {kernel.name} kernel takes no scaling; use scale = "none"')
+            if kernel.name == "precomputed":
+                kernel.fit(items)
+    except ValueError as error:
+        raise ValueError(f"{data.name}: {error}") from None
+
+
+def _check_targets(data: Dataset, kind: str, grid: dict[str, list[float]]) -> None:
+    if kind.endswith("regression"):
+        as_targets(data.y, len(data.y), "for regression the target")
+        positive("for regression C", max(grid["C"]))
+    elif kind.endswith("classification"):
+        classes, _ = as_labels(data.y, np.ones(len(data.y)))
+        if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
+            raise ValueError(f'{len(classes):,} targets like these are no classes; try problem = "regression"')
+
+
+def class_weights(given: Any, y: Any) -> Any:
+    """A study's `class_weight` as the estimators take it. In TOML every key is text."""
+    if given is None or given in ("none", "balanced"):
+        return "balanced" if given == "balanced" else None
+    if not isinstance(given, dict):
+        raise ValueError(f'class_weight is "none", "balanced" or a table by class, not {given!r}')
+    if y is None:
+        return None
+    labels = {str(label): label for label in np.unique(y).tolist()}
+    labels |= {f"+{name}": label for name, label in labels.items() if name.isdigit()}
+    for key in given:
+        if str(key) not in labels:
+            raise ValueError("in `class_weight`, " + unknown("class", key, labels))
+    return {labels[str(key)]: positive("a class weight", w, zero=True) for key, w in given.items()}
