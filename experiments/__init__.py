@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Dataset", "load_dataset", "read_results", "run"]
 
-_HOMES = {"Dataset": "data.dataset", "load_dataset": "data.load", "read_results": "results", "run": "runner"}
+_HOMES = {
+    "Dataset": "data.dataset",
+    "load_dataset": "data.load",
+    "read_results": "results",
+    "run": "runner",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ import pandas as pd
 from marginlab.solvers.files.atomic import write_text
 
 from .store import Record, reading
-from .study.choices import describe
+from .words import describe, setting_text
 
 TEXT = ["dataset", "solver", "label", "options", "problem", "kernel", "scale", "status", "message"]
 TEXT += ["setting", "width", "class_weight", "multiclass", "machine", "host", "data_hash", "code"]
@@ -43,29 +43,14 @@ class Run:
         return len({key for _, key in self.cases})
 
 
-def setting_text(settings: dict[str, Any]) -> str:
-    """What was asked for, in words: the same for every solver, fold and size that shares it."""
-    unusual = {
-        "scale": None if settings["scale"] == "none" else settings["scale"],
-        "class_weight": None if settings["class_weight"] == "none" else settings["class_weight"],
-        "one-against-rest": settings["multiclass"] == "ovr",
-        "novelty": settings["problem"] == "novelty",
-        "scaled target": settings["scale_target"],
-        "threads": settings["threads"],
-        "folds": None if settings["folds"] in (1, 5) else settings["folds"],
-        "seed": settings["seed"] or None,
-    }
-    kernel = " ".join([settings["kernel"], *describe(settings["parameters"])])
-    return ", ".join([kernel, *describe(settings["grid"] | unusual)])
-
-
 def as_row(record: Record) -> dict[str, Any]:
     settings = record.settings
     asked = settings["parameters"] | settings["grid"]
     width = {key: asked[key] for key in ("sigma", "gamma") if key in asked}
     row = {key: value for key, value in settings.items() if key in COLUMNS}
     row |= {
-        key: value for key, value in asked.items()
+        key: value
+        for key, value in asked.items()
         if not isinstance(value, list) and not (key in width and isinstance(value, str))
     }
     weights = settings["class_weight"]

@@ -13,10 +13,11 @@ import pandas as pd
 
 from marginlab.kernels.arrays import whole
 
+from .analysis.expectations import check_expectations
 from .results import Run, read_run
 from .running.cluster import connect, run_on_cluster
 from .running.local import run_locally
-from .running.machine import environment
+from .running.machine import environment, gemm_gflops
 from .running.progress import progress
 from .store import Record, Store, writing
 from .study.plan import Plan, make_plan
@@ -45,7 +46,9 @@ def run(
         allow_plugins: Let the study's `plugins` run.
     """
     plan = make_plan(read_study(study, allow_plugins))
-    done = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed)
+    done, _ = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed)
+    for problem in shortfalls(done):
+        _say(problem)
     return done.results.reset_index(drop=True)
 
 
@@ -53,7 +56,10 @@ def out_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
     return Path("runs", plan.study.name) if out is None else Path(out)
 
 
-def run_plan(plan: Plan, out: Path, workers: int, scheduler: str | None, retry_failed: bool) -> Run:
+def run_plan(
+    plan: Plan, out: Path, workers: int, scheduler: str | None, retry_failed: bool
+) -> tuple[Run, list[str]]:
+    """The finished run, and its report's findings."""
     from .report.build import write_report
 
     if whole("workers", workers, 1) > 1 and scheduler:
@@ -72,10 +78,25 @@ def run_plan(plan: Plan, out: Path, workers: int, scheduler: str | None, retry_f
                 store.commit(Record(trial.key, trial.settings, trial.data, trial.code, row))
                 advance(row["status"] == "failed")
         finished = read_run(out)
-        write_report(finished, out)
+        findings = write_report(finished, out)
     if len(finished.earlier):
-        _say(f"{len(finished.earlier):,} rows of earlier runs are kept in {out / 'earlier-results.csv'}")
-    return finished
+        _say(
+            f"{len(finished.earlier):,} rows of earlier runs are kept in {out / 'earlier-results.csv'}"
+        )
+    return finished, findings
+
+
+def shortfalls(done: Run) -> list[str]:
+    """What makes a run a failure: trials that failed, and published figures that were missed."""
+    failed = done.results[done.results.status == "failed"].drop_duplicates(["label", "message"])
+    return [
+        f"failed: {t.label} on {t.dataset}: {t.message}" for t in failed.head(10).itertuples()
+    ] + [
+        f"missed: {c.cell.label} on {c.cell.dataset}: {c.expected['column']} is {c.measured:.6g}, "
+        f"and {c.expected['value']:g} ± {c.expected['within']:g} was expected"
+        for c in check_expectations(done)
+        if c.verdict == "missed"
+    ]
 
 
 def _say(text: str) -> None:
@@ -111,20 +132,25 @@ def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
         before = [(t, others.get(json.dumps(t.settings, sort_keys=True))) for t in missing]
         causes = ["code" if data == trial.data else "data" for trial, data in before if data]
         for cause in sorted(set(causes)):
-            _say(f"the {cause} has changed since {causes.count(cause):,} trials ran; they run again")
+            _say(
+                f"the {cause} has changed since {causes.count(cause):,} trials ran; they run again"
+            )
     return missing
 
 
 def _describe(plan: Plan) -> dict[str, Any]:
     """All that a report needs beside the rows, so that the store stands alone."""
     study = plan.study
+    solvers = {trial.settings["label"]: trial.solver for trial in plan.trials.values()}
     return {
         "title": study.header.title or study.name,
         "summary": study.header.description,
         "study": study.text,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "environment": {"marginlab": code_version(), **environment()},
-        "orders": {trial.settings["label"]: trial.solver.order for trial in plan.trials.values()},
+        "gemm_gflops": gemm_gflops(),
+        "orders": {label: solver.order for label, solver in solvers.items()},
+        "remarks": sorted({solver.remark for solver in solvers.values()} - {""}),
         "baselines": [case.baseline for case in study.cases],
         "expectations": [[e.model_dump() for e in case.expect] for case in study.cases],
         "datasets": {

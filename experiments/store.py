@@ -75,13 +75,19 @@ def reading(folder: Path) -> Iterator[Store]:
 @contextlib.contextmanager
 def writing(folder: Path) -> Iterator[Store]:
     """The folder's store, made if need be, and held against any other run."""
-    if not (folder / FILE).exists() and any((folder / f).exists() for f in ("results.csv", "report.html")):
-        raise ValueError(f"{folder} holds results but no {FILE}, and they would be lost; use another --out")
+    if not (folder / FILE).exists() and any(
+        (folder / f).exists() for f in ("results.csv", "report.html")
+    ):
+        raise ValueError(
+            f"{folder} holds results but no {FILE}, and they would be lost; use another --out"
+        )
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
-        raise ValueError(f"{folder} is in use by another run; wait for it, or use another --out") from None
+        raise ValueError(
+            f"{folder} is in use by another run; wait for it, or use another --out"
+        ) from None
     with lock, _connection(folder / FILE, "rwc") as db:
         db.execute("PRAGMA journal_mode = WAL")  # one sync a commit, and readers do not block it
         if not db.execute("PRAGMA user_version").fetchone()[0]:
@@ -97,7 +103,9 @@ def writing(folder: Path) -> Iterator[Store]:
 @contextlib.contextmanager
 def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
-        with contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)) as db:
+        with contextlib.closing(
+            sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
+        ) as db:
             _check(db, path)
             yield db
     except (sqlite3.Error, json.JSONDecodeError) as error:
@@ -105,12 +113,15 @@ def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
             advice = "is the disk full, or the folder read-only? Committed trials are kept"
             raise ValueError(f"cannot write {path} ({error}): {advice}") from None
-        raise ValueError(f"{path} is damaged ({error}); restore a copy, or use another --out") from None
+        raise ValueError(
+            f"{path} is damaged ({error}); restore a copy, or use another --out"
+        ) from None
 
 
 def _check(db: sqlite3.Connection, path: Path) -> None:
     application, version, verdict = (
-        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version", "quick_check")
+        db.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("application_id", "user_version", "quick_check")
     )
     if version > VERSION:
         raise ValueError(

@@ -69,9 +69,8 @@ class _Part(Gram):
         self.dtype, self.rounding, self.cost = whole.dtype, whole.rounding, whole.cost
 
     def _whole(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
-        return self.A if rows is None else self.A[rows], self.B if columns is None else self.B[
-            columns
-        ]
+        left = self.A if rows is None else self.A[rows]
+        return left, self.B if columns is None else self.B[columns]
 
     def tile(self, rows: Array, columns: Array) -> Array:
         return self.whole.tile(self.A[rows], self.B[columns])

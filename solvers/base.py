@@ -43,6 +43,7 @@ class Solver(ABC):
 
     Attributes:
         order: The exponent that its time is expected to have in M, for the report's verdict.
+        remark: What a reader of its times should know. A report prints it.
         interruptible: False if it cannot watch the clock. A study then kills it at the limit.
         gram_only: True if it reads the data only through the Gram operator and may be called from
             several threads. Class pairs and folds then share one operator, and run side by side.
@@ -50,6 +51,7 @@ class Solver(ABC):
 
     name: ClassVar[str]
     order: ClassVar[float] = 2
+    remark: ClassVar[str] = ""
     interruptible: ClassVar[bool] = True
     gram_only: ClassVar[bool] = False
 

@@ -42,6 +42,12 @@ def _by_content(request: Request) -> Callable[[Request], Dataset]:
     if mostly([bool(_LIBSVM.match(line)) for line in sample]):
         return libsvm.read
     fields = [line.strip().split("\t") for line in sample]
-    if request.target is None and mostly([len(f) == 2 and not _NUMBER.fullmatch(f[1]) for f in fields]):
+    if request.target is None and mostly(
+        [len(f) == 2 and not _NUMBER.fullmatch(f[1]) for f in fields]
+    ):
         return text.read
-    return delimited.read if mostly([bool(re.search("[\t,;|]", line)) for line in sample]) else libsvm.read
+    return (
+        delimited.read
+        if mostly([bool(re.search("[\t,;|]", line)) for line in sample])
+        else libsvm.read
+    )

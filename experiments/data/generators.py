@@ -68,7 +68,9 @@ def friedman1(rng: Generator, rows: int, features: int) -> tuple[Array, Array]:
     """Regression on five of the features, with unit noise (Friedman, 1991)."""
     X = rng.random((rows, features))
     a, b, c, d, e = X.T[:5]
-    return X, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=rows)
+    return X, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(
+        size=rows
+    )
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,20 @@ class Recipe:
     features: int = 2
     fewest_features: int | None = None  # None if their number is fixed
 
-    def __call__(self, rows: int, features: int | None, test_rows: int | None, seed: int) -> Dataset:
+    def __call__(
+        self, rows: int, features: int | None, test_rows: int | None, seed: int
+    ) -> Dataset:
         name, features = self.draw.__name__, features or self.features
         if features != self.features and features < (self.fewest_features or np.inf):
-            raise ValueError(f"{name} cannot have {features} features; its default is {self.features}")
+            raise ValueError(
+                f"{name} cannot have {features} features; its default is {self.features}"
+            )
         if (rows + (test_rows or 0)) * features > MAX_VALUES:
             raise ValueError(f"{name}: rows × features is limited to {MAX_VALUES:,}")
         rng = np.random.default_rng(seed)
-        parts = [part for count in (rows, test_rows) if count for part in self.draw(rng, count, features)]
+        parts = [
+            part for count in (rows, test_rows) if count for part in self.draw(rng, count, features)
+        ]
         return Dataset(*parts, name=name, credit=f"generated: {self.draw.__doc__}")  # type: ignore[arg-type, misc]
 
 

@@ -73,8 +73,14 @@ def find_path(name: Source, folder: Source = ".") -> Path:
     if found := find_file(os.fspath(name)):
         return found
     hint = unknown("data set", os.fspath(name), [*GENERATORS, *BUNDLED, *CATALOGUE])
-    raise ValueError(f"there is no file {here}" + (f"; {hint}" if "did you mean" in hint else
-                     ", and no data set of that name; see `marginlab list datasets`"))
+    raise ValueError(
+        f"there is no file {here}"
+        + (
+            f"; {hint}"
+            if "did you mean" in hint
+            else ", and no data set of that name; see `marginlab list datasets`"
+        )
+    )
 
 
 def _first_rows(data: Dataset, rows: int | None, X: str, y: str) -> Dataset:
@@ -82,12 +88,18 @@ def _first_rows(data: Dataset, rows: int | None, X: str, y: str) -> Dataset:
     if rows is None or rows == available:
         return data
     if rows > available:
-        raise ValueError(f"{data.name} has {available:,} such rows, fewer than the {rows:,} asked for")
-    return dataclasses.replace(data, **{key: take(getattr(data, key), np.arange(rows)) for key in (X, y)})
+        raise ValueError(
+            f"{data.name} has {available:,} such rows, fewer than the {rows:,} asked for"
+        )
+    return dataclasses.replace(
+        data, **{key: take(getattr(data, key), np.arange(rows)) for key in (X, y)}
+    )
 
 
 def _two_classes(data: Dataset, positive: list[Any]) -> Dataset:
     if absent := [label for label in positive if label not in data.y.tolist()]:
         raise ValueError(f"{data.name} has no class {absent[0]!r}")
-    y, y_test = (None if y is None else np.where(np.isin(y, positive), 1, -1) for y in (data.y, data.y_test))
+    y, y_test = (
+        None if y is None else np.where(np.isin(y, positive), 1, -1) for y in (data.y, data.y_test)
+    )
     return dataclasses.replace(data, y=y, y_test=y_test, problem="classification")

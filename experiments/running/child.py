@@ -3,6 +3,7 @@
 It ends as soon as its input closes, which happens when its parent ends, however that does.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -31,8 +32,11 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     sys.path += [path for path in inbox.get() if path not in sys.path]
+    # Idle OpenBLAS threads spin for 2^28 cycles by default, and would take cores from the next trial.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from .measure import measure
 
+    gc.freeze()  # so that no timed collection walks through all the imported modules
     data = None
     while True:
         trial, new_data, threads = inbox.get()

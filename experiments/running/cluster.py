@@ -48,8 +48,12 @@ def _own_version() -> str:
 
 
 def _refusal(worker: str, found: Any, wanted: str) -> OtherVersion:
-    has = f"marginlab version {found}" if isinstance(found, str) else f"no usable marginlab ({found})"
-    return OtherVersion(f"the worker {worker} has {has}, but this is {wanted}; install the same there")
+    has = (
+        f"marginlab version {found}" if isinstance(found, str) else f"no usable marginlab ({found})"
+    )
+    return OtherVersion(
+        f"the worker {worker} has {has}, but this is {wanted}; install the same there"
+    )
 
 
 def _run_remotely(packed: bytes, data: bytes, version: str) -> Row:
@@ -99,7 +103,10 @@ def run_on_cluster(
             try:
                 row = future.result()
             except KilledWorker:
-                row = {"status": "failed", "message": "every Dask worker that tried this trial died"}
+                row = {
+                    "status": "failed",
+                    "message": "every Dask worker that tried this trial died",
+                }
             row["shared"] = _shares_its_host(row.pop("worker", ""), slots)
             yield trial, row
             left[trial.settings["dataset"]] -= 1

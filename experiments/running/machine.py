@@ -6,9 +6,12 @@ import functools
 import platform
 import re
 import sys
+import timeit
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from marginlab.kernels.compute.threads import thread_count
 
@@ -31,6 +34,15 @@ def environment() -> dict[str, Any]:
         with contextlib.suppress(PackageNotFoundError):
             found[library] = version(library)
     return found
+
+
+@functools.cache
+def gemm_gflops() -> float:
+    """The rate of a float32 matrix product on all threads, which no dense kernel can beat."""
+    A = np.ones((1500, 1500), np.float32)
+    B, out = A.copy(), A.copy()
+    seconds = min(timeit.repeat(lambda: np.matmul(A, B, out=out), number=1, repeat=4))
+    return 2 * len(A) ** 3 / seconds / 1e9
 
 
 class PeakMemory:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import time
 from collections.abc import Callable
 from typing import Any
@@ -47,7 +48,9 @@ def measure(trial: Trial, data: Dataset, threads: int, allow: Allow) -> Row:
     except (Exception, SystemExit) as error:
         kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
         row |= {"status": "failed", "message": f"{kind}{error}"}
-    return {key: value.item() if isinstance(value, np.generic) else value for key, value in row.items()}
+    return {
+        key: value.item() if isinstance(value, np.generic) else value for key, value in row.items()
+    }
 
 
 @functools.lru_cache(maxsize=1)
@@ -91,7 +94,11 @@ class _Measurement:
         self._warm_up()
         # A solver that watches the clock gets a moment to stop by itself, with a solution.
         allowed = limit * 1.1 + 2 if trial.solver.interruptible else limit
-        late = {"status": "time_limit", "message": f"stopped after {limit:g} s", "fit_seconds": limit}
+        late = {
+            "status": "time_limit",
+            "message": f"stopped after {limit:g} s",
+            "fit_seconds": limit,
+        }
         memory = PeakMemory()
         fit, seconds = self._timed(self._fit, allowed, late)
         self.row |= _kernel_columns(fit.task.kernel) | fit.task.settings | _extras(fit)
@@ -118,6 +125,7 @@ class _Measurement:
                 seconds = time.perf_counter() - start
             if not compiling.happened:
                 break
+            gc.freeze()  # the compiler's objects would add a tenth of a second to a collection
         return result, seconds
 
     def _warm_up(self) -> None:
@@ -147,10 +155,14 @@ class _Measurement:
                 raise Declined("novelty detection has no score to select by")
             folds = folds_of(rows.y, self.classifying, SELECTION_FOLDS, trial.settings["seed"])
             own = clock if trial.solver.interruptible else Clock(None)
-            search = Search(self.kind, rows.X, rows.y, folds, trial.solver, self.tol, own, self.options)
+            search = Search(
+                self.kind, rows.X, rows.y, folds, trial.solver, self.tol, own, self.options
+            )
             scores = search.scores(trial.kernels, trial.grid)
             setting, kernel = (0, 0) if clock.expired else best_cell(scores)
-        return self._train(rows.X, rows.y, trial.kernels[kernel], trial.grid[setting], clock.remaining)
+        return self._train(
+            rows.X, rows.y, trial.kernels[kernel], trial.grid[setting], clock.remaining
+        )
 
     def _score(self, fit: Fit, overrun: Row) -> None:
         rows: Rows = self.rows

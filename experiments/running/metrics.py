@@ -28,7 +28,9 @@ def _auc(positive: Array, negative: Array) -> float | None:
     if not (len(positive) and len(negative)):
         return None
     ordered = np.sort(negative)
-    beaten = np.searchsorted(ordered, positive, "left") + np.searchsorted(ordered, positive, "right")
+    beaten = np.searchsorted(ordered, positive, "left") + np.searchsorted(
+        ordered, positive, "right"
+    )
     return float(beaten.mean() / 2 / len(negative))
 
 

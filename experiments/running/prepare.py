@@ -29,7 +29,9 @@ class Rows:
 def rows_for(trial: Trial, data: Dataset) -> Rows:
     keys = ("problem", "scale", "scale_target", "size", "folds", "split", "fold", "seed")
     kernel = trial.kernels[0]
-    form = "matrix" if kernel.name == "precomputed" else "vectors" if kernel.takes_vectors else "items"
+    form = (
+        "matrix" if kernel.name == "precomputed" else "vectors" if kernel.takes_vectors else "items"
+    )
     return _rows(data, form, *(trial.settings[key] for key in keys))
 
 
@@ -63,7 +65,9 @@ def _rows(
     if not scale_target:
         return Rows(X, y, X_test, y_test)
     mean, spread = y.mean(), y.std() or 1.0
-    return Rows(X, (y - mean) / spread, X_test, None if y_test is None else (y_test - mean) / spread, spread)
+    return Rows(
+        X, (y - mean) / spread, X_test, None if y_test is None else (y_test - mean) / spread, spread
+    )
 
 
 def _scaled(X: Items, X_test: Items, scale: str) -> tuple[Items, Items]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import positive
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.estimators.columns import Columns
@@ -18,7 +19,9 @@ def check_data(
     data: Dataset, axes: dict[str, Any], grid: dict[str, list[float]], kernels: list[KernelChoice]
 ) -> None:
     try:
-        _check_targets(data, axes["problem"][0], grid)
+        check_targets(data, kind := axes["problem"][0])
+        if kind.endswith("regression"):
+            positive("for regression C", max(grid["C"]))
         if max(axes["folds"]) > len(data.y):
             raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
         for kernel in {choice.name: choice.kernels[0] for choice in kernels}.values():
@@ -26,23 +29,27 @@ def check_data(
                 items = kernel.items(Columns().fit_transform(data.X))
             else:
                 items = kernel.items(data.X)
-            plain = kernel.takes_vectors and kernel.name != "precomputed"
-            if not plain and axes["scale"] != ["none"]:
-                raise ValueError(f'the {kernel.name} kernel takes no scaling; use scale = "none"')
+            check_scaling(kernel, axes["scale"])
             if kernel.name == "precomputed":
                 kernel.fit(items)
     except ValueError as error:
         raise ValueError(f"{data.name}: {error}") from None
 
 
-def _check_targets(data: Dataset, kind: str, grid: dict[str, list[float]]) -> None:
+def check_scaling(kernel: Kernel, scales: list[str]) -> None:
+    if scales != ["none"] and (not kernel.takes_vectors or kernel.name == "precomputed"):
+        raise ValueError(f"the {kernel.name} kernel takes no scaling; leave `scale` at none")
+
+
+def check_targets(data: Dataset, kind: str) -> None:
     if kind.endswith("regression"):
         as_targets(data.y, len(data.y), "for regression the target")
-        positive("for regression C", max(grid["C"]))
     elif kind.endswith("classification"):
         classes, _ = as_labels(data.y, np.ones(len(data.y)))
         if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
-            raise ValueError(f'{len(classes):,} targets like these are no classes; try problem = "regression"')
+            raise ValueError(
+                f"{len(classes):,} targets like these are no classes; make the problem regression"
+            )
 
 
 def class_weights(given: Any, y: Any) -> Any:

@@ -15,26 +15,9 @@ from marginlab.solvers import Solver
 from marginlab.solvers.named import make_solver
 from marginlab.solvers.selection import DEFAULT_GAMMAS
 
+from ..words import describe
 from .schema import Case, listed
 from .trial import users_code
-
-SYMBOLS = {"sigma": "σ", "gamma": "γ", "nu": "ν", "epsilon": "ε"}
-
-
-def describe(settings: dict[str, Any]) -> list[str]:
-    """`{"gamma": 0.5, "C": [1, 2]}` reads "γ=0.5", "C chosen from 2"."""
-    words = []
-    for key, value in settings.items():
-        name = SYMBOLS.get(key, key)
-        if key == "of":
-            words += ["(" + " ".join([part["name"], *describe(part | {"name": None})]) + ")" for part in value]
-        elif isinstance(value, list):
-            words.append(f"{name} chosen from {len(value)}")
-        elif value is True:
-            words.append(name)
-        elif value is not None and value is not False:
-            words.append(f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value}")
-    return words
 
 
 @dataclass(frozen=True)
@@ -62,8 +45,11 @@ def _table(entry: Any, what: str) -> tuple[Any, dict[str, Any]]:
 def _axes(parameters: dict[str, Any]) -> dict[str, list[Any]]:
     """Each parameter's values. A whole number and its float must be the same trial."""
     return {
-        key: [value] if key == "of" else [
-            float(v) if type(v) is int and key in ("sigma", "gamma", "coef0") else v for v in listed(value)
+        key: [value]
+        if key == "of"
+        else [
+            float(v) if type(v) is int and key in ("sigma", "gamma", "coef0") else v
+            for v in listed(value)
         ]
         for key, value in parameters.items()
     }
@@ -77,13 +63,17 @@ def combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 def count(entries: list[Any]) -> int:
     """How many solvers or kernels these tables make, without making them."""
-    return sum(math.prod(map(len, _axes(e).values())) if isinstance(e, dict) else 1 for e in entries)
+    return sum(
+        math.prod(map(len, _axes(e).values())) if isinstance(e, dict) else 1 for e in entries
+    )
 
 
 def _plain(thing: Any) -> dict[str, Any]:
     values = thing.parameters() if isinstance(thing, Kernel) else vars(thing)
     return {
-        key: value if isinstance(value, bool | int | float | str) else re.sub(" at 0x\\w+", "", repr(value))
+        key: value
+        if isinstance(value, bool | int | float | str)
+        else re.sub(" at 0x\\w+", "", repr(value))
         for key, value in values.items()
         if value is not None and not key.startswith("_") and key != "vocabulary"
     }

@@ -19,6 +19,7 @@ from ..data.dataset import Dataset
 from ..data.download import DataUnavailable
 from ..data.generators import GENERATORS
 from ..data.load import load_dataset
+from ..words import describe
 from . import choices
 from .checks import check_data, class_weights
 from .read import Study
@@ -74,12 +75,18 @@ def make_plan(study: Study) -> Plan:
 
 def _refuse_if_too_many(count: int) -> None:
     if count > MAX_TRIALS:
-        raise ValueError(f"this study has {count:,} trials, and the limit is {MAX_TRIALS:,}; split it")
+        raise ValueError(
+            f"this study has {count:,} trials, and the limit is {MAX_TRIALS:,}; split it"
+        )
 
 
 def _check_labels(study: Study) -> None:
     labels = {
-        number: [name for choice in choices.solver_choices(case) for name in (choice.label, choice.solver.name)]
+        number: [
+            name
+            for choice in choices.solver_choices(case)
+            for name in (choice.label, choice.solver.name)
+        ]
         for number, case in enumerate(study.cases)
     }
     everywhere = [name for names in labels.values() for name in names]
@@ -88,16 +95,22 @@ def _check_labels(study: Study) -> None:
             raise ValueError(unknown("baseline", case.baseline, everywhere))
         for expectation in case.expect:
             if expectation.solver is not None and expectation.solver not in labels[number]:
-                raise ValueError("in `expect`, " + unknown("solver", expectation.solver, labels[number]))
+                raise ValueError(
+                    "in `expect`, " + unknown("solver", expectation.solver, labels[number])
+                )
             if expectation.column not in EXPECTABLE:
-                raise ValueError("in `expect`, " + unknown("column", expectation.column, EXPECTABLE))
+                raise ValueError(
+                    "in `expect`, " + unknown("column", expectation.column, EXPECTABLE)
+                )
 
 
 def _load(study: Study, entry: Data, seed: int, skip_missing: bool) -> Dataset | str:
     """The data set, or why it is absent."""
     options = entry.model_dump(exclude={"name", "label", "train"}, exclude_none=True)
     try:
-        return load_dataset(entry.train or entry.name or "", **options, seed=seed, folder=study.folder)
+        return load_dataset(
+            entry.train or entry.name or "", **options, seed=seed, folder=study.folder
+        )
     except DataUnavailable as error:
         if not skip_missing:
             raise
@@ -107,10 +120,13 @@ def _load(study: Study, entry: Data, seed: int, skip_missing: bool) -> Dataset |
 def _names(study: Study) -> dict[str, str]:
     """What the results call each data set. Two with one name are told apart by their settings."""
     entries = {e.model_dump_json(): e for case in study.cases for e in case.datasets}
-    plain = {key: e.label or e.name or (e.train or "").replace("\\", "/").rstrip("/").split("/")[-1] for key, e in entries.items()}
+    plain = {
+        key: e.label or e.name or (e.train or "").replace("\\", "/").rstrip("/").split("/")[-1]
+        for key, e in entries.items()
+    }
     uses = Counter(plain.values())
     for key, entry in entries.items():
-        details = choices.describe(entry.model_dump(exclude={"name", "label", "positive", "nominal"}))
+        details = describe(entry.model_dump(exclude={"name", "label", "positive", "nominal"}))
         details += [f"{k}={v}" for k in ("positive", "nominal") if (v := getattr(entry, k))]
         if uses[plain[key]] > 1 and details:
             plain[key] += f" ({', '.join(details)})"
@@ -164,7 +180,11 @@ def _trials(sweep: _Sweep) -> Iterator[Trial]:
     grids = [(cells, lists)] if sweep.select else [([cell], cell) for cell in cells]
     codes = {
         (solver.code, kernel.code): code_version()
-        + (f" with {short_hash(solver.code, kernel.code)[:8]}" if solver.code or kernel.code else "")
+        + (
+            f" with {short_hash(solver.code, kernel.code)[:8]}"
+            if solver.code or kernel.code
+            else ""
+        )
         for solver, kernel in product(solvers, kernels)
     }
     for axis in choices.combinations(sweep.axes):

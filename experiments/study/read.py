@@ -57,7 +57,9 @@ def read_study(source: StudySource, allow_plugins: bool = False) -> Study:
         for number, case in enumerate(header.cases, 1)
     ] or [_validate(Case, table, where)]
     if header.plugins and not allow_plugins:
-        raise ValueError(f"{where} has `plugins`, which run code; if you trust them, pass --allow-plugins")
+        raise ValueError(
+            f"{where} has `plugins`, which run code; if you trust them, pass --allow-plugins"
+        )
     for plugin in header.plugins:
         _import(plugin, folder)
     return Study(name, header, cases, folder, text)
@@ -73,7 +75,9 @@ def _find(source: str | os.PathLike[str]) -> Path:
         return Path(source)
     if os.fspath(source) in BUILT_IN:
         return BUILT_IN[os.fspath(source)]
-    raise ValueError(f"there is no file {source}, and it is an {unknown('study', str(source), BUILT_IN)}")
+    raise ValueError(
+        f"there is no file {source}, and it is an {unknown('study', str(source), BUILT_IN)}"
+    )
 
 
 def _validate(model: Any, table: dict[str, Any], where: str) -> Any:
@@ -87,7 +91,9 @@ def _validate(model: Any, table: dict[str, Any], where: str) -> Any:
         elif error["type"] == "value_error":
             problem = (f"in `{key}`, " if key else "") + str(error["ctx"]["error"])
         else:
-            problem = f"`{key}` is {error['input']!r}, but {error['msg'][0].lower()}{error['msg'][1:]}"
+            problem = (
+                f"`{key}` is {error['input']!r}, but {error['msg'][0].lower()}{error['msg'][1:]}"
+            )
         raise ValueError(f"{where}: {problem}") from None
 
 
@@ -95,7 +101,9 @@ def _import(plugin: str, folder: Path) -> None:
     """A file beside the study is sent to workers by value, as they may not have it."""
     path = folder / (plugin if plugin.endswith(".py") else f"{plugin}.py")
     try:
-        if path.is_file() and (spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)):
+        if path.is_file() and (
+            spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)
+        ):
             module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)  # type: ignore[union-attr]
             cloudpickle.register_pickle_by_value(module)

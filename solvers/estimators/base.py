@@ -23,6 +23,7 @@ from ..certificate import Certificate
 from ..model import Fit, Model
 from ..named import make_solver, train
 from ..smo.progress import Callback, Progress
+from ..solution import Solution
 from ..task import SETTINGS, Task
 
 
@@ -52,9 +53,17 @@ class KernelEstimator(BaseEstimator):
     @property
     def certificate_(self) -> Certificate:
         """The fit's float64 certificate. It is computed when first read, and is not pickled."""
-        if not hasattr(self, "_fits"):
-            raise AttributeError("a certificate needs the training data: read it after `fit`")
-        return max((fit.certificate for fit in self._fits), key=lambda found: found.kkt)
+        return max((fit.certificate for fit in self._kept_fits()), key=lambda found: found.kkt)
+
+    @property
+    def solutions_(self) -> list[Solution]:
+        """One solution for each two-class problem or target. They are not pickled either."""
+        return [solution for fit in self._kept_fits() for solution in fit.solutions]
+
+    def _kept_fits(self) -> list[Fit]:
+        if "_fits" not in vars(self):
+            raise AttributeError("this needs the training data: read it after `fit`")
+        return vars(self)["_fits"]
 
     def _make_kernel(self, **overrides: Any) -> Kernel:
         if isinstance(self.kernel, Kernel):

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from marginlab.kernels.arrays import Items, dense
+from marginlab.kernels.arrays import Array, Items, dense
 
 from ..dense import require_memory
 
 SCALES = ("none", "standard", "minmax", "maxabs")
+MAX_CATEGORIES = 10_000
 
 
 class Columns(TransformerMixin, BaseEstimator):
@@ -31,6 +32,11 @@ class Columns(TransformerMixin, BaseEstimator):
             if present.dtype.kind in "fiub":
                 self.fills_[name] = float(present.median()) if len(present) else 0.0
             else:
+                if (count := present.nunique()) > MAX_CATEGORIES:
+                    raise ValueError(
+                        f"column {name!r} has {count:,} categories, and the limit is "
+                        f"{MAX_CATEGORIES:,}; if it is an identifier or free text, remove it"
+                    )
                 self.categories_[name] = sorted(present.unique())
                 self.fills_[name] = min(present.mode(), default="")
         return self
@@ -55,9 +61,7 @@ class Columns(TransformerMixin, BaseEstimator):
         blocks = []
         for name, fill in self.fills_.items():
             if name in self.categories_:
-                codes = pd.Index(self.categories_[name]).get_indexer(
-                    X[name].astype(object).fillna(fill)
-                )
+                codes = _codes(X[name].astype(object).fillna(fill), self.categories_[name])
                 rows = np.flatnonzero(codes >= 0)
                 shape = (len(X), len(self.categories_[name]))
                 blocks.append(sparse.coo_array((np.ones(len(rows)), (rows, codes[rows])), shape))
@@ -66,6 +70,15 @@ class Columns(TransformerMixin, BaseEstimator):
         if sum(map(len, self.categories_.values())) > 1000:
             return sparse.hstack([sparse.coo_array(block) for block in blocks], format="csr")
         return np.hstack([dense(block) for block in blocks])
+
+
+def _codes(values: Any, categories: list[Any]) -> Array:
+    """Each value's place among the categories, or −1. A word matches in any letter case."""
+    exact = {category: k for k, category in enumerate(categories)}
+    folded = {str(word).casefold(): k for word, k in exact.items() if len(str(word)) > 1}
+    return np.array(
+        [exact.get(value, folded.get(str(value).casefold(), -1)) for value in values], int
+    )
 
 
 def preparation(scale: str) -> list[tuple[str, Any]]:

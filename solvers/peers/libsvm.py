@@ -60,6 +60,7 @@ class LibSVM(Solver):
     max_iter: int | None = None  # by default LIBSVM's own limit, which scikit-learn removes
 
     name, interruptible = "libsvm", False
+    remark = "LIBSVM uses one thread."
 
     def __post_init__(self) -> None:
         positive("cache_mb", self.cache_mb)

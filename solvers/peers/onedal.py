@@ -16,16 +16,14 @@ from ..solution import Solution
 from ..task import Task
 from .libsvm import LibSVM, as_csr32, native_kernel
 
-MAX_DENSE_VALUES = (
-    2**29
-)  # 2 GB; below it dense float32 is oneDAL's best input, even for sparse data
+MAX_DENSE_VALUES = 2**29  # 2 GB; below it dense is oneDAL's best input, even for sparse data
 
 
 @dataclass(frozen=True)
 class OneDAL(LibSVM):
     """oneDAL on dense float32 rows. It needs the extra `peers`."""
 
-    name = "onedal"
+    name, remark = "onedal", "oneDAL works in float32."
 
     def declines(self, problem: Problem) -> str | None:
         if importlib.util.find_spec("sklearnex") is None:

@@ -13,7 +13,7 @@ from ..dense import kernel_matrix, require_memory
 from ..dual import EPSILON, DualQP
 from ..newton import cholesky
 from .crossover import cross_over, without_point
-from .interior import Programme, Solve, interior_point
+from .interior import BLAS_REMARK, Programme, Solve, interior_point
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class QP(DualSolver):
     """cvxopt on the dual, with support vectors decided by complementarity."""
 
     name, order = "qp", 3
+    remark = BLAS_REMARK
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         n = len(beta)

@@ -16,6 +16,7 @@ from ..base import Clock
 
 ACCURACY = 1e-10  # of the relative gap: small enough for complementarity to tell 0 from free
 MAX_ITERATIONS = 80
+BLAS_REMARK = "cvxopt has its own single-threaded BLAS; its factorisations here run on SciPy's."
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 

@@ -15,7 +15,7 @@ from ..dual import DualQP
 from ..newton import cholesky
 from ..problems import Problem
 from .crossover import cross_over, without_point
-from .interior import Programme, Solve, interior_point
+from .interior import BLAS_REMARK, Programme, Solve, interior_point
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class PrimalQP(DualSolver):
     """cvxopt on the primal, for kernels with a finite feature map."""
 
     name, order = "qp-primal", 1
+    remark = BLAS_REMARK
 
     def declines(self, problem: Problem) -> str | None:
         if problem.kernel.dimension(problem.X) is None:

@@ -15,7 +15,9 @@ from ..dataset import Dataset
 from .cells import Cells, dataset
 from .source import Request, lines
 
-ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\S.*)""", re.IGNORECASE)
+ATTRIBUTE = re.compile(
+    r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\S.*)""", re.IGNORECASE
+)
 NUMERIC = ("numeric", "real", "integer")
 MOST_NUMERIC_CLASSES = 10  # a numeric target with more distinct values is a quantity
 
@@ -24,7 +26,11 @@ def read(request: Request) -> Dataset:
     tables, declarations = zip(*map(_parse, request.paths))
     target = request.target or list(declarations[0])[-1]
     data = dataset(list(tables), dataclasses.replace(request, target=target), declarations[0])
-    if data.y is not None and data.y.dtype.kind == "i" and len(np.unique(data.y)) > MOST_NUMERIC_CLASSES:
+    if (
+        data.y is not None
+        and data.y.dtype.kind == "i"
+        and len(np.unique(data.y)) > MOST_NUMERIC_CLASSES
+    ):
         return dataclasses.replace(data, problem="regression")
     return data
 

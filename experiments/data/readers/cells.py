@@ -29,19 +29,25 @@ class Cells:
     separator: str = ","
 
     @classmethod
-    def of(cls, path: Any, header: list[str], rows: dict[int, list[str]], separator: str) -> "Cells":
+    def of(
+        cls, path: Any, header: list[str], rows: dict[int, list[str]], separator: str
+    ) -> "Cells":
         if not rows:
             raise ValueError(f"{path} has no rows")
         folded = pd.Index([name.casefold() for name in header])
         if folded.has_duplicates:
-            raise ValueError(f"{path}: two columns are named {header[folded.duplicated().argmax()]!r}")
+            raise ValueError(
+                f"{path}: two columns are named {header[folded.duplicated().argmax()]!r}"
+            )
         for number, row in rows.items():
             if len(row) < len(header) or any(row[len(header) :]):
                 raise ValueError(
                     f"{path}:{number}: {len(row)} values, but the header has {len(header)} columns"
                 )
             del row[len(header) :]
-        return cls(str(path), pd.DataFrame(list(rows.values()), list(rows), header, object), separator)
+        return cls(
+            str(path), pd.DataFrame(list(rows.values()), list(rows), header, object), separator
+        )
 
     def find(self, name: str) -> str:
         """The column with this name, in any letter case."""
@@ -51,7 +57,9 @@ class Cells:
         raise ValueError(f"{self.path}: {unknown('column', name, self.frame.columns[:30])}")
 
 
-def dataset(tables: list[Cells], request: Request, declared: dict[str, bool] | None = None) -> Dataset:
+def dataset(
+    tables: list[Cells], request: Request, declared: dict[str, bool] | None = None
+) -> Dataset:
     """`declared` says which columns are numeric, where the format does."""
     first, layout = tables[0], request.layout
     if "columns" in layout:
@@ -62,7 +70,9 @@ def dataset(tables: list[Cells], request: Request, declared: dict[str, bool] | N
         target = _target(first, request.target)
         kinds = {name: (declared or {}).get(name) for name in first.frame}
         kinds |= {first.find(name): False for name in request.nominal}
-    sources = [table.frame[list(map(table.find, kinds))].set_axis(list(kinds), axis=1) for table in tables]
+    sources = [
+        table.frame[list(map(table.find, kinds))].set_axis(list(kinds), axis=1) for table in tables
+    ]
     text = pd.concat(sources, keys=[table.path for table in tables])
     commas = _has_decimal_commas(text, kinds, first.separator)
     y = None if target is None else _targets(text[target], kinds.pop(target), commas)
@@ -72,7 +82,9 @@ def dataset(tables: list[Cells], request: Request, declared: dict[str, bool] | N
     numeric = {name: X[name].dtype.kind == "f" for name in X}
     notes, gaps = [], int(X.isna().to_numpy().sum())
     if nominal := [name for name in numeric if not numeric[name]]:
-        notes.append(f"nominal columns are one-hot encoded for vector kernels: {', '.join(nominal)}")
+        notes.append(
+            f"nominal columns are one-hot encoded for vector kernels: {', '.join(nominal)}"
+        )
     if gaps:
         notes.append(f"{gaps:,} missing values are imputed from the training rows (median or mode)")
     items, count = X if notes or layout else X.to_numpy(), len(first.frame)

@@ -28,7 +28,9 @@ def _folder(folder: Path, labelled: bool) -> tuple[Array, Any]:
     import networkx
 
     if len(found := list(folder.glob("*_graph_indicator.txt"))) != 1:
-        raise ValueError(f"{folder} is not a folder of graphs: it needs one NAME_graph_indicator.txt")
+        raise ValueError(
+            f"{folder} is not a folder of graphs: it needs one NAME_graph_indicator.txt"
+        )
     stem = str(found[0]).removesuffix("graph_indicator.txt")
     owner, edges = _numbers(found[0])[:, 0] - 1, _numbers(Path(stem + "A.txt"), 2) - 1
     if not len(owner) or not 0 <= owner.min() <= owner.max() < len(owner):

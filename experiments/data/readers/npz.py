@@ -15,7 +15,9 @@ from .source import Request
 
 def read(request: Request) -> Dataset:
     files = [_arrays(path, request) for path in request.paths]
-    return Dataset(*(files[0] if len(files) == 1 else files[0][:2] + files[1][:2]), layout={"format": "npz"})
+    return Dataset(
+        *(files[0] if len(files) == 1 else files[0][:2] + files[1][:2]), layout={"format": "npz"}
+    )
 
 
 def _arrays(path: Path, request: Request) -> list[Any]:
@@ -27,7 +29,9 @@ def _arrays(path: Path, request: Request) -> list[Any]:
         if "x_test" in arrays and not request.layout:
             parts += _pair(arrays["x_test"], arrays[f"{target}_test"])
     except KeyError as error:
-        raise ValueError(f"{path} has no array {error}; save it with np.savez(path, X=X, y=y)") from None
+        raise ValueError(
+            f"{path} has no array {error}; save it with np.savez(path, X=X, y=y)"
+        ) from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from None
     return parts
@@ -40,4 +44,7 @@ def _pair(X: Any, y: Any) -> list[Any]:
     if y.size != len(X) or (y.dtype.kind == "f" and not np.isfinite(y).all()):
         raise ValueError(f"y must hold one target, not NaN or infinite, for each of {len(X)} rows")
     y = y.ravel()
-    return [X, as_targets(y) if y.dtype.kind == "f" else y.astype(str) if y.dtype.kind == "S" else y]
+    return [
+        X,
+        as_targets(y) if y.dtype.kind == "f" else y.astype(str) if y.dtype.kind == "S" else y,
+    ]

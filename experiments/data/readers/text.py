@@ -36,7 +36,11 @@ def _parse(path: Path, labelled: bool) -> list[tuple[str, str]]:
                 "and keep each text on one line"
             )
         rows.append((label.strip(), text.strip()) if tab else ("", line.strip()))
-    if rows and rows[0][0].lower() in USUAL_TARGETS and [row[0] for row in rows].count(rows[0][0]) == 1:
+    if (
+        rows
+        and rows[0][0].lower() in USUAL_TARGETS
+        and [row[0] for row in rows].count(rows[0][0]) == 1
+    ):
         del rows[0]  # a header
     if not rows:
         raise ValueError(f"{path} has no rows")

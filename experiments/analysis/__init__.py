@@ -1,0 +1,1 @@
+"""What a table of results says. Nothing here draws or formats."""

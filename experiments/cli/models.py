@@ -1,0 +1,135 @@
+"""The commands for one model."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    str, Argument(metavar="FILE", help="A data file, or a name from `marginlab list datasets`.")
+]
+Model = Annotated[Path, Option(help="The model file.")]
+Solver = Annotated[str, Option(help="See `marginlab list solvers`.")]
+Kernel = Annotated[str, Option(help="See `marginlab list kernels`.")]
+Parameters = Annotated[
+    list[str] | None,
+    Option(
+        "--param",
+        "-p",
+        metavar="KEY=VALUE",
+        help="Another kernel parameter, as degree=2 or normalize=true.",
+    ),
+]
+Scale = Annotated[str, Option(help="none, standard, minmax or maxabs; stored in the model.")]
+Target = Annotated[str | None, Option(help="A table's target column.")]
+Nominal = Annotated[list[str] | None, Option(help="A column of categories that look like numbers.")]
+Balanced = Annotated[bool, Option("--balanced", help="Weight the classes equally.")]
+Multiclass = Annotated[str, Option(help="ovo (one-against-one) or ovr (one-against-rest).")]
+Tol = Annotated[float, Option(help="The KKT violation to stop at.")]
+TimeLimit = Annotated[float | None, Option(help="Seconds.")]
+
+
+def fit(
+    file: Data,
+    model: Model,
+    solver: Solver = "smo",
+    kernel: Kernel = "gaussian",
+    sigma: Annotated[str | None, Option(help="A number, closest or median.")] = None,
+    gamma: Annotated[str | None, Option(help="A number, scale or auto. [default: scale]")] = None,
+    param: Parameters = None,
+    C: Annotated[
+        float, Option("-C", "--C", help="The price of an error; inf is the hard margin.")
+    ] = 1.0,
+    nu: Annotated[float, Option(help="For the nu- problems and novelty.")] = 0.5,
+    epsilon: Annotated[float, Option(help="The half-width of a regression's tube.")] = 0.1,
+    problem: Annotated[
+        str | None,
+        Option(
+            help="classification, regression, either with nu- before it, or novelty. [default: the data's]"
+        ),
+    ] = None,
+    scale: Scale = "none",
+    target: Target = None,
+    nominal: Nominal = None,
+    balanced: Balanced = False,
+    multiclass: Multiclass = "ovo",
+    tol: Tol = 1e-3,
+    time_limit: TimeLimit = None,
+) -> None:
+    """Fit a model and save it. A summary and the certificate go to standard error."""
+    from .. import modelling
+
+    made = modelling.kernel_from(kernel, param or [], sigma=sigma, gamma=gamma)
+    data = modelling.training_data(file, model, target, nominal)
+    estimator = modelling.estimator_for(
+        problem or data.problem,
+        **{"kernel": made, "solver": solver, "C": C, "nu": nu, "epsilon": epsilon, "tol": tol},
+        **{
+            "time_limit": time_limit,
+            "multiclass": multiclass,
+            "class_weight": "balanced" if balanced else None,
+        },
+    )
+    print(modelling.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
+
+
+def tune(
+    file: Data,
+    model: Model,
+    solver: Solver = "smo",
+    kernel: Kernel = "gaussian",
+    gamma: Annotated[
+        list[float] | None, Option(help="Repeat for each value. [default: 2^-15, 2^-13, ..., 2^3]")
+    ] = None,
+    param: Parameters = None,
+    C: Annotated[
+        list[float] | None,
+        Option("-C", "--C", help="Repeat for each value. [default: 2^-5, 2^-3, ..., 2^15]"),
+    ] = None,
+    folds: Annotated[int, Option(min=2, help="Stratified and shuffled, with a fixed seed.")] = 5,
+    scale: Scale = "none",
+    target: Target = None,
+    nominal: Nominal = None,
+    balanced: Balanced = False,
+    multiclass: Multiclass = "ovo",
+    tol: Tol = 1e-3,
+    time_limit: TimeLimit = None,
+) -> None:
+    """Choose a classifier's C and γ by cross-validation, fit it on all rows and save it."""
+    from .. import modelling
+
+    made = modelling.kernel_from(kernel, param or [])
+    data = modelling.training_data(file, model, target, nominal)
+    estimator = modelling.tuner_for(
+        *(data, made, folds),
+        **{
+            "Cs": C or None,
+            "gammas": gamma or None,
+            "solver": solver,
+            "tol": tol,
+            "time_limit": time_limit,
+        },
+        **{"multiclass": multiclass, "class_weight": "balanced" if balanced else None},
+    )
+    print(modelling.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
+    chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())
+    print(f"{chosen}: cross-validated accuracy {estimator.best_score_:.2%} (optimistic)")
+
+
+def predict(file: Data, model: Model) -> None:
+    """Write one prediction a line. A table's columns are matched by name."""
+    from .. import modelling
+
+    sys.stdout.writelines(f"{value}\n" for value in modelling.predictions(file, model))
+
+
+def export(
+    model: Model, out: Annotated[Path, Argument(help="The LIBSVM model file to write.")]
+) -> None:
+    """Write a model in LIBSVM's format, with a range file and a label mapping if it needs them."""
+    from marginlab.solvers import export_libsvm, load_model
+
+    if out.exists() and out.samefile(model):
+        raise ValueError(f"{out} is the model itself; give the export another name")
+    print(*export_libsvm(load_model(model), out), sep="\n")

@@ -1,0 +1,147 @@
+"""One model from a data file, and predictions for another file: what `fit` and `predict` do."""
+
+import contextlib
+import dataclasses
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from marginlab.kernels import Gaussian, Kernel, Laplacian, Polynomial, Sigmoid
+from marginlab.kernels.arrays import Items
+from marginlab.kernels.named import make_kernel
+from marginlab.kernels.registry import parameters_of, unknown
+from marginlab.solvers import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, load_model, save_model
+from marginlab.solvers.estimators.columns import preparation
+from marginlab.solvers.files.model_file import split_pipeline
+
+from .data.dataset import Dataset
+from .data.formats import read_files
+from .data.load import load_dataset
+from .data.readers.source import Request
+from .data.splits import folds_of
+from .study.checks import check_scaling, check_targets
+
+ESTIMATORS = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+
+
+def kernel_from(name: str, assignments: list[str], **given: str | None) -> Kernel:
+    """A kernel from the command line, where every value is text."""
+    parameters: dict[str, Any] = {key: text for key, text in given.items() if text is not None}
+    for assignment in assignments:
+        key, equals, parameters[key] = assignment.partition("=")
+        if not equals:
+            raise ValueError(f"a kernel parameter is written KEY=VALUE, not {assignment!r}")
+    for key, text in parameters.items():
+        for parse in (json.loads, float):
+            with contextlib.suppress(ValueError):
+                parameters[key] = parse(text)
+                break
+    return make_kernel(name, **parameters)
+
+
+def training_data(file: str, model: Path, target: str | None, nominal: list[str] | None) -> Dataset:
+    """The data, once it is known that the model can be saved without harm."""
+    if model.is_dir() or not model.parent.is_dir():
+        raise ValueError(f"--model {model} must be a file in a folder that exists")
+    if model.exists() and Path(file).exists() and model.samefile(file):
+        raise ValueError(f"--model {model} would replace the data; give the model another name")
+    data = load_dataset(file, target=target, nominal=nominal or ())
+    for note in data.notes:
+        print(note, file=sys.stderr)
+    return data
+
+
+def estimator_for(problem: str, **settings: Any) -> Any:
+    if problem not in ESTIMATORS:
+        raise ValueError(unknown("problem", problem, ESTIMATORS))
+    kind = ESTIMATORS[problem]
+    return kind(**{key: settings[key] for key in parameters_of(kind) if key in settings})
+
+
+def tuner_for(data: Dataset, kernel: Kernel, folds: int, **settings: Any) -> SVCCV:
+    if data.problem != "classification":
+        raise ValueError(f"{data.name} is a regression; tune it with a study's `select`")
+    if folds > len(data.y):
+        raise ValueError(f"{len(data.y)} rows cannot make {folds} folds")
+    settings["kernel"] = kernel
+    if isinstance(kernel, Gaussian | Laplacian | Polynomial | Sigmoid):  # by name, γ is searched
+        fixed = {key: getattr(kernel, key) for key in ("degree", "coef0") if hasattr(kernel, key)}
+        settings |= {"kernel": kernel.name, **fixed}
+    return SVCCV(cv=folds_of(data.y, True, folds, 0), **settings)
+
+
+def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path: Path) -> str:
+    """Fit the estimator behind its data's preparation, and return a summary."""
+    check_targets(data, estimator._kind)
+    check_scaling(kernel, [scale])
+    steps = preparation(scale) if kernel.takes_vectors else []
+    pipeline, start = Pipeline([*steps, ("model", estimator)]), time.perf_counter()
+    pipeline.fit(data.X, data.y)
+    seconds = time.perf_counter() - start
+    estimator.layout_ = data.layout
+    save_model(pipeline, path)
+    measure = {"novelty": None, "regression": "R²"}.get(
+        estimator._kind.removeprefix("nu-"), "accuracy"
+    )
+    score = f"; training {measure} {pipeline.score(data.X, data.y):.4f}" if measure else ""
+    return (
+        f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}\n"
+        f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{score}\n"
+        f"certificate: {estimator.certificate_}\nsaved {path}"
+    )
+
+
+def predictions(file: str, path: Path) -> list[Any]:
+    """The file is read as the training file was, and need not have its targets."""
+    model = load_model(path)
+    steps, last = split_pipeline(model)
+    first = steps[0] if steps else last
+    names = list(getattr(first, "feature_names_in_", ()))
+    layout = getattr(last, "layout_", None) or {"format": "any"}
+    if names and "columns" not in layout:  # fitted in Python, on a DataFrame
+        layout = {"format": "table", "columns": dict.fromkeys(names, True)}
+    X = (
+        read_files(Request([Path(file)], layout=layout)).X
+        if Path(file).exists()
+        else load_dataset(file).X
+    )
+    if sparse.issparse(X) and last.model_.machine.kernel.takes_vectors:
+        return _predict_any_width(X, steps, last).tolist()
+    if (
+        hasattr(X, "columns")
+        and not X.isna().any(axis=None)
+        and not (names or getattr(first, "fills_", None))
+    ):
+        X = X.to_numpy()
+    return model.predict(X).tolist()
+
+
+def _predict_any_width(X: Items, steps: list[Any], last: Any) -> Any:
+    """A LIBSVM file has no width of its own: a feature that it never mentions is 0.
+
+    A feature that only the new file has was 0 in every training row, and is not scaled.
+    """
+    machine = last.model_.machine
+    width = machine.support.shape[1]
+    X.resize(X.shape[0], max(X.shape[1], width))
+    known, extra = X[:, :width], X[:, width:]
+    for step in steps:
+        known = step.transform(
+            known.toarray() if _needs_dense(step) and sparse.issparse(known) else known
+        )
+    if extra.nnz:
+        support = sparse.csr_array(machine.support, copy=True)
+        support.resize(support.shape[0], X.shape[1])
+        machine = dataclasses.replace(machine, support=support)
+        known = sparse.hstack([sparse.csr_array(known), extra], format="csr")
+    return np.asarray(last.model_.decide(machine.values(known)))
+
+
+def _needs_dense(step: Any) -> bool:
+    return hasattr(step, "min_") or getattr(step, "with_mean", False)

@@ -1,0 +1,1 @@
+"""From a run to its page, tables and figures."""

@@ -1,0 +1,44 @@
+"""A comparison of two runs as Markdown, for a pull request."""
+
+import numpy as np
+
+from ..analysis.compare import Comparison
+from ..analysis.summary import FINISHED
+from ..words import counted, number, setting_of
+from .table import Table, as_markdown, markdown_text
+
+MOST_ROWS = 100  # a comment on a pull request has a limit
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    pairs, worse = comparison.pairs, comparison.regressions
+    verdict = counted(len(worse), "regression") if len(worse) else "No regression"
+    parts = [f"### {verdict} in {counted(len(pairs), 'trial')}\n"]
+    parts += [f"> **Warning.** {markdown_text(warning)}\n" for warning in comparison.warnings]
+    rows = [
+        [
+            pair.dataset,
+            f"{setting_of(pair)}, fold {pair.fold:.0f}"
+            + f", split {pair.split:.0f}" * (pair.split > 0),
+        ]
+        + [
+            pair.label,
+            pair.problems,
+            *(number("fit_seconds", t) for t in (pair.fastest_old, pair.fastest)),
+        ]
+        for pair in worse.head(MOST_ROWS).itertuples()
+    ]
+    if rows:
+        caption = f"The first {MOST_ROWS}:" if len(worse) > MOST_ROWS else "What got worse:"
+        header = ["data set", "setting", "solver", "what happened", "old (s)", "new (s)"]
+        parts.append(as_markdown(Table("regressions", caption, header, rows, keys=4)))
+    both = pairs[pairs.status.isin(FINISHED) & pairs.status_old.isin(FINISHED)]
+    logs = np.log(both.fastest / both.fastest_old).groupby(both.label).agg(["size", "mean"])
+    rows = [
+        [label, f"{count:,}", f"{np.exp(mean):.2f}"] for label, count, mean in logs.itertuples()
+    ]
+    caption = "New time over old, as a geometric mean of each trial's fastest repeat:"
+    parts += (
+        [as_markdown(Table("ratios", caption, ["solver", "trials", "ratio"], rows))] if rows else []
+    )
+    return "\n".join(parts)

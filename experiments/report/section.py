@@ -1,0 +1,70 @@
+"""What a section of the report is made from, and what it is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from ..analysis.summary import CELL, baseline_of, headline, summarise
+from ..results import Run
+from .table import Table
+
+MOST_FIGURES = 6  # of one kind
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`draw` gets an array of axes of this `shape`, in a figure of this `size` in inches."""
+
+    name: str
+    caption: str
+    draw: Callable[[Any], Any]
+    size: tuple[float, float] = (7.0, 4.6)
+    shape: tuple[int, int] = (1, 1)
+
+
+@dataclass
+class Section:
+    """`findings` open the report. `details` are tables that start folded."""
+
+    title: str
+    findings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    details: list[Table] = field(default_factory=list)
+
+    def first_few(self, things: list[Any], what: str) -> list[Any]:
+        if len(things) > MOST_FIGURES:
+            self.notes.append(f"The first {MOST_FIGURES} of {len(things):,} {what} are shown.")
+        return things[:MOST_FIGURES]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A run, and the summaries that several sections need."""
+
+    run: Run
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return self.run.results
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return summarise(self.results)
+
+    @cached_property
+    def headline(self) -> pd.DataFrame:
+        return headline(self.cells)
+
+    @cached_property
+    def baseline(self) -> str:
+        return baseline_of(
+            self.results, next(filter(None, self.run.description["baselines"]), None)
+        )
+
+    def trials_of(self, cells: pd.DataFrame) -> pd.DataFrame:
+        return self.results.merge(cells[CELL], on=CELL)

@@ -1,0 +1,105 @@
+"""Numbers and tasks in words, the same in every table, figure and message."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+SHARES = ("accuracy", "train_accuracy", "balanced_accuracy", "f1", "auc")
+COUNTS = ("n_support", "n_free", "n_bound", "n_train", "iterations", "peak_mb")
+SYMBOLS = {"sigma": "σ", "gamma": "γ", "nu": "ν", "epsilon": "ε"}
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """Without an exponent, unless the value is tiny or huge."""
+    if not value or not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def number(column: str, value: float) -> str:
+    """A value of one of the results' columns. Shares are in per cent."""
+    if pd.isna(value):
+        return "–"
+    if column in SHARES:
+        return f"{100 * value:.2f}"
+    if column in COUNTS:
+        return f"{value:,.0f}"
+    if column in ("kkt", "gap"):
+        return f"{value:.2e}"
+    return significant(value, 8 if column == "dual_objective" else 3)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(names: Iterable[str], most: int = 6) -> str:
+    *first, last = names
+    if len(first) >= most:
+        first, last = first[: most - 1], f"{len(first) - most + 2:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def describe(settings: dict[str, Any]) -> list[str]:
+    """`{"gamma": 0.5, "C": [1, 2]}` reads "γ=0.5", "C chosen from 2"."""
+    words = []
+    for key, value in settings.items():
+        name = SYMBOLS.get(key, key)
+        if key == "of":
+            words += [
+                "(" + " ".join([part["name"], *describe(part | {"name": None})]) + ")"
+                for part in value
+            ]
+        elif isinstance(value, list):
+            words.append(f"{name} chosen from {len(value)}")
+        elif value is True:
+            words.append(name)
+        elif value is not None and value is not False:
+            words.append(f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value}")
+    return words
+
+
+def setting_text(settings: dict[str, Any]) -> str:
+    """What was asked for, in words: the same for every solver, fold and size that shares it."""
+    unusual = {
+        "scale": None if settings["scale"] == "none" else settings["scale"],
+        "class_weight": None if settings["class_weight"] == "none" else settings["class_weight"],
+        "one-against-rest": settings["multiclass"] == "ovr",
+        "novelty": settings["problem"] == "novelty",
+        "scaled target": settings["scale_target"],
+        "threads": settings["threads"],
+        "folds": None if settings["folds"] in (1, 5) else settings["folds"],
+        "seed": settings["seed"] or None,
+    }
+    kernel = " ".join([settings["kernel"], *describe(settings["parameters"])])
+    return ", ".join([kernel, *describe(settings["grid"] | unusual)])
+
+
+def trial_line(settings: dict[str, Any]) -> str:
+    run = describe({key: settings[key] for key in ("tol", "size", "split", "fold", "repeat")})
+    return "\t".join(
+        [settings["dataset"], settings["label"], setting_text(settings), ", ".join(run)]
+    )
+
+
+def setting_of(cell: Any, with_tol: bool = True) -> str:
+    parts = [cell.setting]
+    if with_tol and cell.tol != 1e-3:
+        parts.append(f"tol={cell.tol:g}")
+    if not pd.isna(cell.size):
+        parts.append(f"M={cell.size:,.0f}")
+    if getattr(cell, "best_of", 1) > 1:
+        parts.append(f"best of {cell.best_of:,} (optimistic)")
+    return ", ".join(parts)
+
+
+def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[int, str]:
+    """By task. If `brief`, a data set with one task goes by its name alone."""
+    tasks = cells.drop_duplicates("task")
+    alone = brief & ~tasks.dataset.duplicated(keep=False)
+    return {
+        cell.task: cell.dataset if short else f"{cell.dataset}: {setting_of(cell)}"
+        for cell, short in zip(tasks.itertuples(), alone)
+    }
