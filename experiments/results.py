@@ -24,7 +24,7 @@ COLUMNS = [
     *("accuracy", "train_accuracy", "balanced_accuracy", "f1", "auc", "rmse", "r2"),
     *("n_support", "n_free", "n_bound", "margin", "dual_objective", "kkt", "gap"),
     *("iterations", "kernel_evaluations", "fit_seconds", "predict_seconds", "peak_mb"),
-    *("setting", "width", "size", "class_weight", "multiclass", "select", "seed"),
+    *("setting", "width", "size", "class_weight", "multiclass", "select", "seed", "time_limit"),
     *("machine", "host", "shared", "data_hash", "code"),
 ]
 

@@ -80,9 +80,7 @@ def run_plan(
         finished = read_run(out)
         findings = write_report(finished, out)
     if len(finished.earlier):
-        _say(
-            f"{len(finished.earlier):,} rows of earlier runs are kept in {out / 'earlier-results.csv'}"
-        )
+        _say(f"{len(finished.earlier):,} earlier rows are kept in {out / 'earlier-results.csv'}")
     return finished, findings
 
 
@@ -117,7 +115,7 @@ def _rows(
 
 
 def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
-    """The trials to run. Rows that changed data or code has outdated are announced, and set aside."""
+    """The trials to run. Rows outdated by new data or code are announced, and set aside."""
     again = ("failed", "time_limit", "skipped") if retry_failed else ()
     done, others = set(), {}
     for record in store.records():

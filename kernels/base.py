@@ -70,7 +70,7 @@ class Kernel(ABC):
 
     def parameters(self) -> dict[str, Any]:
         """Arguments that would build this kernel again."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
     def centred(self, X: Items) -> "Kernel":

@@ -226,7 +226,8 @@ class _Radial(_Scaled):
 
     def __repr__(self) -> str:
         ((name, value),) = self.parameters().items()
-        return f"{type(self).__name__}({name}={value!r})"
+        text = repr(value) if isinstance(value, str) else f"{value:.12g}"
+        return f"{type(self).__name__}({name}={text})"
 
 
 class Gaussian(_Radial):

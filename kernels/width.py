@@ -65,7 +65,7 @@ def _median(X: Items, rows: Array, power: int) -> float:
         values = np.triu(distances(X[part], X[part.start :], power), 1)
         return values[values > 0] ** (1 / power)
 
-    values = np.concatenate(spread(above_diagonal, spans(len(rows), 128)))
+    values: Array = np.concatenate(spread(above_diagonal, spans(len(rows), 128)))
     return float(np.median(values)) ** power if len(values) else np.inf
 
 

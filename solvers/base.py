@@ -66,7 +66,7 @@ class Solver(ABC):
     def solve_from(
         self, problem: Problem, tol: float, time_limit: float | None, start: Array | None
     ) -> Solution:
-        """`solve`, given feasible coefficients that are probably close. Most solvers ignore them."""
+        """`solve`, given feasible coefficients that are probably close. Most ignore them."""
         return self.solve(problem, tol, time_limit)
 
     def solve_task(self, task: "Task", tol: float, time_limit: float | None) -> list[Solution]:

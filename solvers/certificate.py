@@ -125,7 +125,7 @@ def _gap(primal: float, dual: float) -> float:
 
 
 def _definite(problem: Problem, gram: Gram, coef: Array, squared_norm: float) -> bool:
-    """Weak duality needs a Mercer kernel. An unknown one is tried on a sample of support vectors."""
+    """Weak duality needs a Mercer kernel. An unknown one is tried on some support vectors."""
     if problem.kernel.mercer is not None:
         return problem.kernel.mercer
     rows = sample(np.flatnonzero(coef), 256)

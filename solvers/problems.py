@@ -82,7 +82,8 @@ class Problem(ABC):
 
     def __repr__(self) -> str:
         settings = (f"{k}={getattr(self, k):g}" for k in ("C", "nu", "epsilon") if hasattr(self, k))
-        return f"{type(self).__name__}({len(self.weights):,} rows, {self.kernel}, {', '.join(settings)})"
+        parts = [f"{len(self.weights):,} rows", repr(self.kernel), *settings]
+        return f"{type(self).__name__}({', '.join(parts)})"
 
     def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
         """The coefficients, the bias, and a warning if one is due."""

@@ -126,7 +126,7 @@ class Search:
 
 
 def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
-    """Multipliers at the bound mostly stay there, so all grow with C. With none there, none move."""
+    """Multipliers at the bound mostly stay there, so all grow with C. Else none move."""
     C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
     if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
         return None
@@ -146,7 +146,7 @@ def _squared_distances(X: Items) -> Array:
 
 
 def best_cell(scores: Array) -> tuple[int, int]:
-    """The setting and the kernel with the best mean score; among equals the first, so the least C."""
+    """The setting and kernel with the best mean score; among equals the first, so the least C."""
     means = scores.mean(axis=2)
     if np.isnan(means).all():
         raise ValueError("no cell of the grid could be fitted on every fold; try other values")

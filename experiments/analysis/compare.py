@@ -93,7 +93,7 @@ def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
             sorted(map(str, run.results[column].dropna().unique())) for run in (old, new)
         )
         if before != after:
-            yield f"The {what} differ ({'; '.join(before)} against {'; '.join(after)}), so times may too."
+            yield f"The {what} differ: {'; '.join(before)} against {'; '.join(after)}."
     if any(run.results.shared.isin([True]).any() for run in (old, new)):
         yield "Some trials shared their machine with others, so their times are noisy."
     if len(
@@ -101,7 +101,7 @@ def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
     ):
         yield f"The data has changed: {', '.join(changed)}."
     if (common[["repeats", "repeats_old"]] < ENOUGH_REPEATS).any(axis=None):
-        yield f"With under {ENOUGH_REPEATS} `repeats` the noise is unknown, and only large slowdowns count."
+        yield f"With under {ENOUGH_REPEATS} `repeats` the noise of a time is unknown."
     for name, run in (("old", old), ("new", new)):
         if len(run.results) < run.planned:
             yield f"The {name} run is unfinished."

@@ -31,7 +31,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     """
     results = results.assign(
         status=pd.Categorical(results.status, STATUSES, ordered=True),
-        bound=results.fit_seconds.where(results.status == "time_limit"),
+        bound=results.time_limit.where(results.status == "time_limit"),
         shared=results.shared.isin([True]),
         dimension=pd.to_numeric(results.get("dimension", np.nan), errors="coerce"),
     )

@@ -45,9 +45,7 @@ def fit(
     epsilon: Annotated[float, Option(help="The half-width of a regression's tube.")] = 0.1,
     problem: Annotated[
         str | None,
-        Option(
-            help="classification, regression, either with nu- before it, or novelty. [default: the data's]"
-        ),
+        Option(help="[nu-]classification, [nu-]regression or novelty. [default: the data's]"),
     ] = None,
     scale: Scale = "none",
     target: Target = None,
@@ -64,12 +62,15 @@ def fit(
     data = modelling.training_data(file, model, target, nominal)
     estimator = modelling.estimator_for(
         problem or data.problem,
-        **{"kernel": made, "solver": solver, "C": C, "nu": nu, "epsilon": epsilon, "tol": tol},
-        **{
-            "time_limit": time_limit,
-            "multiclass": multiclass,
-            "class_weight": "balanced" if balanced else None,
-        },
+        kernel=made,
+        solver=solver,
+        C=C,
+        nu=nu,
+        epsilon=epsilon,
+        tol=tol,
+        time_limit=time_limit,
+        multiclass=multiclass,
+        class_weight="balanced" if balanced else None,
     )
     print(modelling.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
 
@@ -103,14 +104,13 @@ def tune(
     data = modelling.training_data(file, model, target, nominal)
     estimator = modelling.tuner_for(
         *(data, made, folds),
-        **{
-            "Cs": C or None,
-            "gammas": gamma or None,
-            "solver": solver,
-            "tol": tol,
-            "time_limit": time_limit,
-        },
-        **{"multiclass": multiclass, "class_weight": "balanced" if balanced else None},
+        Cs=C or None,
+        gammas=gamma or None,
+        solver=solver,
+        tol=tol,
+        time_limit=time_limit,
+        multiclass=multiclass,
+        class_weight="balanced" if balanced else None,
     )
     print(modelling.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
     chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())

@@ -64,7 +64,7 @@ class Entry:
                 )
         for X in (data.X, data.X_test):  # a file's largest index can be below the set's width
             if sparse.issparse(X):
-                X.resize(X.shape[0], max(X.shape[1], self.features))
+                X.resize(X.shape[0], max(X.shape[1], self.features or 0))
         problem = "classification" if self.classes else "regression"
         return dataclasses.replace(data, problem=problem, credit=f"{self.credit}; {self.publisher}")
 

@@ -1,7 +1,7 @@
 """A data set, as the runner and the command line hold it."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,7 @@ class Dataset:
     y: Any
     X_test: Items = None
     y_test: Any = None
+    _: KW_ONLY
     name: str = "data"
     problem: str = ""
     credit: str = ""

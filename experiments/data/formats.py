@@ -17,6 +17,7 @@ _NUMBER = re.compile(r"\s*[-+.,\deE]*\s*")
 
 def read_files(request: Request) -> Dataset:
     path = request.paths[0]
+    reader: Callable[[Request], Dataset]
     if path.is_dir():
         reader = graphs.read
     elif "images-idx3" in path.name:

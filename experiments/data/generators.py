@@ -93,7 +93,7 @@ class Recipe:
         parts = [
             part for count in (rows, test_rows) if count for part in self.draw(rng, count, features)
         ]
-        return Dataset(*parts, name=name, credit=f"generated: {self.draw.__doc__}")  # type: ignore[arg-type, misc]
+        return Dataset(*parts, name=name, credit=f"generated: {self.draw.__doc__}")
 
 
 GENERATORS = {

@@ -21,7 +21,7 @@ def folds_of(y: Array, stratify: bool, count: int, seed: Any) -> list[tuple[Arra
 
 
 def subset(y: Array, stratify: bool, size: int, seed: Any) -> Array:
-    """The first `size` rows of one order that has every class early and in proportion throughout."""
+    """The first `size` rows of an order that has every class early and always in proportion."""
     shuffled = np.random.default_rng(seed).permutation(len(y))
     strata, due = _strata(y, stratify)[shuffled], np.empty(len(y))
     for stratum, count in enumerate(np.bincount(strata)):

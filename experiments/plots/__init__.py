@@ -1,4 +1,4 @@
-"""Pictures. Each function draws on the matplotlib axes that it is given, or new ones, and returns them."""
+"""Pictures. Each function draws on the given matplotlib axes, or new ones, and returns them."""
 
 from .comparison import plot_gap, plot_heatmap, plot_profile, plot_times
 from .convergence import plot_convergence

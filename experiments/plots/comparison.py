@@ -1,5 +1,7 @@
 """Solvers side by side, from a study's results."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,9 +20,9 @@ def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax, looks = axes(ax, (6.4, 1.5 + 0.35 * len(names))), styles(cells)
     place = cells.task.map({task: k for k, task in enumerate(names)})
     for (label,), own in by(cells, ["label"]):
-        look = looks[label] | {"ls": "", "ms": 8}
+        look: dict[str, Any] = looks[label] | {"ls": "", "ms": 8}
         ax.plot(own.fit_seconds, place[own.index], label=plain(label), **look)
-        ax.plot(own.bound, place[own.index], **look | {"marker": "$→$", "ms": 12})
+        ax.plot(own.bound, place[own.index], color=look["color"], ls="", marker="$→$", ms=12)
     ax.set_yticks(range(len(names)), [plain(name, 45) for name in names.values()])
     ax.set(xlabel=AXIS_NAMES["fit_seconds"], ylim=(len(names) - 0.5, -0.5))
     ax.yaxis.grid(alpha=0.3)
@@ -51,7 +53,7 @@ def plot_heatmap(
         ax.figure.colorbar(image, ax=ax)
     else:
         for (row, col), value in np.ndenumerate(grid):
-            ink = "black" if np.isnan(value) or image.norm(value) > 0.55 else "white"
+            ink = "black" if np.isnan(value) or np.asarray(image.norm(value)) > 0.55 else "white"
             ax.text(
                 col, row, number(column, value), ha="center", va="center", color=ink, size="small"
             )

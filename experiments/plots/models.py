@@ -23,7 +23,7 @@ KINDS = {  # of support vector, by the row's place
 
 def _solution_of(model: Any) -> Solution | None:
     """An estimator keeps its solutions until it is saved."""
-    found = [model] if isinstance(model, Solution) else getattr(model, "solutions_", ())
+    found = [model] if isinstance(model, Solution) else getattr(model, "solutions_", [])
     return found[0] if len(found) == 1 else None
 
 
@@ -80,7 +80,11 @@ def plot_boundary(model: Any, X: Any = None, y: Any = None, ax: Axes | None = No
     codes = np.zeros(len(X), int) if y is None else np.unique(y, return_inverse=True)[1]
     for code in np.unique(codes):
         ax.scatter(
-            *X[codes == code].T, s=16, color=CLASSES[code % len(CLASSES)], marker="o^sv"[code % 4]
+            X[codes == code, 0],
+            X[codes == code, 1],
+            s=16,
+            color=CLASSES[code % len(CLASSES)],
+            marker="o^sv"[code % 4],
         )
     legend(ax, frameon=True)
     return ax

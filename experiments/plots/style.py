@@ -1,4 +1,4 @@
-"""What all figures share. The colours are Okabe and Ito's and Tol's, safe for colour-blind readers."""
+"""What figures share. The colours, Okabe and Ito's and Tol's, suit colour-blind readers."""
 
 import textwrap
 import zlib
@@ -56,7 +56,7 @@ def plain(text: object, width: int = 60) -> str:
 
 
 def styles(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """By label. A solver always has its own colour and marker; its variants differ in their line."""
+    """By label. A solver keeps its colour and marker; its variants differ in their line."""
     found = {}
     for solver, labels in table.groupby("solver", sort=False).label.unique().items():
         colour, marker = SOLVERS.get(solver) or OTHERS[zlib.crc32(solver.encode()) % len(OTHERS)]

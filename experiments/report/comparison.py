@@ -1,5 +1,7 @@
 """A comparison of two runs as Markdown, for a pull request."""
 
+from typing import Any
+
 import numpy as np
 
 from ..analysis.compare import Comparison
@@ -15,19 +17,7 @@ def comparison_markdown(comparison: Comparison) -> str:
     verdict = counted(len(worse), "regression") if len(worse) else "No regression"
     parts = [f"### {verdict} in {counted(len(pairs), 'trial')}\n"]
     parts += [f"> **Warning.** {markdown_text(warning)}\n" for warning in comparison.warnings]
-    rows = [
-        [
-            pair.dataset,
-            f"{setting_of(pair)}, fold {pair.fold:.0f}"
-            + f", split {pair.split:.0f}" * (pair.split > 0),
-        ]
-        + [
-            pair.label,
-            pair.problems,
-            *(number("fit_seconds", t) for t in (pair.fastest_old, pair.fastest)),
-        ]
-        for pair in worse.head(MOST_ROWS).itertuples()
-    ]
+    rows = [_row(pair) for pair in worse.head(MOST_ROWS).itertuples()]
     if rows:
         caption = f"The first {MOST_ROWS}:" if len(worse) > MOST_ROWS else "What got worse:"
         header = ["data set", "setting", "solver", "what happened", "old (s)", "new (s)"]
@@ -42,3 +32,9 @@ def comparison_markdown(comparison: Comparison) -> str:
         [as_markdown(Table("ratios", caption, ["solver", "trials", "ratio"], rows))] if rows else []
     )
     return "\n".join(parts)
+
+
+def _row(pair: Any) -> list[str]:
+    fold = f", split {pair.split:.0f}" * (pair.split > 0) + f", fold {pair.fold:.0f}"
+    times = (number("fit_seconds", time) for time in (pair.fastest_old, pair.fastest))
+    return [pair.dataset, setting_of(pair) + fold, pair.label, pair.problems, *times]

@@ -94,11 +94,12 @@ def _certificates(results: pd.DataFrame) -> Iterator[str]:
     done = results[results.status.isin(FINISHED)]
     loose = done[~(done.kkt <= done.tol)]
     if len(done) and not len(loose):
-        yield f"Every finished trial is certified: in float64, its KKT violation is within tol ({len(done):,} of {len(done):,})."
+        yield "Every finished trial is certified: in float64, its KKT violation is within tol."
     elif len(done):
         worst = (loose.kkt / loose.tol).groupby(loose.label, sort=False).agg(["size", "max"])
         who = listing(
             f"{count:,} of {label}'s (up to {significant(ratio)} × tol)"
             for label, count, ratio in worst.itertuples()
         )
-        yield f"{len(done) - len(loose):,} of {len(done):,} finished trials are certified to tol in float64; the rest are {who}."
+        share = f"{len(done) - len(loose):,} of {len(done):,}"
+        yield f"{share} finished trials are certified to tol in float64; the rest are {who}."

@@ -1,5 +1,6 @@
 """The tables of a paper: tasks down and solvers across, and every cell's figures in full."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -18,19 +19,29 @@ COLUMNS = {  # each with its heading, and whether the least value is the best
     "iterations": ("Iterations", True),
 }
 HEADINGS = {
-    **{"accuracy": "accuracy (%)", "rmse": "RMSE", "n_support": "SVs", "n_free": "free"},
-    **{"n_bound": "bound", "dual_objective": "objective", "kkt": "KKT", "gap": "gap"},
-    **{"fit_seconds": "fit (s)", "predict_seconds": "predict (s)", "peak_mb": "memory (MB)"},
-    **{"evaluations": "kernel values / M²", "gemm": "% of GEMM rate", "iterations": "iterations"},
+    "accuracy": "accuracy (%)",
+    "rmse": "RMSE",
+    "n_support": "SVs",
+    "n_free": "free",
+    "n_bound": "bound",
+    "dual_objective": "objective",
+    "kkt": "KKT",
+    "gap": "gap",
+    "fit_seconds": "fit (s)",
+    "predict_seconds": "predict (s)",
+    "peak_mb": "memory (MB)",
+    "evaluations": "kernel values / M²",
+    "gemm": "% of GEMM rate",
+    "iterations": "iterations",
 }
 
 
 def _entry(cell: Any, column: str, spread: bool = True) -> str:
     if cell.status == "time_limit" and column == "fit_seconds":
-        return f">{float(f'{cell.bound:.2g}'):g}"
+        return f">{cell.bound:g}"
     if not cell.finished:
         return cell.status.replace("time_limit", "–") if column == "fit_seconds" else "–"
-    value, sd = getattr(cell, column), getattr(cell, f"{column}_sd", None)
+    value, sd = getattr(cell, column), getattr(cell, f"{column}_sd", math.nan)
     text = number(column, value)
     if spread and not pd.isna(sd) and (sd or column == "fit_seconds"):
         places = len(text.partition(".")[2]) if "e" not in text else 6
@@ -117,9 +128,9 @@ def cost_table(evidence: Evidence) -> Table:
         gemm=100 * flops / (rate * 1e9) if here else None,
     )
     caption = (
-        "Where the work went. Memory is the rise during the trial. The GEMM share counts 2 operations "
-        f"a feature for each kernel value, against the {rate:.0f} GFLOP/s of this machine's float32 "
-        "matrix product; skipping zeros can take it past 100."
+        "Where the work went. Memory is the rise during the trial. The GEMM share counts two "
+        f"operations a feature for each kernel value, against the {rate:.0f} GFLOP/s of this "
+        "machine's float32 matrix product; skipping zeros can take it past 100."
     )
     columns = ["fit_seconds", "predict_seconds", "iterations", "evaluations", "gemm", "peak_mb"]
     return cell_table("cost", caption, cells, columns)

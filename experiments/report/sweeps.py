@@ -78,7 +78,8 @@ def over_sizes(evidence: Evidence) -> Section | None:
         if laws and k <= 2:
             slopes = listing((f"{law.exponent:.1f} for {label}" for label, law in laws.items()), 8)
             section.findings.append(
-                f"On {first.dataset} ({first.setting}), the exponent of time in M over the larger sizes is {slopes}."
+                f"On {first.dataset} ({first.setting}), the exponent of time in M "
+                f"over the larger sizes is {slopes}."
             )
     for k, trials in enumerate(section.first_few(found, "sweeps"), 1):
         where = f"{trials.dataset.iloc[0]}, {trials.setting.iloc[0]}"

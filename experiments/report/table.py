@@ -43,28 +43,39 @@ def as_markdown(table: Table) -> str:
 
 
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{
-        "<": "$<$",
-        ">": "$>$",
-        "|": "$|$",
-        '"': "''",
-        "[": "{[}",
-        "*": "{*}",
-        "–": "--",
-        "−": "$-$",
-    },
-    **{"±": r"$\pm$", "×": r"$\times$", "≤": r"$\le$", "≈": r"$\approx$", "²": "$^2$", "³": "$^3$"},
-    **{
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-        "š": r"\v{s}",
-        "ß": r"\ss{}",
-        "ø": r"\o{}",
-        "…": r"\dots{}",
-    },
-    **{"α": r"$\alpha$", "β": r"$\beta$", "γ": r"$\gamma$", "ε": r"$\varepsilon$", "χ": r"$\chi$"},
-    **{"λ": r"$\lambda$", "μ": r"$\mu$", "ν": r"$\nu$", "σ": r"$\sigma$", "τ": r"$\tau$"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    '"': "''",
+    "[": "{[}",
+    "*": "{*}",
+    "–": "--",
+    "−": "$-$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "≤": r"$\le$",
+    "≈": r"$\approx$",
+    "²": "$^2$",
+    "³": "$^3$",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "š": r"\v{s}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "…": r"\dots{}",
+    "α": r"$\alpha$",
+    "β": r"$\beta$",
+    "γ": r"$\gamma$",
+    "ε": r"$\varepsilon$",
+    "χ": r"$\chi$",
+    "λ": r"$\lambda$",
+    "μ": r"$\mu$",
+    "ν": r"$\nu$",
+    "σ": r"$\sigma$",
+    "τ": r"$\tau$",
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc"))
 
@@ -73,7 +84,7 @@ def latex_text(text: str) -> str:
     """A character that pdflatex has no glyph for is written as its code point."""
 
     def escape(character: str) -> str:
-        base, *marks = unicodedata.normalize("NFD", character)
+        base, *marks = list(unicodedata.normalize("NFD", character))
         if len(marks) == 1 and base.isascii() and marks[0] in _ACCENTS:
             return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
         return _LATEX.get(character) or (
@@ -111,7 +122,7 @@ def as_latex(table: Table) -> str:
 
 
 def latex_document(tables: list[Table], rows_a_page: int = 30, most: int = 300) -> str:
-    """The tables, or the first rows of long ones, as a document that pdflatex compiles by itself."""
+    """The tables, or the first rows of long ones, as a whole document for pdflatex."""
     parts = [r"\documentclass{article}", r"\usepackage{booktabs,graphicx}"]
     parts += [
         r"\usepackage[margin=15mm]{geometry}",

@@ -71,7 +71,7 @@ def across_data_sets(evidence: Evidence) -> Section | None:
         return None
     if len(ratios) >= 3:
         caption = (
-            "Performance profile (Dolan and Moré): how often a solver is within τ times the fastest. "
+            "Performance profile (Dolan and Moré): how often each is within τ times the fastest. "
             "A trial that did not finish never is."
         )
         section.pictures.append(
@@ -89,7 +89,7 @@ def _tests(section: Section, what: str, scores: pd.DataFrame) -> None:
     if len(scores) < statistics.FEWEST_DATA_SETS or scores.shape[1] < 2:
         section.notes.append(
             f"There are too few data sets for a statistical test: the solvers share "
-            f"{counted(len(scores), 'data set')}, and a test needs at least {statistics.FEWEST_DATA_SETS}."
+            f"{counted(len(scores), 'data set')}, and it needs {statistics.FEWEST_DATA_SETS}."
         )
         return
     test = statistics.friedman(scores)
@@ -122,7 +122,10 @@ def _tests(section: Section, what: str, scores: pd.DataFrame) -> None:
             index=False
         )
     ]
-    caption = f"Wilcoxon's signed-rank test on {what}, with Holm's correction. R+ is for the first; bold is under 5%."
+    caption = (
+        f"Wilcoxon's signed-rank test on {what}, with Holm's correction. "
+        "R+ is for the first; bold is under 5%."
+    )
     section.tables.append(
         Table(
             f"wilcoxon-{what}",

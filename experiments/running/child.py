@@ -32,7 +32,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     sys.path += [path for path in inbox.get() if path not in sys.path]
-    # Idle OpenBLAS threads spin for 2^28 cycles by default, and would take cores from the next trial.
+    # Idle OpenBLAS threads spin for long by default, and would take cores from the next trial.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from .measure import measure
 

@@ -1,4 +1,4 @@
-"""Trials on a dask.distributed cluster. Each Dask thread drives the same `Worker` as a local run."""
+"""Trials on a Dask cluster. Each Dask thread drives the same `Worker` as a local run."""
 
 import itertools
 import pickle

@@ -38,7 +38,7 @@ _warm: set[Any] = set()
 
 
 def measure(trial: Trial, data: Dataset, threads: int, allow: Allow) -> Row:
-    row: Row = {}
+    row: Row = {"time_limit": trial.time_limit}
     try:
         _limit_blas(threads)
         with use_threads(threads):

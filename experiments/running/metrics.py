@@ -8,7 +8,7 @@ from marginlab.kernels.arrays import Array
 
 
 def classification(truth: Array, guess: Array, classes: Array, values: Array) -> dict[str, Any]:
-    """With two classes F1 and AUC are for the one that sorts last; with more, F1 is the macro mean."""
+    """F1 and AUC are for the class that sorts last; with over two, F1 is the macro mean."""
     names, codes = np.unique(np.concatenate([truth, guess]), return_inverse=True)
     actual, predicted = (np.bincount(part, minlength=len(names)) for part in np.split(codes, 2))
     hits = np.bincount(codes[: len(truth)], truth == guess, len(names))

@@ -31,7 +31,7 @@ class Worker:
         self.holds, self.closed = "", False
 
     def run(self, trial: Trial, data: Callable[[], bytes], threads: int) -> Row:
-        """The trial's row. `data` gives the pickled data set, if the process does not have it yet."""
+        """The trial's row. `data` gives the pickled data set, if the process lacks it."""
         threads = trial.settings["threads"] or threads
         where = {"threads": threads, "machine": machine(), "host": socket.gethostname()}
         try:

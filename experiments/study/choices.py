@@ -1,4 +1,4 @@
-"""A study's solver and kernel tables as objects, each with the words that the results use for it."""
+"""A study's solver and kernel tables as objects, each with its words in the results."""
 
 import dataclasses
 import json

@@ -1,4 +1,4 @@
-"""From a study to its trials. Whatever can be known to be wrong is refused here, before any runs."""
+"""From a study to its trials. What can be known to be wrong is refused here, before any runs."""
 
 import dataclasses
 import math
@@ -144,8 +144,8 @@ def _sweeps(study: Study) -> Iterator[_Sweep]:
                 loaded[name] = _load(study, entry, seed, case.skip_missing)
             found = loaded[name]
             data, absent = (None, found) if isinstance(found, str) else (found, None)
-            own = data.problem if data else "classification"
-            for kind, select in product(case.problem or [own], case.select):
+            kinds = case.problem or (data.problem if data else "classification",)
+            for kind, select in product(kinds, case.select):
                 Cs = case.C or (list(DEFAULT_CS) if select else [1.0])
                 grid = {key: Cs if key == "C" else getattr(case, key) for key in SETTINGS[kind]}
                 axes = _axes(case, data, kind) | {"seed": [seed], "select": [select]}
@@ -205,7 +205,13 @@ def _trials(sweep: _Sweep) -> Iterator[Trial]:
                 "repeat": repeat,
             }
             yield Trial(
-                *(settings, data.digest if data else "", codes[solver.code, kernel.code]),
-                *(solver.solver, kernel.kernels, grid, case.time_limit, case.memory_limit),
+                settings,
+                data.digest if data else "",
+                codes[solver.code, kernel.code],
+                solver.solver,
+                kernel.kernels,
+                grid,
+                case.time_limit,
+                case.memory_limit,
                 skipped=sweep.absent,
             )

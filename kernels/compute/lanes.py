@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDE = 256  # bytes: eight AVX2 registers, enough independent sums to hide the latency of an FMA

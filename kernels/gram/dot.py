@@ -42,7 +42,7 @@ def kernel_values(dots: Lanes, own: float, others: Lanes, degree: int, constant:
 
 
 class DotGram(Gram):
-    """What the engines share. A side is a tuple of arrays, the last of which is each row's ½‖a‖²."""
+    """What the engines share. A side is a tuple of arrays, the last being each row's ½‖a‖²."""
 
     def __init__(self, A: Items, B: Items, profile: Profile, terms: float) -> None:
         super().__init__((A.shape[0], B.shape[0]))

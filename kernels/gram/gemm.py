@@ -14,7 +14,7 @@ from .operator import Gram, spans
 
 
 class GemmGram(DotGram):
-    """A side is (rows, ½‖a‖²). In float64 the rows are the user's, centred only as they are used."""
+    """A side is (rows, ½‖a‖²). In float64 the rows are the user's, centred as they are used."""
 
     def tile(self, rows: Array, columns: Array) -> Array:
         (A, own), (B, others) = self.left, self.right

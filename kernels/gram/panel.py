@@ -23,14 +23,14 @@ class PanelGram(DotGram):
 
     def tile(self, rows: Array, columns: Array) -> Array:
         out = np.empty((len(rows), -(-len(columns) // self._lanes) * self._lanes), self.dtype)
-        self._sweep(rows, columns, np.empty(0), out.reshape(-1))
+        self._sweep(rows, columns, np.empty(0), out.reshape(-1), np.empty(0))
         return out[:, : len(columns)]
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
         if len(columns) % self._lanes:
             super()._fill(out, rows, columns)
         else:
-            self._sweep(rows, columns, np.empty(0), out.reshape(-1))
+            self._sweep(rows, columns, np.empty(0), out.reshape(-1), np.empty(0))
 
     def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         if weights.ndim > 1:
@@ -55,9 +55,7 @@ class PanelGram(DotGram):
     def _halved(self, side: Any) -> Any:
         return *side[:2], side[2].astype(np.float32), side[3].astype(np.float32)
 
-    def _sweep(
-        self, rows: Array, columns: Array, weights: Array, tile: Array, sums: Array = np.empty(0)
-    ) -> None:
+    def _sweep(self, rows: Array, columns: Array, weights: Array, tile: Array, sums: Array) -> None:
         centre, _, degree, constant = self.profile
         arguments = (self.left, self.right, len(centre), degree, constant)
         _sweep(*arguments, rows, columns, weights, tile, sums)
@@ -102,7 +100,7 @@ def _sweep(
 ) -> None:
     """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`."""
     starts, indices, values, halves = left
-    lanes, longest = WIDE // values.itemsize, 0
+    lanes, longest = WIDE // values.itemsize, np.int64(0)
     for j in columns:
         longest = max(longest, np.int64(right[0][j + 1] - right[0][j]))
     panel = np.zeros((min(features, longest * lanes) + 1) * lanes, values.dtype)

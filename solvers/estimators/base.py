@@ -38,7 +38,7 @@ class KernelEstimator(BaseEstimator):
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         """scikit-learn wants each argument of `__init__` kept, unchanged, under its own name."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,12 +83,12 @@ class KernelEstimator(BaseEstimator):
             options["callback"] = _printer()
         if "cache_size" in given and isinstance(self.solver, str):
             options |= {"cache_mb": given["cache_size"], "shrinking": bool(given["shrinking"])}
-        fields = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()
+        fields: Any = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()
         return make_solver(solver, **{f.name: options[f.name] for f in fields if f.name in options})
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Items, Any]:
         for stale in ("model_", "_fits", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if _plain(X, 2, "f") and (self._kind == "novelty" or _plain(y, 1, "fiub")) and X.size:
             self.n_features_in_ = X.shape[1]  # the task makes every check that such arrays need
         elif self._kind == "novelty":
@@ -101,7 +101,7 @@ class KernelEstimator(BaseEstimator):
             check_classification_targets(y)
         return X, y
 
-    def _task(self, kernel: Kernel, X: Items, y: Any, weights: Any, **settings: float) -> Task:
+    def _task(self, kernel: Kernel, X: Items, y: Any, weights: Any, **settings: Any) -> Task:
         given = vars(self)
         settings = settings or {key: given[key] for key in SETTINGS[self._kind]}
         options = {key: given[key] for key in ("class_weight", "multiclass") if key in given}

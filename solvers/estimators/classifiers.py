@@ -85,7 +85,7 @@ class SVC(Classifier):
 
 
 class NuSVC(Classifier):
-    """ν-support-vector classification: `SVC` with ν, a bound on the margin errors, in place of C."""
+    """ν-support-vector classification: `SVC` with ν, a bound on margin errors, in place of C."""
 
     _kind = "nu-classification"
 

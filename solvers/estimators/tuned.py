@@ -61,8 +61,8 @@ class SVCCV(Classifier):
         self._remember(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        Cs = np.ravel(DEFAULT_CS if self.Cs is None else self.Cs)
-        Cs = sorted(positive("C", C, infinite=True) for C in Cs)
+        given = np.ravel(DEFAULT_CS if self.Cs is None else self.Cs)
+        Cs = sorted(positive("C", C, infinite=True) for C in given)
         gammas: list[Any] = [None]
         if isinstance(self.kernel, str) and "gamma" in parameters_of(KERNELS.find(self.kernel)):
             gammas = np.array(

@@ -184,7 +184,7 @@ def _matrix_rows(body: Any) -> MatrixRows:
 
 def _estimator(body: Any) -> Any:
     name, parameters, fitted = body
-    estimator = _ESTIMATORS[name](**parameters)
+    estimator: Any = _ESTIMATORS[name](**parameters)
     if "tree_" in fitted:
         return estimator.fit(fitted["tree_"][0], sample_weight=fitted["tree_"][1])
     vars(estimator).update({key: value for key, value in fitted.items() if _is_fitted_name(key)})

@@ -46,7 +46,6 @@ class QP(DualSolver):
 
         noise = n * EPSILON * qp.scale * max(h.max(), 1.0)
         point = interior_point(Programme(K, qp.p, G, h, A, A @ qp.start, factor), clock, noise)
-        del K, work
         if point is None:
             return without_point(qp, tol, clock)
         at_low, at_high = np.zeros((2, n))

@@ -48,7 +48,7 @@ class Point:
 
 
 def interior_point(programme: Programme, clock: Clock, noise: float = 0.0) -> Point | None:
-    """The last iterate, or None if there was no time for one. Residuals below `noise` count as 0."""
+    """The last iterate, or None if there is none. Residuals below `noise` count as 0."""
     from cvxopt import matrix, solvers
 
     G, factored = programme.G, 0
@@ -91,5 +91,6 @@ def interior_point(programme: Programme, clock: Clock, noise: float = 0.0) -> Po
         )
     except (ValueError, ArithmeticError):  # the first step failed, or the iterates diverged
         return None
-    point = Point(*(view(result[name]).copy() for name in "xsz"), factored - 1)
+    x, slacks, multipliers = (view(result[name]).copy() for name in "xsz")
+    point = Point(x, slacks, multipliers, factored - 1)
     return point if np.isfinite(point.x).all() and np.isfinite(point.multipliers).all() else None

@@ -70,7 +70,7 @@ def _conjugate_gradients(
         if system.error(residual) <= goal or clock.expired:
             return a, iteration
         z = precondition(residual)
-        direction, last = z + (residual @ z / last) * direction, residual @ z
+        direction, last = z + (residual @ z / last) * direction, float(residual @ z)
         image = system.times(direction, gram)
         if (curvature := direction @ image) < 0 and not system.kernel.mercer:
             raise Declined(NOT_MERCER)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
-from marginlab.kernels.arrays import Array
-
 from ..base import Clock
 from ..dense import kernel_matrix, require_memory
 from ..newton import cholesky

@@ -52,7 +52,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
 
 
 @inline
-def _argmax(values: Lanes, places: Lanes) -> tuple[int, float]:
+def _argmax(values: Lanes, places: Lanes) -> tuple[Any, float]:
     """Each lane has tracked its own best value and where it was; this finishes across lanes."""
     best = largest(values)
     return np.intp(smallest(where_less(values, best, np.inf, places))), best

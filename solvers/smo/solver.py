@@ -108,14 +108,14 @@ class _Search:
         return True
 
     def _keep(self, free: Array) -> Array:
-        """Free variables are still being balanced, so they stay; if they crowd it, the set grows."""
+        """Free variables are still being balanced, so they stay; a crowded set grows."""
         largest = min(LARGEST_BLOCK, len(self.qp.p) // 4)
         if len(free) > 0.4 * self.size and 2 * self.size <= largest:
             self.size *= 2
         return free[-(self.size // 3) :]  # the newest, so that all of them get their turn
 
     def _float32_is_safe(self) -> bool:
-        """One variable crossing its whole box must not blur the gradient. Nor does a tiny one gain."""
+        """One variable crossing its box must not blur the gradient. Small problems skip it."""
         qp = self.qp
         rounding = qp.gram.rounding * float(np.finfo(np.float32).eps) / EPSILON
         return len(qp.p) > 384 and rounding * qp.scale * (qp.high - qp.low).max() < 0.05

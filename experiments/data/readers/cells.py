@@ -91,7 +91,7 @@ def dataset(
     parts = [items[:count], None if y is None else y[:count]]
     if len(tables) > 1 and y is not None:
         parts += [items[count:], y[count:]]
-    return Dataset(*parts, notes=tuple(notes), layout={"format": "table", "columns": numeric})  # type: ignore[misc]
+    return Dataset(*parts, notes=tuple(notes), layout={"format": "table", "columns": numeric})
 
 
 def _target(table: Cells, name: str | None) -> str:

@@ -32,7 +32,7 @@ def _cells(path: Path) -> Cells:
         separator = max(SEPARATORS, key=lambda separator: shapes[separator][:2])
         reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True)
         stripped = ([cell.strip() for cell in row] for row in reader)
-        rows = {reader.line_num: row for row in stripped if any(row)}
+        rows = {reader.line_num: row for row in stripped if any(row)}  # noqa: B035
     except csv.Error as error:
         raise ValueError(f"{path}: {error}; look for a quotation mark that is not closed") from None
     width = shapes[separator][2]

@@ -18,7 +18,7 @@ def read(request: Request) -> Dataset:
     for path in request.paths:
         labels = _bytes(path.with_name(path.name.replace("images-idx3", "labels-idx1")))[8:]
         parts += [_bytes(path)[16:].reshape(len(labels), -1) / 255, labels.astype(int)]
-    return Dataset(*parts, layout={"format": "idx"})  # type: ignore[arg-type, misc]
+    return Dataset(*parts, layout={"format": "idx"})
 
 
 def _bytes(path: Path) -> Array:

@@ -1,0 +1,35 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  tests:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2  # .ci/run gets actionlint with it
+      - run: .ci/run
+
+  performance:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # asv builds the base commit too
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make perf | tee -a "$GITHUB_STEP_SUMMARY"
+        shell: bash  # which sets pipefail
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}

@@ -1,0 +1,67 @@
+# Every target needs only Python 3.11 or later, and makes .venv on first use.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+RANGE ?= HEAD~5..HEAD
+BENCH ?= .
+export BASE BENCH RANGE
+
+.PHONY: demo test check bench perf perf-history results targets lessons docs
+
+demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
+	$(BIN)/marginlab run quick
+
+test: .venv/full
+	$(BIN)/python -m pytest
+
+# mypy does not follow setuptools' mapping of folders to packages, so they are linked under one name.
+check: .venv/full  ## lint and type-check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing/marginlab
+	ln -sf ../../../kernels ../../../solvers ../../../experiments build/typing/marginlab/
+	MYPYPATH=build/typing $(BIN)/mypy -p marginlab -p benchmarks
+
+bench: .venv/full  ## run every benchmark once on the working tree, to see that it works
+	$(BIN)/asv machine --yes > /dev/null
+	$(BIN)/asv run --python=same --quick --dry-run --show-stderr --bench "$$BENCH"
+
+perf: .venv/asv  ## compare HEAD with BASE, by default its merge base with main
+	@$(BIN)/python -m benchmarks.tools.gate --base="$$BASE" --bench="$$BENCH"
+
+perf-history: .venv/asv  ## measure the commits in RANGE, and build asv's site
+	$(BIN)/asv machine --yes > /dev/null
+	$(BIN)/asv run "$$RANGE" --skip-existing --bench "$$BENCH"
+	$(BIN)/asv publish
+	@echo "to see it: $(BIN)/asv preview"
+
+results: .venv/full  ## run the built-in studies, or those in STUDIES, into results/
+	$(BIN)/python -m benchmarks.tools.results $(STUDIES)
+
+targets: .venv/full  ## measure results/targets.md
+	mkdir -p build
+	$(BIN)/python -m benchmarks.tools.targets > build/targets.md
+	mv build/targets.md results/targets.md
+
+lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \
+		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.timeout=300 \
+		--output-dir $(or $(LESSONS_TO),build/lessons) docs/lessons/*.ipynb
+
+docs: .venv/full  ## build the manual in build/site/
+	$(BIN)/mkdocs build --strict
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/asv: constraints.txt | $(BIN)/python
+	@$(INSTALL) asv virtualenv
+	@touch $@
+
+.venv/full: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e ".[cluster,peers,lessons,docs,dev]"
+	@touch $@ .venv/base .venv/asv

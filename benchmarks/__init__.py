@@ -1,0 +1,12 @@
+"""The asv suite. It uses only the public interface and seeded data, so any commit can run it."""
+
+import contextlib
+import os
+
+if "ASV_COMMIT" in os.environ:  # no commit may be timed on another's compiled code
+    cache = os.path.join(os.environ["ASV_ENV_DIR"], "numba", os.environ["ASV_COMMIT"])
+    os.environ["NUMBA_CACHE_DIR"] = cache
+    # On one thread, a time does not depend on whether the other cores are free.
+    os.environ["NUMBA_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with contextlib.suppress(ImportError):  # once, in the process that asv forks the others from
+        import marginlab.solvers  # noqa: F401

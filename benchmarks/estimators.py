@@ -1,0 +1,60 @@
+"""Fitting and predicting as a scikit-learn user does, and starting up."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .common import Timed, blobs, public, surface
+
+FITS: dict[str, tuple[dict[str, Any], Callable[[], Any]]] = {
+    "SVC": ({}, partial(blobs, 3000, classes=8)),
+    "NuSVC": ({"nu": 0.2}, partial(blobs, 3000)),
+    "SVR": ({}, partial(surface, 2500)),
+    "NuSVR": ({"nu": 0.2}, partial(surface, 1500)),
+    "OneClassSVM": ({"nu": 0.1}, partial(blobs, 5000)),
+    "KernelRidge": ({"kernel": "rbf", "alpha": "loo"}, partial(surface, 400)),
+    "SVCCV": ({"Cs": [1, 4, 16], "gammas": [0.01, 0.1], "cv": 3}, partial(blobs, 600)),
+}
+
+
+class Fit(Timed):
+    params, param_names = list(FITS), ["estimator"]
+
+    def prepare(self, name: str) -> Callable[[], Any]:
+        settings, data = FITS[name]
+        return partial(public(f"solvers.{name}")(**settings).fit, *data())
+
+    def time_fit(self, name: str) -> None:
+        self.call()
+
+
+class SmallFits(Timed):
+    def prepare(self) -> Callable[[], Any]:
+        model, data = public("solvers.SVC")(), blobs(200)
+        return lambda: [model.fit(*data) for _ in range(20)]
+
+    def time_twenty_fits_of_200_rows(self) -> None:
+        self.call()
+
+
+class Predict(Timed):
+    params, param_names = [2, 8], ["classes"]
+
+    def prepare(self, classes: int) -> Callable[[], Any]:
+        model = public("solvers.SVC")().fit(*blobs(2000, classes=classes))
+        return partial(model.predict, blobs(40000 // classes)[0])
+
+    def time_predict(self, classes: int) -> None:
+        self.call()
+
+
+class StartUp:
+    """A new process, with Numba's cache warm."""
+
+    number, repeat, rounds, warmup_time = 1, 1, 1, 0
+
+    def setup(self) -> None:
+        public("solvers.SVC")().fit([[0.0], [1.0]], [0, 1])
+
+    def timeraw_import_and_first_fit(self) -> str:
+        return "from marginlab.solvers import SVC; SVC().fit([[0.0], [1.0]], [0, 1])"

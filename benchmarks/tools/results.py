@@ -1,0 +1,77 @@
+"""Run built-in studies afresh, and keep each one's main tables and figures in results/."""
+
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+from marginlab.experiments import run
+from marginlab.experiments.report.build import write_report
+from marginlab.experiments.report.table import markdown_text
+from marginlab.experiments.results import read_run
+from marginlab.experiments.runner import shortfalls
+from marginlab.experiments.study.builtins import BUILT_IN
+
+KEPT = {  # the tables and the figures
+    "quick": ("solvers exponents", "grid-1 scaling-1"),
+    "speed": ("time solvers cost", "times"),
+    "structured": ("accuracy time", "times"),
+    "practical-guide": ("published time", "times"),
+    "hsu-lin-2002": ("published accuracy time", "times ranks-time"),
+    "platt-1998": ("published exponents", "scaling-1 scaling-2"),
+    "fan-chen-lin-2005": ("published iterations time", "times"),
+    "scaling": ("exponents time", "scaling-1 resources-1 scaling-2 dimension-1 gap-1"),
+    "sparsity": ("solvers cost", "grid-1 grid-2 grid-3"),
+}
+RESULTS, RUNS = Path("results"), Path("runs", "results")
+
+
+def keep(name: str) -> list[str]:
+    """Write the study's page from its run, and return what went wrong in that."""
+    done, folder = read_run(RUNS / name), RESULTS / name
+    findings, about = write_report(done, RUNS / name), done.description
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    versions = ", ".join(f"{key} {value}" for key, value in about["environment"].items())
+    parts = [
+        f"# {about['title']}",
+        about["summary"],
+        "\n".join(f"- {markdown_text(f)}" for f in findings),
+    ]
+    tables, figures = map(str.split, KEPT[name])
+    for figure in figures:
+        parts.append(f"![{figure}]({figure}.png)")
+        for kind in ("png", "pdf"):
+            shutil.copy(RUNS / name / "figures" / f"{figure}.{kind}", folder)
+    for table in tables:
+        parts.append((RUNS / name / "tables" / f"{table}.md").read_text("utf-8").strip())
+        shutil.copy(RUNS / name / "tables" / f"{table}.tex", folder)
+    parts.append(f"Made by `marginlab run {name}` on {about['started'][:10]}: {versions}.")
+    (folder / "README.md").write_text("\n\n".join(parts) + "\n", "utf-8")
+    return shortfalls(done)
+
+
+def index() -> None:
+    titles = {name: tomllib.loads(BUILT_IN[name].read_text("utf-8"))["title"] for name in KEPT}
+    lines = [
+        "# Results",
+        "",
+        "What the built-in studies gave. `make results` makes them again.",
+        "",
+    ]
+    lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
+    lines.append(
+        "- [targets](targets.md): the speed of tuning, predicting and starting up (`make targets`)"
+    )
+    (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    problems = []
+    for study in sys.argv[1:] or KEPT:
+        print(study, file=sys.stderr)
+        shutil.rmtree(RUNS / study, ignore_errors=True)
+        run(study, RUNS / study)
+        problems += keep(study)
+    index()
+    sys.exit("\n".join(problems) or None)

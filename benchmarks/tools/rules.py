@@ -1,0 +1,102 @@
+"""What counts as a regression. Measurements are by benchmark: NaN if skipped, None if broken."""
+
+import math
+import re
+import statistics
+import tomllib
+from dataclasses import dataclass
+from typing import Any
+
+Measurements = dict[str, Any]
+
+SUSPECT, SLOWER = 1.15, 1.25  # ratios of time: to be measured again, and to fail
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A figure may grow by `factor`. Below `floor` it is as good as zero."""
+
+    factor: float
+    floor: float = 1.0
+    either_way: bool = False
+
+
+RULES = {  # by a part of the benchmark's name; the first that matches
+    "track_kkt_violation": Rule(1.02, floor=1e-3),  # the tolerance that the suite asks for
+    "track_objective_error": Rule(2.0, floor=1e-6),
+    "track_support_vectors": Rule(1.05, either_way=True),
+    "track_allocated": Rule(1.2),
+    "peakmem_": Rule(1.15),
+    "track_": Rule(1.05),
+}
+
+
+@dataclass(frozen=True)
+class Regression:
+    name: str
+    base: float
+    head: float
+    ratio: float
+
+
+def is_time(name: str) -> bool:
+    return bool(re.search(r"\.time(raw)?_", name))
+
+
+def measured(value: float | None) -> bool:
+    return value is not None and not math.isnan(value)
+
+
+def faults(base: Measurements, head: Measurements) -> list[str]:
+    """Reasons why the comparison itself cannot be trusted."""
+    found = [f"{name} is broken at HEAD" for name, value in head.items() if value is None]
+    found += [
+        f"{name} ran at BASE, but is skipped at HEAD"
+        for name, value in head.items()
+        if value is not None and math.isnan(value) and measured(base.get(name))
+    ]
+    if not found and not any(
+        measured(value) and measured(base.get(n)) for n, value in head.items()
+    ):
+        found.append("no benchmark ran on both commits; check BENCH and BASE")
+    return found
+
+
+def counter_regression(name: str, base: float, head: float) -> Regression | None:
+    rule = next(rule for part, rule in RULES.items() if part in name)
+    ratio = max(head, rule.floor) / max(base, rule.floor)
+    worse = ratio > rule.factor or (rule.either_way and ratio < 1 / rule.factor)
+    return Regression(name, base, head, ratio) if worse else None
+
+
+def is_suspect(pairs: list[tuple[float, float]]) -> bool:
+    """`pairs` holds (base, head), each the fastest sample of one round."""
+    base, head = map(min, zip(*pairs))
+    return head / base > SUSPECT or statistics.median(h / b for b, h in pairs) > SUSPECT
+
+
+def time_regression(name: str, pairs: list[tuple[float, float]]) -> Regression | None:
+    """Noise only adds time, so the fastest samples are compared; and most rounds must agree."""
+    base, head = map(min, zip(*pairs))
+    slower = min(head / base, statistics.median(h / b for b, h in pairs)) > SLOWER
+    return Regression(name, base, head, head / base) if slower else None
+
+
+def new_entries(base_text: str, head_text: str) -> list[dict]:
+    """The accepted slowdowns that this change adds."""
+    before, entries = (tomllib.loads(text).get("accept", []) for text in (base_text, head_text))
+    for entry in entries:
+        limited = isinstance(entry.get("up_to"), int | float)
+        if not (limited and entry.get("benchmark") and str(entry.get("reason", "")).strip()):
+            raise ValueError(
+                f"an accepted slowdown needs `benchmark`, `up_to` and `reason`: {entry}"
+            )
+    return [entry for entry in entries if entry not in before]
+
+
+def acceptance(regression: Regression, entries: list[dict]) -> str | None:
+    for entry in entries:
+        pattern = ".*".join(map(re.escape, entry["benchmark"].split("*")))
+        if re.fullmatch(pattern, regression.name) and regression.ratio <= entry["up_to"]:
+            return str(entry["reason"])
+    return None

@@ -1,0 +1,45 @@
+site_name: marginlab
+site_dir: build/site
+use_directory_urls: false  # so that the built manual opens from a folder
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from the network
+extra_css: [style.css]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+hooks: [docs/hooks.py]
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+  - pymdownx.highlight: { noclasses: true }
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [build/typing]
+          options: { show_source: false, show_root_heading: true, show_bases: false, heading_level: 2 }
+nav:
+  - First steps: index.md
+  - Studies: studies.md
+  - Solvers: solvers.md
+  - Kernels: kernels.md
+  - The certificate: certificate.md
+  - Moving from scikit-learn: scikit-learn.md
+  - Speed: speed.md
+  - Regression tracking: tracking.md
+  - Long sweeps and clusters: clusters.md
+  - Formats and limits: formats.md
+  - Notation: notation.md
+  - Architecture and extending: extending.md
+  - API: api.md
+  - Lessons:
+      - lessons/1-kernel-trick.md
+      - lessons/2-kernel-ridge.md
+      - lessons/3-maximum-margin.md
+      - lessons/4-soft-margin.md
+      - lessons/5-gaussian-kernel.md
+      - lessons/6-inside-smo.md
+      - lessons/7-what-it-costs.md
+      - lessons/8-beyond-vectors.md

@@ -1,0 +1,47 @@
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from helpers import DATA
+
+settings.register_profile(
+    "quick",
+    max_examples=20,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+os.environ["MARGINLAB_DATA"] = str(DATA)
+os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run `marginlab` in this process, in an empty folder. A traceback fails the test."""
+    from marginlab.experiments.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("warnings.formatwarning", sys.modules["warnings"].formatwarning)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["marginlab", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing is most of a small run's time, and has its own tests."""
+    monkeypatch.setattr(
+        "marginlab.experiments.report.build._rendered", lambda p: {f"figures/{p.name}.png": b""}
+    )

@@ -1,0 +1,72 @@
+import dataclasses
+import shutil
+
+import pytest
+
+from helpers import SAMPLES
+from marginlab.experiments.analysis.compare import Tolerances, compare
+from marginlab.experiments.analysis.summary import speedups
+from marginlab.experiments.results import read_run
+
+DEFAULTS = Tolerances(None, 0.02, 0.005)
+
+
+@pytest.fixture
+def old(tmp_path):
+    """One trial, with three repeats that took 1, 1.1 and 1.2 seconds."""
+    shutil.copy(SAMPLES / "store-v1.sqlite", tmp_path / "store.sqlite")
+    found = read_run(tmp_path)
+    rows = found.results.iloc[[0, 0, 0]].reset_index(drop=True)
+    return dataclasses.replace(
+        found, results=rows.assign(repeat=[0, 1, 2], fit_seconds=[1, 1.1, 1.2]), cases=[]
+    )
+
+
+def changed(run, **columns):
+    return dataclasses.replace(run, results=run.results.assign(**columns))
+
+
+@pytest.mark.parametrize(
+    ("columns", "problem"),
+    [
+        ({"code": "another"}, ""),
+        ({"fit_seconds": [1.1, 9, 9]}, ""),
+        ({"fit_seconds": 1.25}, ""),
+        ({"fit_seconds": 1.5}, "slowed 1.50×"),
+        ({"fit_seconds": 0.1, "kkt": 0.5}, "lost its certificate"),
+        ({"accuracy": 0.0}, "lost accuracy"),
+        ({"status": "failed"}, "failed"),
+        ({"status": "time_limit"}, "time_limit"),
+    ],
+)
+def test_what_counts_as_a_regression(old, columns, problem):
+    (found,) = compare(old, changed(old, **columns), DEFAULTS).pairs.problems
+    assert found.startswith(problem)
+    assert bool(found) == bool(problem)
+
+
+def test_a_slowdown_within_the_old_runs_noise_passes(old):
+    noisy, slower = changed(old, fit_seconds=[1, 1.1, 1.7]), changed(old, fit_seconds=1.5)
+    assert not len(compare(noisy, slower, DEFAULTS).regressions)
+
+
+def test_a_vanished_trial_another_machine_and_nothing_in_common(old):
+    assert list(compare(changed(old, fold=[0, 0, 1]), old, DEFAULTS).regressions.problems) == [
+        "vanished"
+    ]
+    assert "machines differ" in compare(old, changed(old, machine="other"), DEFAULTS).warnings[0]
+    with pytest.raises(ValueError, match="no trial in common"):
+        compare(old, changed(old, dataset="other"), DEFAULTS)
+
+
+def test_speed_ups_compare_like_machines_only(old):
+    rows = old.results.assign(
+        label=[*"abb"], machine=["slow", "slow", "fast"], fit_seconds=[6, 3, 0.1]
+    )
+    assert speedups(rows, "a")["b"].tolist() == pytest.approx([2])
+
+
+def test_the_command(old, cli, tmp_path):
+    same = cli("compare", tmp_path, tmp_path)
+    assert (same.code, same.out.splitlines()[0]) == (0, "### No regression in 16 trials")
+    assert cli("compare", tmp_path, tmp_path / "absent").code == 2

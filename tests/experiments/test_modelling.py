@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import svm
+from sklearn.datasets import dump_svmlight_file
+
+from helpers import DATA, SAMPLES, clouds, needs_data, wave
+
+PLANTS = SAMPLES / "plants.csv"
+
+
+def test_predict_matches_columns_by_name_and_prints_the_users_labels(cli, tmp_path):
+    fitted = cli(
+        "fit", PLANTS, "--model", "m", "--target", "kind", "--scale", "standard", "-C", 100
+    )
+    assert (fitted.code, fitted.out) == (0, "")
+    for text in ("one-hot", "imputed", "KKT violation"):
+        assert text in fitted.err
+    table = pd.read_csv(PLANTS)
+    table.iloc[:, ::-1].drop(columns="kind").rename(columns=str.upper).to_csv(
+        tmp_path / "new.csv", sep=";", index=False
+    )
+    for file in (PLANTS, "new.csv"):
+        assert cli("predict", file, "--model", "m").out.splitlines() == list(table.kind)
+    table.drop(columns="height").to_csv(tmp_path / "new.csv", index=False)
+    assert "height" in cli("predict", "new.csv", "--model", "m").err
+
+
+@pytest.mark.parametrize("width", [2, 3, 5])
+def test_a_libsvm_file_of_another_width_is_padded_with_zeros(cli, width):
+    (X, y), Z = wave(features=3), clouds(features=width)[0]
+    dump_svmlight_file(X, y, "train", zero_based=False)
+    dump_svmlight_file(Z, y, "test", zero_based=False)
+    assert cli("fit", "train", "--model", "m", "--gamma", 0.3, "--tol", 1e-7).code == 0
+    X, Z = (np.pad(rows, [(0, 0), (0, 5 - rows.shape[1])]) for rows in (X, Z))
+    expected = svm.SVR(gamma=0.3, tol=1e-7).fit(X, y).predict(Z)
+    assert [*map(float, cli("predict", "test", "--model", "m").out.split())] == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_text_from_the_command_line(cli, tmp_path):
+    (tmp_path / "notes").write_text(
+        "good\tfine day\nbad\tfoul day\ngood\tfine work\nbad\tfoul play\n"
+    )
+    (tmp_path / "new").write_text("a fine unseen thing\nfoul, foul\n")
+    assert "bag-of-words" in cli("fit", "notes", "--model", "m").err
+    assert (
+        cli(
+            "fit",
+            "notes",
+            "--model",
+            "m",
+            "--kernel",
+            "spectrum",
+            "-p",
+            "k=4",
+            "-p",
+            "normalize=true",
+        ).code
+        == 0
+    )
+    assert cli("predict", "new", "--model", "m").out == "good\nbad\n"
+
+
+def test_tune_and_export(cli, tmp_path):
+    found = cli(
+        "tune", "xor", "--model", "m", "-C", 0.001, "-C", 100, "--gamma", 1e-6, "--gamma", 2
+    )
+    assert found.out.startswith("C = 100, gamma = 2:")
+    assert cli("export", "m", "m.libsvm").out == "m.libsvm\n"
+    assert (tmp_path / "m.libsvm").read_text().startswith("svm_type c_svc")
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("credit-a.arff", ["--scale", "standard"]), ("MUTAG", ["--kernel", "weisfeiler-lehman"])],
+)
+def test_real_files_need_no_preparation(cli, name, options):
+    from marginlab.experiments import load_dataset
+
+    assert cli("fit", DATA / name, "--model", "m", *options).code == 0
+    guesses = cli("predict", DATA / name, "--model", "m").out.split()
+    assert np.mean(load_dataset(DATA / name).y.astype(str) == guesses) > 0.85
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fit absent --model m",
+        "fit moons --model no/m",
+        "fit moons --model m -C 0",
+        "fit moons --model m --sigma 1 --gamma 1",
+        "fit moons --model m --solver x",
+        "fit moons --model m --scale x",
+        "fit moons --model m -C inf --kernel linear",
+        "fit data --model data",
+        "predict moons --model absent",
+        "predict moons --model data",
+        "tune diabetes --model m",
+        "report .",
+        "init x",
+    ],
+)
+def test_bad_input_is_one_line_and_exit_2(cli, tmp_path, arguments):
+    (tmp_path / "data").write_text("1 1:1\n-1 1:2\n")
+    found = cli(*arguments.split())
+    assert (found.code, found.err[:7], found.err.count("\n")) == (2, "error: ", 1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["1 1:1\n-1 1:2\n"]
+
+
+@pytest.mark.parametrize(
+    ("what", "name"),
+    [("solvers", "ridge-cg"), ("kernels", "spectrum"), ("datasets", "a9a"), ("studies", "quick")],
+)
+def test_list(cli, what, name):
+    assert name in [line.split()[0] for line in cli("list", what).out.splitlines()]

@@ -1,0 +1,75 @@
+import subprocess
+
+import pandas as pd
+import pytest
+
+from helpers import needs_program
+from marginlab.experiments import run
+from marginlab.experiments.report.table import Table, as_markdown
+
+AWKWARD = ["a_b & 50% <b>", "=1+1", r"$\x$ é 猫 | [#]~^{", "_d", "e"]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    def twonorm(**keys):
+        return {"name": "twonorm", "rows": 80} | keys
+
+    cases = [
+        {"datasets": [twonorm(label=name, features=2 + k) for k, name in enumerate(AWKWARD)]},
+        {"C": [1, 10], "kernels": {"name": "gaussian", "sigma": [2, 4]}},
+        {"sizes": [10, 20, 40], "expect": {"column": "exponent", "value": 2, "within": 99}},
+        {"tol": [0.1, 0.01]},
+    ]
+    study = {"title": "<script>", "datasets": twonorm(), "solvers": ["smo", "libsvm"], "folds": 2}
+    run(study | {"cases": cases}, folder := tmp_path_factory.mktemp("report"))
+    return folder
+
+
+def test_it_has_the_sections_that_the_data_supports_and_opens_offline(out):
+    page = (out / "report.html").read_text("utf-8")
+    for text in (
+        "Published beside",
+        "optimistic",
+        "Scaling with M",
+        "certified gap",
+        "Friedman",
+        "To repeat",
+    ):
+        assert text in page
+    for text in ("Primal against dual", "did not converge", "http:", "https:"):
+        assert text not in page
+    assert (
+        page.count('src="data:')
+        == len([*out.glob("figures/*.pdf")])
+        == len([*out.glob("figures/*.png")])
+    )
+
+
+def test_users_text_stays_text(out):
+    page = (out / "report.html").read_text("utf-8")
+    assert "a_b &amp; 50% &lt;b&gt;" in page
+    assert "<b>" not in page
+    assert "<script>" not in page
+    assert "'=1+1" in set(pd.read_csv(out / "results.csv").dataset)
+    assert r"a\_b \& 50\% $<$b$>$" in (out / "tables" / "time.tex").read_text()
+    assert r"| a\|b \*c\* &lt;i> |" in as_markdown(Table("t", "", ["h"], [["a|b\n*c* <i>"]]))
+
+
+@needs_program("pdflatex")
+def test_the_tables_compile(out, tmp_path):
+    inputs = "\n\n".join(
+        rf"\input{{{p.name}}}" for p in out.glob("tables/*.tex") if p.stem != "all"
+    )
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+    )
+    for source in ("all.tex", tmp_path / "paper.tex"):
+        command = [
+            "pdflatex",
+            "-halt-on-error",
+            "-interaction=batchmode",
+            f"-output-directory={tmp_path}",
+            source,
+        ]
+        subprocess.run(command, cwd=out / "tables", check=True)

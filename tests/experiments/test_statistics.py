@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from marginlab.experiments.analysis import statistics
+from marginlab.experiments.analysis.scaling import crossing, power_law
+
+# Demšar (2006), table 6: the AUC of four variants of C4.5 on fourteen data sets. His ranks
+# separate the two 0.975 of the last row but one, which are equal only as printed.
+AUC = pd.DataFrame(
+    [
+        [763, 768, 771, 798], [599, 591, 590, 569], [954, 971, 968, 967], [628, 661, 654, 657],
+        [882, 888, 886, 898], [936, 931, 916, 931], [661, 668, 609, 685], [583, 583, 563, 625],
+        [775, 838, 866, 875], [1000, 1000, 1000, 1000], [940, 962, 965, 962], [619, 666, 614, 669],
+        [972, 981, 975.1, 975], [957, 978, 946, 970],
+    ]
+) / 1000  # fmt: skip
+
+
+def test_friedman_agrees_with_demsar():
+    test = statistics.friedman(AUC)
+    assert list(test.ranks) == pytest.approx([3.143, 2.000, 2.893, 1.964], abs=5e-4)
+    assert (test.chi_squared, test.F, test.critical_difference) == pytest.approx(
+        (9.28, 3.69, 1.25), abs=5e-3
+    )
+    assert test.p < 0.05
+
+
+def test_wilcoxon_agrees_with_demsar():
+    plus, minus, p = statistics.wilcoxon((AUC[1] - AUC[0]).to_numpy())
+    assert (plus, minus) == (93, 12)
+    assert p < 0.05
+
+
+def test_holm_by_hand():
+    assert statistics.holm(np.array([0.04, 0.01, 0.03, 0.9])) == pytest.approx(
+        [0.09, 0.04, 0.09, 0.9]
+    )
+
+
+def test_performance_ratios_by_hand():
+    times = pd.DataFrame({"a": [1, 6, np.inf], "b": [2, 2, np.inf]})
+    assert statistics.performance_ratios(times).to_numpy().tolist() == [
+        [1, 2],
+        [3, 1],
+        [np.inf] * 2,
+    ]
+
+
+def sweep(seconds, sizes):
+    return pd.DataFrame(
+        {"size": sizes, "n_train": sizes, "fit_seconds": seconds, "status": "converged"}
+    )
+
+
+def test_the_exponent_ignores_small_sizes_and_time_outs():
+    sizes = 100 * 2 ** np.arange(8)
+    trials = sweep(1e-3 + 1e-9 * sizes**3.0, sizes)
+    trials.loc[7, ["status", "fit_seconds"]] = "time_limit", 300
+    law = power_law(trials)
+    assert law.fitted == [1600, 3200, 6400]
+    assert law.exponent == pytest.approx(3, abs=1e-3)
+    assert law.local_slopes[0] == pytest.approx(np.log2(9 / 2))
+    assert (law.verdict(3), law.verdict(2)) == ("agrees with M³", "grows faster than M²")
+
+
+def test_the_interval_covers_the_true_exponent_19_times_in_20():
+    rng, sizes = np.random.default_rng(0), np.repeat([100, 200, 400], 2)
+    laws = [power_law(sweep(sizes**2.0 * rng.lognormal(0, 0.1, 6), sizes)) for _ in range(200)]
+    assert 0.9 < np.mean([law.low < 2 < law.high for law in laws]) < 0.99
+
+
+def test_the_crossing_of_two_power_laws():
+    D = pd.Series([10.0, 100, 1000], [10, 100, 1000])
+    assert crossing(D**3, 0 * D + 300**3) == pytest.approx(300)
+    assert crossing(D, 2 * D) is None

@@ -1,0 +1,33 @@
+"""Data and paths that the tests share."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "tests" / "samples"
+DATA = Path(os.environ.get("MARGINLAB_DATA") or ROOT.parent / "shared" / "data")
+
+needs_data = pytest.mark.skipif(
+    not (DATA / "heart_scale").exists(), reason="MARGINLAB_DATA names no folder of the public sets"
+)
+
+
+def needs_program(name):
+    return pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed")
+
+
+def clouds(rows=60, features=3, seed=0, classes=2, apart=1.5):
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) % classes
+    centres = np.eye(classes, features) * apart
+    return rng.normal(size=(rows, features)) + centres[y], y
+
+
+def wave(rows=60, features=2, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, features))
+    return X, np.sin(X.sum(axis=1)) + 0.1 * rng.normal(size=rows)
