@@ -25,7 +25,7 @@ from .data.formats import read_files
 from .data.load import load_dataset
 from .data.readers.source import Request
 from .data.splits import folds_of
-from .study.checks import check_scaling, check_targets
+from .study.checks import check_items, check_targets
 
 ESTIMATORS = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 
@@ -79,7 +79,7 @@ def tuner_for(data: Dataset, kernel: Kernel, folds: int, **settings: Any) -> SVC
 def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path: Path) -> str:
     """Fit the estimator behind its data's preparation, and return a summary."""
     check_targets(data, estimator._kind)
-    check_scaling(kernel, [scale])
+    check_items(data, kernel, [scale])
     steps = preparation(scale) if kernel.takes_vectors else []
     pipeline, start = Pipeline([*steps, ("model", estimator)]), time.perf_counter()
     pipeline.fit(data.X, data.y)

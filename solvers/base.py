@@ -77,7 +77,12 @@ class Solver(ABC):
             return run(self, task.problem(index, self.gram_only), tol, clock.remaining)
 
         indices = range(len(task.parts))
-        return spread(part, indices) if self.gram_only else list(map(part, indices))
+        if not self.gram_only or len(indices) == 1:
+            return list(map(part, indices))
+        # Tiny problems spend their time in Python, where two threads only get in each other's way.
+        tiny = task.pairwise and len(task.weights) < 100 * len(task.classes)
+        with serial_blas:
+            return list(map(part, indices)) if tiny else spread(part, indices)
 
 
 def run(

@@ -125,7 +125,8 @@ def predict(file: Data, model: Model) -> None:
 
 
 def export(
-    model: Model, out: Annotated[Path, Argument(help="The LIBSVM model file to write.")]
+    model: Annotated[Path, Argument(help="A model file from `fit`, `tune` or `save_model`.")],
+    out: Annotated[Path, Argument(help="The LIBSVM model file to write.")],
 ) -> None:
     """Write a model in LIBSVM's format, with a range file and a label mapping if it needs them."""
     from marginlab.solvers import export_libsvm, load_model

@@ -25,18 +25,15 @@ def check_data(
         if max(axes["folds"]) > len(data.y):
             raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
         for kernel in {choice.name: choice.kernels[0] for choice in kernels}.values():
-            if kernel.takes_vectors:
-                items = kernel.items(Columns().fit_transform(data.X))
-            else:
-                items = kernel.items(data.X)
-            check_scaling(kernel, axes["scale"])
-            if kernel.name == "precomputed":
-                kernel.fit(items)
+            check_items(data, kernel, axes["scale"])
     except ValueError as error:
         raise ValueError(f"{data.name}: {error}") from None
 
 
-def check_scaling(kernel: Kernel, scales: list[str]) -> None:
+def check_items(data: Dataset, kernel: Kernel, scales: list[str]) -> None:
+    items = kernel.items(Columns().fit_transform(data.X) if kernel.takes_vectors else data.X)
+    if kernel.name == "precomputed":
+        kernel.fit(items)
     if scales != ["none"] and (not kernel.takes_vectors or kernel.name == "precomputed"):
         raise ValueError(f"the {kernel.name} kernel takes no scaling; leave `scale` at none")
 

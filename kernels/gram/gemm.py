@@ -1,6 +1,7 @@
 """The engine for wide dense rows: one GEMM a tile, with the kernel applied while it is in cache."""
 
 import copy
+from itertools import combinations_with_replacement, islice
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from ..arrays import Array, Items, dense, read_only
 from ..compute.jit import jit
 from ..compute.lanes import WIDE, load_wide, store
-from ..compute.threads import spread
+from ..compute.threads import serial_blas, spread
 from .dot import DotGram, kernel_values
-from .operator import Gram, spans
+from .operator import TILE, Gram, indices, spans
 
 
 class GemmGram(DotGram):
@@ -27,6 +28,36 @@ class GemmGram(DotGram):
         np.matmul(first, (first if same else self._take(B, columns)).T, out=out[:, : len(columns)])
         _apply(out, own[rows], padded, self.profile.degree, self.profile.constant)
         return out[:, : len(columns)]
+
+    def product(
+        self, weights: Array, rows: Array | None = None, columns: Array | None = None
+    ) -> Array:
+        """Where rows and columns overlap K is symmetric, and each value is computed only once."""
+        rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
+        if self.left is not self.right or weights.shape != columns.shape:
+            return super().product(weights, rows, columns)
+        both, r, c = np.intersect1d(rows, columns, return_indices=True)
+        if len(both) < TILE // 2:
+            return super().product(weights, rows, columns)
+        out, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), r)
+        out[rest] = super().product(weights, rows[rest], columns)
+        out[r] = super().product(np.delete(weights, c), both, np.delete(columns, c))
+        out[r] += self._symmetric_product(weights[c].astype(self.dtype), both)
+        return out
+
+    def _symmetric_product(self, weights: Array, rows: Array) -> Array:
+        def both_ways(pair: tuple[slice, slice]) -> tuple[Array, Array]:
+            K = self.tile(rows[pair[0]], rows[pair[1]])
+            return K @ weights[pair[1]], weights[pair[0]] @ K
+
+        out, pairs = np.zeros(len(rows)), combinations_with_replacement(spans(len(rows), TILE), 2)
+        with serial_blas:
+            while batch := list(islice(pairs, 64)):  # summed in a fixed order, in bounded memory
+                for (a, b), (down, across) in zip(batch, spread(both_ways, batch)):
+                    out[a] += down
+                    out[b] += across if a != b else 0
+                    self._tally[0] += len(down) * len(across)
+        return out
 
     def gathered(self, rows: Array) -> Gram:
         part = copy.copy(self)

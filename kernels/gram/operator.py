@@ -101,12 +101,12 @@ class Gram(ABC):
         return spans(rows, min(TILE, max(128, rows // 4), max(32, 2**22 // max(columns, 1))))
 
     def _count(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
-        rows, columns = _indices(rows, self.shape[0]), _indices(columns, self.shape[1])
+        rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
         self._tally[0] += len(rows) * len(columns)
         return rows, columns
 
 
-def _indices(chosen: Array | None, size: int) -> Array:
+def indices(chosen: Array | None, size: int) -> Array:
     if chosen is None:
         return np.arange(size)
     chosen = np.ascontiguousarray(chosen, np.intp)

@@ -58,7 +58,8 @@ def start(monkeypatch):
         with contextlib.suppress(psutil.Error):
             for each in [*process.children(recursive=True), process]:
                 each.kill()
-        process.communicate()
+        process.stderr.close()
+        process.wait()
 
 
 def wait_until(condition):

@@ -24,7 +24,7 @@ def test_rows_equal_scikit_learn_scaled_on_the_training_rows(tmp_path):
     cases = [
         {},
         {"problem": "regression"},
-        {"select": True, "C": [1e-4, 3]},
+        {"select": True, "kernels": {"name": "gaussian", "sigma": [1e-3, 1]}},
         {"problem": "novelty"},
     ]
     study = {

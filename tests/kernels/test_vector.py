@@ -93,6 +93,17 @@ def test_a_bad_width_is_refused(width):
         Gaussian(**width)
 
 
+def test_a_product_on_overlapping_and_repeated_indices_of_wide_rows():
+    X, rng = clouds(1300, 100)[0], np.random.default_rng(0)
+    rows, columns, v = (
+        rng.integers(1300, size=2000),
+        rng.integers(1300, size=1900),
+        rng.random(1900),
+    )
+    expected = np.exp(-0.01 * cdist(X[rows], X[columns], "sqeuclidean")) @ v
+    np.testing.assert_allclose(Gaussian(gamma=0.01).bind(X).product(v, rows, columns), expected)
+
+
 def test_the_operator_counts_its_evaluations():
     gram = Gaussian(sigma=1).bind(clouds(50)[0])
     gram.block(np.arange(5), np.arange(7))

@@ -40,6 +40,7 @@ def real(name):
 )
 def test_values_and_attributes_match_scikit_learn(name, data, kernel, solver):
     X, y = real(data)
+    X = X + (name == "OneClassSVM")  # around the origin, a linear one-class SVM has w = 0
     settings = {"kernel": kernel, "tol": 1e-6, "coef0": 1.0}
     ours = getattr(solvers, name)(**settings, solver=solver).fit(X, y)
     theirs = getattr(svm, name)(**settings).fit(X, y)
@@ -116,7 +117,7 @@ def test_it_works_inside_scikit_learns_tools():
 
 @pytest.mark.parametrize("data", [clouds(150), clouds(120, 130, classes=3, apart=4)])
 def test_svccv_scores_equal_a_grid_searchs(data):
-    grid = {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.1]}
+    grid = {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.02]}
     ours = SVCCV(Cs=grid["C"], gammas=grid["gamma"], tol=1e-7).fit(*data)
     theirs = GridSearchCV(svm.SVC(tol=1e-7), grid).fit(*data)
     assert ours.cv_results_["mean_test_score"] == pytest.approx(
