@@ -130,15 +130,19 @@ class DualSolver(Solver):
         clock, qp, used = Clock(time_limit), problem.dual(), tol
         beta = qp.start if start is None else qp.restore(qp.snap(problem.variables(qp, start)[0]))
         end = self.minimise(qp, beta, tol, clock)
-        while end.status == "converged" and end.gradient is not None:
-            if problem.settled(qp, end.beta, end.gradient, tol, used):
+        while end.status == "converged" and end.gradient is not None:  # the ν forms may need more
+            met = problem.violation(qp, end.beta, end.gradient) <= tol
+            patient = end.iterations < 25 * max(len(beta), 2000)
+            if met and (problem.resolved(qp, end.beta, end.gradient, used) or not patient):
                 break
-            if (used := used / 30) < 100 * EPSILON * qp.scale:
+            if (used := used / 30) < 100 * EPSILON * (qp.scale or 1):
+                end.status = "converged" if met else "stalled"
                 break
             spent, end = end.iterations, self.minimise(qp, end.beta, used, clock)
             end.iterations += spent
-            if end.status == "stalled" and qp.violation(end.beta, qp.gradient(end.beta)) <= tol:
-                end.status = "converged"  # it fell short only of the finer tolerance
+            if end.status == "stalled":
+                if problem.violation(qp, end.beta, qp.gradient(end.beta)) <= tol:
+                    end.status = "converged"  # it fell short only of the finer tolerance
                 break
         with serial_blas:
             return problem.solution(

@@ -134,4 +134,4 @@ class DualQP:
 
         At an optimum Σ|β| = 1/margin², so then no margin exists that float64 could hold.
         """
-        return self.hard and not np.abs(beta).sum() * EPSILON * max(self.scale, 1e-280) < 0.1
+        return self.hard and not (self.scale and np.abs(beta).sum() * EPSILON * self.scale < 0.1)

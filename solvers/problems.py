@@ -65,8 +65,12 @@ class Problem(ABC):
         message = _advice(qp, status) or (warning if status != "time_limit" else "")
         return Solution(self, coef, bias, status, *counts, extras=extras, message=message)
 
-    def settled(self, qp: DualQP, beta: Array, gradient: Array, tol: float, used: float) -> bool:
-        """Is a β that was solved to the tolerance `used` good enough to answer `tol`?"""
+    def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
+        """The KKT violation that the certificate will find in this β's coefficients."""
+        return qp.violation(beta, gradient)
+
+    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
+        """Can f be read from a β that was solved to `tol`?"""
         return True
 
     def working_kernel(self, balanced: bool = True) -> Kernel:
@@ -203,9 +207,9 @@ class NuClassification(_TwoClasses):
         factor = np.abs(qp.start).sum() / (np.abs(coef).sum() or 1.0)
         return factor * coef[qp.rows], float(factor)
 
-    def settled(self, qp: DualQP, beta: Array, gradient: Array, tol: float, used: float) -> bool:
+    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
         """A margin no wider than the tolerance may be noise, and f is about to be divided by it."""
-        return self._margin(qp.multipliers(beta, gradient)) > 4 * used
+        return self._margin(qp.multipliers(beta, gradient)) > 4 * tol
 
     def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
         coef, bias, _ = super()._read(qp, beta, gradient)
@@ -304,9 +308,9 @@ class NuRegression(_RealTargets):
             beta = beta + np.sign(qp.high + qp.low) * room * (unspent / room.sum())
         return beta, 1.0
 
-    def settled(self, qp: DualQP, beta: Array, gradient: Array, tol: float, used: float) -> bool:
+    def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
         """Coefficients do not say which pairs cancelled, so `tol` must hold whichever did."""
-        return qp.violation(qp.snap(self.variables(qp, qp.collect(beta))[0]), gradient) <= tol
+        return qp.violation(qp.snap(self.variables(qp, qp.collect(beta))[0]), gradient)
 
     def shortfall(self, solution: Solution) -> Array:
         qp = self.dual()

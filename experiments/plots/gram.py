@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import Array
 
-from .style import RED, axes, legend, plain
+from .style import CLASSES, axes, legend, plain
 
 MAX_ITEMS = 5000
 
@@ -34,9 +34,10 @@ def plot_spectrum(kernel: Kernel, X: Any, ax: Axes | None = None) -> Axes:
     """The eigenvalues of K(X, X) that stand above rounding. Negative ones are marked."""
     ax, values = axes(ax), np.linalg.eigvalsh(_matrix(kernel, X))[::-1]
     rank, noise = np.arange(1, len(values) + 1), 1e-13 * np.abs(values).max()
-    ax.plot(rank[values > noise], values[values > noise], ".-", label=plain(repr(kernel)))
+    colour, shown = CLASSES[len(ax.lines) % len(CLASSES)], values > noise
+    ax.plot(rank[shown], values[shown], ".-", color=colour, label=plain(repr(kernel)))
     if (negative := values < -noise).any():
-        ax.plot(rank[negative], -values[negative], "x", color=RED, label="negative")
+        ax.plot(rank[negative], -values[negative], "x", color="black", label="negative")
     ax.set(yscale="log", xlabel="rank", ylabel="|eigenvalue|")
     legend(ax)
     return ax

@@ -43,7 +43,7 @@ def _over_plane(function: Callable[[Array], Array], X: Array) -> tuple[Array, Ar
 
 def _ring_support_vectors(ax: Axes, solution: Solution, points: Array, **labels: str) -> None:
     for place, look in KINDS.items() if solution.loss == "svm" else ():
-        if (kind := solution.places == place).any():
+        if (kind := (solution.places == place) & (solution.coef != 0)).any():
             look = look | {"label": labels.get(place, look["label"])}
             ax.scatter(*points[kind].T, facecolors="none", linewidths=1, zorder=3, **look)  # type: ignore[arg-type]
 

@@ -29,7 +29,7 @@ class SMO(DualSolver):
 
     shrinking: bool = True
     cache_mb: float = 512  # for kernel values that are dearer to compute than to keep
-    max_iter: int | None = None
+    max_iter: int | None = None  # by default, 20 million or 1,000 a variable, whichever is more
     callback: Callback | None = None
 
     name, gram_only = "smo", True
@@ -53,7 +53,8 @@ class _Search:
     def __init__(self, options: SMO, state: State) -> None:
         self.options, self.state, self.qp = options, state, state.qp
         self.iterations, self.size = 0, FIRST_BLOCK
-        self.limit = 2**62 if options.max_iter is None else options.max_iter
+        usual = max(2 * 10**7, 1000 * len(self.qp.p))
+        self.limit = usual if options.max_iter is None else options.max_iter
         self.whole = min(int(math.sqrt(WHOLE_BLOCK_COST / self.qp.gram.cost)), LARGEST_BLOCK)
 
     def run(self, tol: float) -> str:

@@ -86,6 +86,14 @@ def test_degenerate_nu_is_finite():
         assert certify(problem, solution).feasible
 
 
+@pytest.mark.parametrize("solver", ["smo", "smo-textbook", "qp", "qp-primal"])
+def test_rows_that_are_all_the_same(solver):
+    X, y = np.full((10, 2), 3.0), np.arange(10) % 2
+    assert solve(Classification(X, y, Linear(), np.inf), solver).status == "infeasible"
+    for problem in (Classification(X, y, Linear()), NuClassification(X, y, Linear())):
+        assert certify(problem, solve(problem, solver)).kkt <= 1e-3
+
+
 COLLECTION = DATA.parent / "hard_cases.py"
 OPTIMA = {
     "unscaled_linear": 70.850772,
