@@ -80,6 +80,9 @@ def test_compressed_files(read, suffix, pack):
         ("t", LIBSVM + "1 1:0,5\n", "t:4: .* point"),
         ("t", LIBSVM + "1 99999999999:1\n", "t:4: .* limit"),
         ("t", "", "no rows"),
+        ("t", "Inbox\t\n" + "ham\thi\nspam\twin\n" * 2, "title or a header"),
+        ("t", "kind\tmessage\n" + "ham\thi\nspam\twin\n" * 2, "title or a header"),
+        ("t", "".join(f"note {k}\tham\n" for k in range(5)), "label must come first"),
         ("t.npz", "text", r"t\.npz"),
     ],
 )
@@ -111,6 +114,7 @@ def test_training_and_test_files_share_their_width_and_index_base(read, tmp_path
 def test_labelled_text_keeps_its_quotation_marks(read):
     data = read('ham\the said "hi\nspam\twin, now\n', "messages")
     assert (list(data.X), list(data.y)) == (['he said "hi', "win, now"], ["ham", "spam"])
+    assert read('"ham"\t"he said ""hi"\n"spam"\t"win, now"\n', "messages").digest == data.digest
 
 
 def test_an_archive_never_unpickles(tmp_path):

@@ -128,6 +128,7 @@ def _column(cells: pd.Series, numeric: bool | None, commas: bool) -> Array:
     """Floats with NaN for gaps, or text with None. Mostly numbers means that all must be."""
     absent = cells.isin(MISSING)
     plain = (cells.str.replace(",", ".") if commas else cells).where(~absent, "nan")
+    plain = plain.str.replace("−", "-") if "−" in "".join(plain) else plain
     failed = pd.to_numeric(plain, errors="coerce").isna() & ~absent
     if numeric is None:
         numberlike = (~failed & ~absent).sum() + cells[failed].str.fullmatch(DECORATED).sum()
