@@ -14,12 +14,9 @@ demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 test: .venv/full
 	$(BIN)/python -m pytest
 
-# mypy does not follow setuptools' mapping of folders to packages, so they are linked under one name.
-check: .venv/full  ## lint and type-check
+check: .venv/full build/typing  ## lint and type-check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/typing/marginlab
-	ln -sf ../../../kernels ../../../solvers ../../../experiments build/typing/marginlab/
 	MYPYPATH=build/typing $(BIN)/mypy -p marginlab -p benchmarks
 
 bench: .venv/full  ## run every benchmark once on the working tree, to see that it works
@@ -48,8 +45,13 @@ lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/l
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.timeout=300 \
 		--output-dir $(or $(LESSONS_TO),build/lessons) docs/lessons/*.ipynb
 
-docs: .venv/full  ## build the manual in build/site/
+docs: .venv/full build/typing  ## build the manual in build/site/
 	$(BIN)/mkdocs build --strict
+
+# mypy and mkdocstrings do not follow setuptools' mapping of folders to packages, so link them under one name.
+build/typing:
+	mkdir -p $@/marginlab
+	ln -s ../../../kernels ../../../solvers ../../../experiments $@/marginlab/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,5 +8,11 @@ if "ASV_COMMIT" in os.environ:  # no commit may be timed on another's compiled c
     os.environ["NUMBA_CACHE_DIR"] = cache
     # On one thread, a time does not depend on whether the other cores are free.
     os.environ["NUMBA_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with contextlib.suppress(ImportError):  # once, in the process that asv forks the others from
+
+if "ASV" in os.environ:  # start up once, in the process that asv forks each benchmark from
+    with contextlib.suppress(ImportError):
+        import numba
+
         import marginlab.solvers  # noqa: F401
+
+        numba.njit(lambda: 0)()
