@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numba.core import event
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
@@ -45,13 +46,15 @@ def kernel_from(name: str, assignments: list[str], **given: str | None) -> Kerne
     return make_kernel(name, **parameters)
 
 
-def training_data(file: str, model: Path, target: str | None, nominal: list[str] | None) -> Dataset:
+def training_data(
+    file: str, model: Path, target: str | None, nominal: list[str] | None, drop: list[str] | None
+) -> Dataset:
     """The data, once it is known that the model can be saved without harm."""
     if model.is_dir() or not model.parent.is_dir():
         raise ValueError(f"--model {model} must be a file in a folder that exists")
     if model.exists() and Path(file).exists() and model.samefile(file):
         raise ValueError(f"--model {model} would replace the data; give the model another name")
-    data = load_dataset(file, target=target, nominal=nominal or ())
+    data = load_dataset(file, target=target, nominal=nominal or (), drop=drop or ())
     for note in data.notes:
         print(note, file=sys.stderr)
     return data
@@ -82,8 +85,11 @@ def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path
     check_items(data, kernel, [scale])
     steps = preparation(scale) if kernel.takes_vectors else []
     pipeline, start = Pipeline([*steps, ("model", estimator)]), time.perf_counter()
-    pipeline.fit(data.X, data.y)
+    with event.install_listener("numba:compiler_lock", event.TimingListener()) as compiling:
+        pipeline.fit(data.X, data.y)
     seconds = time.perf_counter() - start
+    compiled = compiling.done and compiling.duration > 2  # loading it takes less
+    once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
     save_model(pipeline, path)
     measure = {"novelty": None, "regression": "R²"}.get(
@@ -92,7 +98,7 @@ def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path
     score = f"; training {measure} {pipeline.score(data.X, data.y):.4f}" if measure else ""
     return (
         f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}\n"
-        f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{score}\n"
+        f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}{score}\n"
         f"certificate: {estimator.certificate_}\nsaved {path}"
     )
 

@@ -125,7 +125,7 @@ def _advice(qp: DualQP, status: str) -> str:
             f"kernel values reach {qp.scale:.0e}, which makes the problem ill-conditioned; "
             "scale the features, for example to zero mean and unit variance"
         )
-    return ""
+    return "it stopped short of tol; raise max_iter or tol" if status == "stalled" else ""
 
 
 def _pour(total: float, capacities: Array) -> Array:

@@ -10,7 +10,7 @@ from marginlab.kernels.arrays import positive
 from ..results import Run
 from .summary import CELL, FINISHED, STATUSES, by
 
-TRIAL = [*CELL, "solver", "options", "problem", "split", "fold"]
+TRIAL = [*CELL, "problem", "split", "fold"]
 ENOUGH_REPEATS = 3
 
 
@@ -42,12 +42,15 @@ class Comparison:
 
 
 def compare(old: Run, new: Run, tolerances: Tolerances) -> Comparison:
-    """Trials are matched by their settings, whatever the code's version."""
+    """Trials are matched by their settings and solver's label, whatever the code's version."""
     before, after = _over_repeats(old.results), _over_repeats(new.results)
     pairs = before.merge(after, "outer", TRIAL, suffixes=("_old", ""))
     common = pairs[pairs.repeats.notna() & pairs.repeats_old.notna()]
     if not (common.status_old != "skipped").any():
-        raise ValueError("the two runs have no trial in common; run the same study for both")
+        raise ValueError(
+            "the two runs have no trial in common; run the same study for both, "
+            "and if you change a solver's options, keep its `label`"
+        )
     pairs["problems"] = ["; ".join(_problems(pair, tolerances)) for pair in pairs.itertuples()]
     return Comparison(pairs, list(_warnings(old, new, common)))
 
@@ -56,6 +59,7 @@ def _over_repeats(results: pd.DataFrame) -> pd.DataFrame:
     results = results.assign(
         status=pd.Categorical(results.status, STATUSES, ordered=True),
         score=results.accuracy.fillna(results.r2),
+        method=results.solver + " " + results.options.fillna(""),
     )
     trials = by(results, TRIAL).agg(
         status=("status", "max"),
@@ -66,8 +70,9 @@ def _over_repeats(results: pd.DataFrame) -> pd.DataFrame:
         slowest=("fit_seconds", "max"),
         repeats=("repeat", "size"),
         data=("data_hash", "first"),
+        method=("method", "first"),
     )
-    return trials.reset_index().astype({"status": object, "options": object})
+    return trials.reset_index().astype({"status": object})
 
 
 def _problems(pair: pd.Series, tolerances: Tolerances) -> Iterator[str]:
@@ -100,6 +105,8 @@ def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
         changed := common.dataset[common.data.fillna("") != common.data_old.fillna("")].unique()
     ):
         yield f"The data has changed: {', '.join(changed)}."
+    for pair in common[common.method != common.method_old].drop_duplicates("label").itertuples():
+        yield f"{pair.label} has changed from {pair.method_old.strip()} to {pair.method.strip()}."
     if (common[["repeats", "repeats_old"]] < ENOUGH_REPEATS).any(axis=None):
         yield f"With under {ENOUGH_REPEATS} `repeats` the noise of a time is unknown."
     for name, run in (("old", old), ("new", new)):

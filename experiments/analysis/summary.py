@@ -23,6 +23,11 @@ def by(table: pd.DataFrame, keys: list[str]) -> Any:
     return table.groupby(keys, sort=False, dropna=False)
 
 
+def solved(rows: Any) -> Any:
+    """Trials or cells whose time counts: a solver that gives up is not thereby fast."""
+    return (rows.status == "converged") | ((rows.status == "stalled") & (rows.kkt <= rows.tol))
+
+
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
     """One row a cell: means over its trials, the worst `kkt` and status, and `*_sd`.
 
@@ -81,11 +86,11 @@ def headline(cells: pd.DataFrame) -> pd.DataFrame:
 def comparable_times(results: pd.DataFrame) -> pd.DataFrame:
     """Solvers across, and a row for each task on each kind of machine, so like meets like.
 
-    A solver that ran but did not finish has an infinite time, and one that did not run has none.
+    A solver that ran but did not solve it has an infinite time; one that did not run has none.
     """
     ran = results[results.status != "skipped"]
     ran = ran.assign(
-        seconds=ran.fit_seconds.where(ran.status.isin(FINISHED), np.inf),
+        seconds=ran.fit_seconds.where(solved(ran), np.inf),
         size=ran["size"].fillna(0),
         machine=ran.machine.fillna(""),
     )

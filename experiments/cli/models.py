@@ -24,6 +24,7 @@ Parameters = Annotated[
 Scale = Annotated[str, Option(help="none, standard, minmax or maxabs; stored in the model.")]
 Target = Annotated[str | None, Option(help="A table's target column.")]
 Nominal = Annotated[list[str] | None, Option(help="A column of categories that look like numbers.")]
+Drop = Annotated[list[str] | None, Option(help="A column to leave out, such as an identifier.")]
 Balanced = Annotated[bool, Option("--balanced", help="Weight the classes equally.")]
 Multiclass = Annotated[str, Option(help="ovo (one-against-one) or ovr (one-against-rest).")]
 Tol = Annotated[float, Option(help="The KKT violation to stop at.")]
@@ -50,6 +51,7 @@ def fit(
     scale: Scale = "none",
     target: Target = None,
     nominal: Nominal = None,
+    drop: Drop = None,
     balanced: Balanced = False,
     multiclass: Multiclass = "ovo",
     tol: Tol = 1e-3,
@@ -59,7 +61,7 @@ def fit(
     from .. import modelling
 
     made = modelling.kernel_from(kernel, param or [], sigma=sigma, gamma=gamma)
-    data = modelling.training_data(file, model, target, nominal)
+    data = modelling.training_data(file, model, target, nominal, drop)
     estimator = modelling.estimator_for(
         problem or data.problem,
         kernel=made,
@@ -92,6 +94,7 @@ def tune(
     scale: Scale = "none",
     target: Target = None,
     nominal: Nominal = None,
+    drop: Drop = None,
     balanced: Balanced = False,
     multiclass: Multiclass = "ovo",
     tol: Tol = 1e-3,
@@ -101,7 +104,7 @@ def tune(
     from .. import modelling
 
     made = modelling.kernel_from(kernel, param or [])
-    data = modelling.training_data(file, model, target, nominal)
+    data = modelling.training_data(file, model, target, nominal, drop)
     estimator = modelling.tuner_for(
         *(data, made, folds),
         Cs=C or None,

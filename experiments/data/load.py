@@ -27,6 +27,7 @@ def load_dataset(
     *,
     target: str | None = None,
     nominal: Iterable[str] = (),
+    drop: Iterable[str] = (),
     rows: int | None = None,
     test_rows: int | None = None,
     features: int | None = None,
@@ -40,6 +41,7 @@ def load_dataset(
         test: A test file, which is read together with the training file.
         target: The target column of a table.
         nominal: Columns to treat as categories although they look like numbers.
+        drop: Columns to leave out, such as an identifier.
         rows: How many rows to generate, or how many of the first to keep. `test_rows` likewise.
         features: For the generators that can have any number.
         positive: The labels that become +1, all others becoming −1.
@@ -50,17 +52,20 @@ def load_dataset(
             whole(key, count, 1)
     name, here = os.fspath(name_or_path), Path(folder, Path(name_or_path).expanduser())
     named = not (test or here.is_file() or any(here.glob("*_graph_indicator.txt")))
+    drop = tuple(drop)
     if named and name in GENERATORS:
         data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed)
     elif features:
         raise ValueError(f"{name}: only a generator takes `features`")
     elif named and name in BUNDLED:
         data = bundled(name)
-    elif named and not target and (entry := find_entry(name)):
+    elif named and not (target or drop) and (entry := find_entry(name)):
         data = dataclasses.replace(entry.load(), name=name)
     else:
         paths = [find_path(file, folder) for file in (name, test) if file is not None]
-        data = read_files(Request(paths, target, tuple(nominal)))
+        data = read_files(Request(paths, target, tuple(nominal), drop))
+    if drop and data.layout.get("format") != "table":
+        raise ValueError(f"{name} has no named columns to drop")
     data = _first_rows(_first_rows(data, rows, "X", "y"), test_rows, "X_test", "y_test")
     return data if positive is None else _two_classes(data, list(positive))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.compare import Comparison
-from ..analysis.summary import FINISHED
+from ..analysis.summary import CELL, FINISHED, by
 from ..words import counted, number, setting_of
 from .table import Table, as_markdown, markdown_text
 
@@ -15,8 +15,12 @@ MOST_ROWS = 100  # a comment on a pull request has a limit
 def comparison_markdown(comparison: Comparison) -> str:
     pairs, worse = comparison.pairs, comparison.regressions
     verdict = counted(len(worse), "regression") if len(worse) else "No regression"
-    parts = [f"### {verdict} in {counted(len(pairs), 'trial')}\n"]
+    parts = [f"### {verdict} in {counted(pairs.status_old.count(), 'trial')}\n"]
     parts += [f"> **Warning.** {markdown_text(warning)}\n" for warning in comparison.warnings]
+    if added := pairs.status_old.isna().sum():
+        parts.append(f"The new run also has {counted(added, 'trial')} that the old one lacks.\n")
+    worse = worse.assign(alike=by(worse, [*CELL, "problems"]).problems.transform("size"))
+    worse = worse.drop_duplicates([*CELL, "problems"])
     rows = [_row(pair) for pair in worse.head(MOST_ROWS).itertuples()]
     if rows:
         caption = f"The first {MOST_ROWS}:" if len(worse) > MOST_ROWS else "What got worse:"
@@ -36,5 +40,6 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def _row(pair: Any) -> list[str]:
     fold = f", split {pair.split:.0f}" * (pair.split > 0) + f", fold {pair.fold:.0f}"
+    fold += f" and {pair.alike - 1} more" * (pair.alike > 1)
     times = (number("fit_seconds", time) for time in (pair.fastest_old, pair.fastest))
     return [pair.dataset, setting_of(pair) + fold, pair.label, pair.problems, *times]

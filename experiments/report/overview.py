@@ -87,7 +87,9 @@ def _speed(evidence: Evidence) -> Iterator[str]:
         for name, r in ratios.items()
         if len(r)
     ]
-    yield sentence + (f" Its speed-up, as a geometric mean, is {listing(gains)}." if gains else "")
+    sentence += f" Its speed-up, as a geometric mean, is {listing(gains)}." if gains else ""
+    own = evidence.cells[evidence.cells.finished & (evidence.cells.label == leader)]
+    yield sentence + ("" if own.certified.all() else " Not all of its results are certified.")
 
 
 def _certificates(results: pd.DataFrame) -> Iterator[str]:
@@ -98,7 +100,7 @@ def _certificates(results: pd.DataFrame) -> Iterator[str]:
     elif len(done):
         worst = (loose.kkt / loose.tol).groupby(loose.label, sort=False).agg(["size", "max"])
         who = listing(
-            f"{count:,} of {label}'s (up to {significant(ratio)} × tol)"
+            f"{count:,} from {label} (up to {significant(ratio)} × tol)"
             for label, count, ratio in worst.itertuples()
         )
         share = f"{len(done) - len(loose):,} of {len(done):,}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.summary import by, speedups
+from ..analysis.summary import by, solved, speedups
 from ..words import number, setting_of, significant
 from .section import Evidence
 from .table import Best, Table
@@ -72,7 +72,8 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
         if not (values or timed):
             continue
         first, entries = task[0], {}
-        best = number(column, (min if least else max)(values)) if len(values) > 1 else None
+        rivals = [c for c in task if solved(c) and not pd.isna(getattr(c, column))]
+        best = (min if least else max)((getattr(c, column) for c in rivals), default=math.nan)
         ratios = gains.get(
             (first.dataset, first.setting, first.tol, 0 if pd.isna(first.size) else first.size), {}
         )
@@ -80,9 +81,8 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
             text = _entry(cell, column)
             if cell.label != evidence.baseline and not pd.isna(ratio := ratios.get(cell.label)):
                 text += f" ({significant(ratio, 2)}×)"
-            entries[cell.label] = (
-                Best(text) if number(column, getattr(cell, column)) == best else text
-            )
+            wins = cell in rivals and number(column, getattr(cell, column)) == number(column, best)
+            entries[cell.label] = Best(text) if wins and len(values) > 1 else text
         rows.append(
             [first.dataset, setting_of(first), *(entries.get(label, "") for label in labels)]
         )

@@ -31,7 +31,8 @@ def over_grids(evidence: Evidence) -> Section | None:
         caption = f"{grid.dataset.iloc[0]}, {common}."
         section.pictures.append(Picture(f"grid-{k}", caption, draw, size, shape))
         if k <= 2 and grid[score].notna().any():
-            best = next(grid.nlargest(1, score).itertuples())
+            chosen = grid[grid.index.isin(evidence.headline.index)]  # as in the paper's tables
+            best = next(chosen.nlargest(1, score).itertuples())
             reached = (
                 f"{number(score, best.score)}% accuracy"
                 if score == "accuracy"

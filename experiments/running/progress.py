@@ -23,10 +23,14 @@ def progress(total: int, what: str = "trials") -> Iterator[Callable[..., None]]:
     task = bar.add_task(f"0/{total:,} {what}", total=total)
 
     def advance(failure: bool = False) -> None:
-        nonlocal done, failed, printed
+        nonlocal done, failed, printed, start
         done, failed, now = done + 1, failed + failure, time.monotonic()
-        left = timedelta(seconds=round((now - start) / done * (total - done)))
-        text = f"{done:,}/{total:,} {what} done, {failed:,} failed, {left} left"
+        text = f"{done:,}/{total:,} {what} done, {failed:,} failed"
+        if done == 1:  # it also paid for starting up, so it says nothing about the rest
+            start = now
+        else:
+            left = (now - start) / (done - 1) * (total - done)
+            text += f", {timedelta(seconds=round(left))} left"
         bar.update(task, completed=done, description=text)
         if not terminal and (now - printed > LINE_EVERY or done in (1, total)):
             printed = now

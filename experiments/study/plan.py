@@ -126,8 +126,9 @@ def _names(study: Study) -> dict[str, str]:
     }
     uses = Counter(plain.values())
     for key, entry in entries.items():
-        details = describe(entry.model_dump(exclude={"name", "label", "positive", "nominal"}))
-        details += [f"{k}={v}" for k in ("positive", "nominal") if (v := getattr(entry, k))]
+        lists = ("positive", "nominal", "drop")
+        details = describe(entry.model_dump(exclude={"name", "label", *lists}))
+        details += [f"{k}={v}" for k in lists if (v := getattr(entry, k))]
         if uses[plain[key]] > 1 and details:
             plain[key] += f" ({', '.join(details)})"
     return plain

@@ -53,6 +53,7 @@ class Data(Table):
     test: str | None = None
     target: str | None = None
     nominal: Many[str] | None = None
+    drop: Many[str] | None = None
     rows: Count | None = None
     test_rows: Count | None = None
     features: Count | None = None

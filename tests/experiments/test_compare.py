@@ -6,6 +6,7 @@ import pytest
 from helpers import SAMPLES
 from marginlab.experiments.analysis.compare import Tolerances, compare
 from marginlab.experiments.analysis.summary import speedups
+from marginlab.experiments.report.comparison import comparison_markdown
 from marginlab.experiments.results import read_run
 
 DEFAULTS = Tolerances(None, 0.02, 0.005)
@@ -70,3 +71,16 @@ def test_the_command(old, cli, tmp_path):
     same = cli("compare", tmp_path, tmp_path)
     assert (same.code, same.out.splitlines()[0]) == (0, "### No regression in 16 trials")
     assert cli("compare", tmp_path, tmp_path / "absent").code == 2
+
+
+def test_a_solver_that_keeps_its_label_is_compared_across_its_options(old):
+    found = compare(old, changed(old, options='{"max_iter": 2}', kkt=0.5), DEFAULTS)
+    assert found.regressions.problems.item().startswith("lost its certificate")
+    assert "max_iter" in found.warnings[0]
+
+
+def test_folds_with_one_fault_share_a_row(old):
+    found = compare(changed(old, fold=[0, 1, 2]), old, DEFAULTS)
+    text = comparison_markdown(found)
+    assert "2 regressions in 3 trials" in text
+    assert text.count("fold 1 and 1 more") == text.count("vanished") == 1

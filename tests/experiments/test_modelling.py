@@ -5,6 +5,7 @@ from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 from helpers import DATA, SAMPLES, clouds, needs_data, wave
+from marginlab.experiments import load_dataset
 
 PLANTS = SAMPLES / "plants.csv"
 
@@ -116,3 +117,25 @@ def test_bad_input_is_one_line_and_exit_2(cli, tmp_path, arguments):
 )
 def test_list(cli, what, name):
     assert name in [line.split()[0] for line in cli("list", what).out.splitlines()]
+
+
+def test_an_identifier_is_pointed_out_and_can_be_dropped(cli, tmp_path):
+    table = pd.read_csv(PLANTS)
+    table.assign(Tag=[f"p{k}" for k in table.index]).to_csv(tmp_path / "t.csv", index=False)
+    fit = ("fit", "t.csv", "--model", "m", "--target", "kind")
+    assert "'Tag' differs in every row" in cli(*fit).err
+    assert (
+        "lacks columns that the training data has: 'Tag'" in cli("predict", PLANTS, *fit[2:4]).err
+    )
+    assert "Tag" not in cli(*fit, "--drop", "tag").err
+    assert cli("predict", PLANTS, "--model", "m").code == 0
+    assert (
+        load_dataset("t.csv", target="kind", drop=["Tag"]).digest
+        == load_dataset(PLANTS, target="kind").digest
+    )
+    for wrong in (
+        (*fit, "--drop", "kind"),
+        (*fit, "--drop", "tog"),
+        ("fit", "moons", "--model", "m", "--drop", "x"),
+    ):
+        assert cli(*wrong).code == 2

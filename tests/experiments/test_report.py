@@ -73,3 +73,12 @@ def test_the_tables_compile(out, tmp_path):
             source,
         ]
         subprocess.run(command, cwd=out / "tables", check=True)
+
+
+def test_a_solver_that_gives_up_is_not_the_fastest(tmp_path, no_figures):
+    solvers = [{"name": "smo", "label": "quitter", "max_iter": 1}, "qp"]
+    rows = run({"datasets": {"name": "moons", "rows": 200}, "solvers": solvers}, tmp_path)
+    assert "max_iter" in rows.message[rows.label == "quitter"].iloc[0]
+    assert "qp was the fastest" in (tmp_path / "report.html").read_text("utf-8")
+    *_, quitter, qp, _ = (tmp_path / "tables" / "time.md").read_text("utf-8").split("|")
+    assert ("*" in quitter, "*" in qp, "×" in qp) == (False, True, False)

@@ -1,6 +1,7 @@
 """From a table of text cells to typed columns and a target. CSV, TSV and ARFF all end here."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.registry import unknown
 
+from ...words import listing
 from ..dataset import Dataset, as_targets
 from .source import Request
 
@@ -49,6 +51,14 @@ class Cells:
             str(path), pd.DataFrame(list(rows.values()), list(rows), header, object), separator
         )
 
+    def select(self, names: list[str]) -> pd.DataFrame:
+        """The training data's columns, under its spelling of their names."""
+        own = {column.casefold(): column for column in self.frame}
+        if absent := [name for name in names if name.casefold() not in own]:
+            which = listing(map(repr, absent))
+            raise ValueError(f"{self.path} lacks columns that the training data has: {which}")
+        return self.frame[[own[name.casefold()] for name in names]].set_axis(names, axis=1)
+
     def find(self, name: str) -> str:
         """The column with this name, in any letter case."""
         for column in self.frame:
@@ -70,28 +80,34 @@ def dataset(
         target = _target(first, request.target)
         kinds = {name: (declared or {}).get(name) for name in first.frame}
         kinds |= {first.find(name): False for name in request.nominal}
-    sources = [
-        table.frame[list(map(table.find, kinds))].set_axis(list(kinds), axis=1) for table in tables
-    ]
-    text = pd.concat(sources, keys=[table.path for table in tables])
+        if target in (dropped := {first.find(name) for name in request.drop}):
+            raise ValueError(f"{first.path}: {target!r} is the target, and cannot be dropped")
+        kinds = {name: kind for name, kind in kinds.items() if name not in dropped}
+    text = pd.concat(
+        [table.select(list(kinds)) for table in tables], keys=[table.path for table in tables]
+    )
     commas = _has_decimal_commas(text, kinds, first.separator)
     y = None if target is None else _targets(text[target], kinds.pop(target), commas)
     if not kinds:
         raise ValueError(f"{first.path} has no column but the target")
     X = pd.DataFrame({name: _column(text[name], kind, commas) for name, kind in kinds.items()})
     numeric = {name: X[name].dtype.kind == "f" for name in X}
-    notes, gaps = [], int(X.isna().to_numpy().sum())
-    if nominal := [name for name in numeric if not numeric[name]]:
-        notes.append(
-            f"nominal columns are one-hot encoded for vector kernels: {', '.join(nominal)}"
-        )
-    if gaps:
-        notes.append(f"{gaps:,} missing values are imputed from the training rows (median or mode)")
+    notes = tuple(_notes(X, [name for name in numeric if not numeric[name]]))
     items, count = X if notes or layout else X.to_numpy(), len(first.frame)
     parts = [items[:count], None if y is None else y[:count]]
     if len(tables) > 1 and y is not None:
         parts += [items[count:], y[count:]]
-    return Dataset(*parts, notes=tuple(notes), layout={"format": "table", "columns": numeric})
+    return Dataset(*parts, notes=notes, layout={"format": "table", "columns": numeric})
+
+
+def _notes(X: pd.DataFrame, nominal: list[str]) -> Iterator[str]:
+    if nominal:
+        yield f"nominal columns are one-hot encoded for vector kernels: {', '.join(nominal)}"
+    for name in nominal:
+        if X.shape[1] > 1 and X[name].nunique() == len(X):
+            yield f"warning: {name!r} differs in every row; if it is an identifier, `drop` it"
+    if gaps := int(X.isna().to_numpy().sum()):
+        yield f"{gaps:,} missing values are imputed from the training rows (median or mode)"
 
 
 def _target(table: Cells, name: str | None) -> str:
@@ -158,7 +174,7 @@ def one_spelling(cells: pd.Series) -> pd.Series:
 
 def _targets(cells: pd.Series, numeric: bool | None, commas: bool) -> Array:
     if (absent := cells.isin(MISSING)).any():
-        raise _fail(cells, absent, "is a missing target; remove that row")
+        raise _fail(cells, absent, f"is a missing target; remove such rows ({absent.sum():,})")
     if numeric is None and any(re.fullmatch(r"0\d+", word) for word in cells.unique()):
         numeric = False  # a code such as 007, which is to be printed as it was written
     values = _column(cells, numeric, commas)

@@ -22,6 +22,7 @@ class Request:
     paths: list[Path]
     target: str | None = None
     nominal: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
 
 
