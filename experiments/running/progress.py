@@ -17,6 +17,7 @@ def progress(total: int, what: str = "trials") -> Iterator[Callable[..., None]]:
     """Gives a function to call as each one ends, with True if it failed."""
     start = printed = time.monotonic()
     done = failed = 0
+    early = min(total // 10 + 1, 10)  # these also pay for compiling, so they predict nothing
     terminal = sys.stderr.isatty()
     columns = (BarColumn(), TextColumn("{task.description}"))
     bar = Progress(*columns, console=Console(stderr=True), disable=not terminal)
@@ -26,10 +27,10 @@ def progress(total: int, what: str = "trials") -> Iterator[Callable[..., None]]:
         nonlocal done, failed, printed, start
         done, failed, now = done + 1, failed + failure, time.monotonic()
         text = f"{done:,}/{total:,} {what} done, {failed:,} failed"
-        if done == 1:  # it also paid for starting up, so it says nothing about the rest
+        if done <= early:
             start = now
         else:
-            left = (now - start) / (done - 1) * (total - done)
+            left = (now - start) / (done - early) * (total - done)
             text += f", {timedelta(seconds=round(left))} left"
         bar.update(task, completed=done, description=text)
         if not terminal and (now - printed > LINE_EVERY or done in (1, total)):
