@@ -7,6 +7,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale, scale
 
 from marginlab.experiments import load_dataset, run
+from marginlab.experiments.running.machine import machine
 from marginlab.kernels import use_threads
 from marginlab.solvers import SVC, SVCCV, KernelRidge
 from marginlab.solvers.peers.libsvm import as_csr32
@@ -89,15 +91,22 @@ def ridge() -> Rows:
     )
 
 
-def adult() -> Rows:
+def threads() -> Rows:
+    data = load_dataset("a9a")
+
+    def seconds(count: int) -> float:
+        with use_threads(count):
+            return fastest(lambda: SVC(gamma=0.05).fit(data.X, data.y), 1)
+
+    one, two = np.median([(seconds(1), seconds(2)) for _ in range(9)], axis=0)  # in turns
+    yield "a9a on two threads", against(two, one, "one")
+
+
+def predict() -> Rows:
     from sklearnex.svm import SVC as OneDAL
 
-    data, model = load_dataset("a9a"), SVC(gamma=0.05)
-    times = {}
-    for threads in (1, 2):
-        with use_threads(threads):
-            times[threads] = fastest(lambda: model.fit(data.X, data.y))
-    yield "a9a on two threads", against(times[2], times[1], "one")
+    data = load_dataset("a9a")
+    model = SVC(gamma=0.05).fit(data.X, data.y)
     ours = fastest(lambda: model.predict(data.X_test))
     for name, kind, form, repeats in (
         ("oneDAL", OneDAL, lambda X: X.toarray().astype(np.float32), 5),
@@ -139,10 +148,11 @@ def start_up() -> Rows:
     )
 
 
-MEASURES = {f.__name__: f for f in (small, linear, grid, ridge, adult, large, start_up)}
+MEASURES = {f.__name__: f for f in (small, linear, grid, ridge, threads, predict, large, start_up)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    print(f"# Other speed targets\n\nMade by `make targets` on {date.today()}: {machine()}.\n")
     print("| work | measured |\n|---|---|")
     for measure in sys.argv[1:] or MEASURES:
         for row in MEASURES[measure]():
