@@ -1,12 +1,12 @@
 """What solvers that hold the whole kernel matrix check first."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 
 from .base import Declined
+from .factor import factorise
 
 NOT_MERCER = (
     "the kernel matrix is indefinite (it is not positive semi-definite, so this is not a Mercer "
@@ -32,8 +32,8 @@ def kernel_matrix(kernel: Kernel, gram: Gram, rows: Array) -> Array:
     """K[rows, rows], declined if it has a negative eigenvalue that rounding cannot explain."""
     K = gram.block(rows, rows)
     if not kernel.mercer:
-        shifted = np.array(K.T, order="F")  # a user's matrix may have passed through float32
+        shifted = np.array(K.T, float, order="F")  # a user's matrix may have passed through float32
         np.fill_diagonal(shifted, K.diagonal() + 1e-6 * len(K) ** 0.5 * np.abs(K).max() + 1e-300)
-        if lapack.dpotrf(shifted, overwrite_a=True)[1]:
+        if not factorise(shifted):
             raise Declined(NOT_MERCER)
     return K

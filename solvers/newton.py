@@ -12,20 +12,7 @@ from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline, jit
 
 from .dual import EPSILON
-
-
-def cholesky(K: Array, added: Array | float, out: Array | None = None) -> Array:
-    """The lower factor of K + diag(added), with the least jitter that lets it exist."""
-    factor = np.empty(K.shape, order="F") if out is None else out
-    diagonal = K.diagonal() + added
-    size = np.abs(diagonal) + 1e-30 * np.abs(diagonal).max() + 1e-150
-    for jitter in 8 * EPSILON * 10.0 ** np.arange(20):
-        factor[:] = K.T
-        np.fill_diagonal(factor, diagonal + jitter * size)
-        factor, failed = lapack.dpotrf(factor, lower=True, overwrite_a=True)
-        if not failed:
-            return factor
-    raise ArithmeticError("the matrix is far from positive definite")
+from .factor import cholesky
 
 
 def newton_steps(

@@ -11,7 +11,7 @@ from marginlab.kernels.arrays import Array
 from ..base import Clock, DualSolver, Outcome
 from ..dense import kernel_matrix, require_memory
 from ..dual import EPSILON, DualQP
-from ..newton import cholesky
+from ..factor import cholesky
 from .crossover import cross_over, without_point
 from .interior import BLAS_REMARK, Programme, Solve, interior_point
 

@@ -12,7 +12,7 @@ from marginlab.kernels.arrays import Array, dense
 from ..base import Clock, DualSolver, Outcome
 from ..dense import require_memory
 from ..dual import DualQP
-from ..newton import cholesky
+from ..factor import cholesky, normal_matrix
 from ..problems import Problem
 from .crossover import cross_over, without_point
 from .interior import BLAS_REMARK, Programme, Solve, interior_point
@@ -64,7 +64,7 @@ def _primal(qp: DualQP, side: Array) -> Programme:
         """ξ enters the equations diagonally, so it is eliminated and D + 1 unknowns remain."""
         share = d[:n] / (d[:n] + d[n:]) if slacks else np.zeros(0)
         weighted = B * np.sqrt(share * d[n:] if slacks else d)[:, None]
-        L = (cholesky(weighted.T @ weighted, is_w), True)
+        L = (cholesky(normal_matrix(weighted), is_w), True)
 
         def solve(r: Array, s: Array) -> tuple[Array, Array]:
             v = cho_solve(L, r[:width] - (share * r[width:]) @ B[:slacks], check_finite=False)

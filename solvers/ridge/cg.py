@@ -15,7 +15,7 @@ from marginlab.kernels.arrays import Array, whole
 
 from ..base import Clock, Declined
 from ..dense import NOT_MERCER
-from ..newton import cholesky
+from ..factor import cholesky
 from .system import Answer, RidgeSolver, System
 
 MAX_FACTOR_VALUES = 2**26  # 512 MB

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import cho_solve
 
 from ..base import Clock
 from ..dense import kernel_matrix, require_memory
-from ..newton import cholesky
+from ..factor import cholesky, factorise
 from .system import Answer, RidgeSolver, System
 
 
@@ -19,13 +19,12 @@ class Ridge(RidgeSolver):
 
     def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
         M = len(system.rows)
-        require_memory((1.1 if system.kernel.mercer else 3) * M**2, f"ridge on {M:,} rows")
+        require_memory((1.3 if system.kernel.mercer else 3) * M**2, f"ridge on {M:,} rows")
         K = kernel_matrix(system.kernel, system.gram, system.rows)
         if clock.expired:
             return np.zeros(M), system.targets, None
         np.fill_diagonal(K, K.diagonal() + system.ridge)
-        L, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True, clean=False)
-        if failed:  # λ is lost in the rounding of K
+        if not factorise(L := np.asfortranarray(K.T, float)):  # λ is lost in the rounding of K
             del K, L
             require_memory(2.1 * M**2, f"ridge on {M:,} rows")
             L = cholesky(system.gram.block(system.rows, system.rows), system.ridge)

@@ -1,0 +1,47 @@
+"""Cholesky factors, of any size and of matrices that rounding has made singular."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from marginlab.kernels.arrays import Array
+from marginlab.kernels.gram.operator import spans
+
+from .dual import EPSILON
+
+# OpenBLAS's threaded symmetric product, and so its Cholesky, can overrun a buffer and crash: from
+# about 16,000 rows on two AVX-512 cores. Larger matrices than this go through general products.
+SYMMETRIC_ROWS, STRIP = 8192, 1024
+
+
+def factorise(A: Array) -> bool:
+    """Overwrite a float64 A, in Fortran order, with its lower factor. False if it has none."""
+    if len(A) <= SYMMETRIC_ROWS:
+        return not lapack.dpotrf(A, lower=True, overwrite_a=True)[1]
+    for strip in spans(len(A), STRIP):
+        start, end = strip.start, strip.stop
+        A[:start, strip] = 0.0
+        A[start:, strip] -= (A[strip, :start] @ A[start:, :start].T).T
+        L, failed = lapack.dpotrf(A[strip, strip], lower=True)
+        if failed:
+            return False
+        A[strip, strip] = L
+        A[end:, strip] = solve_triangular(L, A[end:, strip].T, lower=True, check_finite=False).T
+    return True
+
+
+def cholesky(K: Array, added: Array | float, out: Array | None = None) -> Array:
+    """The lower factor of K + diag(added), with the least jitter that lets it exist."""
+    factor = np.empty(K.shape, order="F") if out is None else out
+    diagonal = K.diagonal() + added
+    size = np.abs(diagonal) + 1e-30 * np.abs(diagonal).max() + 1e-150
+    for jitter in 8 * EPSILON * 10.0 ** np.arange(20):
+        factor[:] = K.T
+        np.fill_diagonal(factor, diagonal + jitter * size)
+        if factorise(factor):
+            return factor
+    raise ArithmeticError("the matrix is far from positive definite")
+
+
+def normal_matrix(B: Array) -> Array:
+    """BᵀB. NumPy takes the symmetric product only if both factors are one array."""
+    return B.T @ (B if B.shape[1] <= SYMMETRIC_ROWS else B.copy())
