@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 os.environ["MARGINLAB_DATA"] = str(DATA)
 os.environ["MPLBACKEND"] = "agg"
 
