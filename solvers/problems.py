@@ -14,7 +14,7 @@ from marginlab.kernels.arrays import Array, Items, positive
 
 from .dual import EPSILON, DualQP
 from .inputs import as_labels, as_targets, as_weights, fraction
-from .solution import Solution
+from .solution import STALLED, Solution
 
 
 class Problem(ABC):
@@ -62,7 +62,7 @@ class Problem(ABC):
             qp, beta, qp.gradient(beta) if gradient is None else gradient
         )
         bias, counts = bias - self.offset(qp.kernel, coef), (iterations, qp.gram.evaluations)
-        message = _advice(qp, status) or (warning if status != "time_limit" else "")
+        message = _advice(qp, status, warning)
         return Solution(self, coef, bias, status, *counts, extras=extras, message=message)
 
     def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
@@ -117,7 +117,8 @@ class Problem(ABC):
         return DualQP(self.working_kernel(), self.X, rows, p, low, high, group, start)
 
 
-def _advice(qp: DualQP, status: str) -> str:
+def _advice(qp: DualQP, status: str, warning: str) -> str:
+    """A `warning` is read off β, so it is certain only if the solver converged."""
     if status == "infeasible":
         return "no hard margin exists, because the classes overlap; use a finite C"
     if qp.scale > 1e7:
@@ -125,7 +126,9 @@ def _advice(qp: DualQP, status: str) -> str:
             f"kernel values reach {qp.scale:.0e}, which makes the problem ill-conditioned; "
             "scale the features, for example to zero mean and unit variance"
         )
-    return "it stopped short of tol; raise max_iter or tol" if status == "stalled" else ""
+    if status == "stalled":
+        return f"{STALLED}. It may also be that {warning}" if warning else STALLED
+    return warning if status == "converged" else ""
 
 
 def _pour(total: float, capacities: Array) -> Array:

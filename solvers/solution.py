@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .problems import Problem
 
 STATUSES = ("converged", "stalled", "time_limit", "infeasible")  # from best to worst
+STALLED = "it stalled; raise max_iter or tol, or scale the features"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -23,7 +23,7 @@ from ..certificate import Certificate
 from ..model import Fit, Model
 from ..named import make_solver, train
 from ..smo.progress import Callback, Progress
-from ..solution import Solution
+from ..solution import STALLED, Solution
 from ..task import SETTINGS, Task
 
 
@@ -112,10 +112,10 @@ class KernelEstimator(BaseEstimator):
         if fit.status == "infeasible":
             raise ValueError(fit.message or "no hard margin exists; use a finite C")
         if fit.status != "converged":
-            cause = {"time_limit": "ran out of time; raise time_limit"}.get(
-                fit.status, "stalled; raise max_iter or tol, or scale the features"
-            )
-            text = f"{solver.name} did not reach tol={self.tol:g}: it {cause}. {fit.message}"
+            cause = fit.message or STALLED
+            if fit.status == "time_limit":
+                cause = f"it ran out of time; raise time_limit. {fit.message}"
+            text = f"{solver.name} did not reach tol={self.tol:g}: {cause}"
             warnings.warn(text.strip(), ConvergenceWarning, stacklevel=3)
         elif fit.message:
             warnings.warn(fit.message, UserWarning, stacklevel=3)

@@ -127,8 +127,9 @@ def test_svccv_scores_equal_a_grid_searchs(data):
 
 
 def test_stopping_short_warns_and_verbose_shows_progress(capsys):
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
+    with pytest.warns(ConvergenceWarning, match="max_iter") as caught:
         SVR(max_iter=3, verbose=True).fit(*wave())
+    assert str(caught[0].message).count("max_iter") == 1
     assert "pair updates" in capsys.readouterr().err
 
 
