@@ -15,7 +15,7 @@ from marginlab.kernels.arrays import Array, whole
 
 from ..base import Clock, Declined
 from ..dense import NOT_MERCER
-from ..factor import cholesky
+from ..factor import cholesky, normal_matrix
 from .system import Answer, RidgeSolver, System
 
 MAX_FACTOR_VALUES = 2**26  # 512 MB
@@ -104,7 +104,7 @@ def _preconditioner(system: System, F: Array) -> Callable[[Array], Array]:
     """(FᵀF + Λ)⁻¹ by Woodbury's identity, kept within Σa = 0 if there is an intercept."""
     root = np.sqrt(system.ridge)
     F /= root
-    L = (cholesky(F @ F.T, 1.0), True) if len(F) else None
+    L = (cholesky(normal_matrix(F.T), 1.0), True) if len(F) else None
 
     def invert(r: Array) -> Array:
         r = r / root
