@@ -60,6 +60,16 @@ def _with_key(caption: str, rows: list[list[str]]) -> str:
     return " ".join([caption, *(f"{mark} {meanings[mark]}" for mark in sorted(used))])
 
 
+def _winners(task: list[Any], column: str, least: bool) -> set[str]:
+    """The solvers that solved the task, and whose figure prints as the best one does."""
+    figures = {c.label: getattr(c, column) for c in task if not pd.isna(getattr(c, column))}
+    rivals = {c.label: figures[c.label] for c in task if solved(c) and c.label in figures}
+    if len(figures) < 2 or not rivals:
+        return set()
+    best = number(column, (min if least else max)(rivals.values()))
+    return {label for label, value in rivals.items() if number(column, value) == best}
+
+
 def paper_table(evidence: Evidence, column: str) -> Table | None:
     cells, (heading, least) = evidence.headline, COLUMNS[column]
     timed, labels, rows = column == "fit_seconds", list(cells.label.unique()), []
@@ -68,12 +78,9 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
     for cell in cells.itertuples():
         tasks.setdefault(cell.task, []).append(cell)
     for task in tasks.values():
-        values = [value for cell in task if not pd.isna(value := getattr(cell, column))]
-        if not (values or timed):
+        if not timed and all(pd.isna(getattr(cell, column)) for cell in task):
             continue
-        first, entries = task[0], {}
-        rivals = [c for c in task if solved(c) and not pd.isna(getattr(c, column))]
-        best = (min if least else max)((getattr(c, column) for c in rivals), default=math.nan)
+        first, winners, entries = task[0], _winners(task, column, least), {}
         ratios = gains.get(
             (first.dataset, first.setting, first.tol, 0 if pd.isna(first.size) else first.size), {}
         )
@@ -81,8 +88,7 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
             text = _entry(cell, column)
             if cell.label != evidence.baseline and not pd.isna(ratio := ratios.get(cell.label)):
                 text += f" ({significant(ratio, 2)}×)"
-            wins = cell in rivals and number(column, getattr(cell, column)) == number(column, best)
-            entries[cell.label] = Best(text) if wins and len(values) > 1 else text
+            entries[cell.label] = Best(text) if cell.label in winners else text
         rows.append(
             [first.dataset, setting_of(first), *(entries.get(label, "") for label in labels)]
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,20 +52,23 @@ class Cells:
             str(path), pd.DataFrame(list(rows.values()), list(rows), header, object), separator
         )
 
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """Each column's name, by its case-folded form."""
+        return {column.casefold(): column for column in self.frame}
+
     def select(self, names: list[str]) -> pd.DataFrame:
         """The training data's columns, under its spelling of their names."""
-        own = {column.casefold(): column for column in self.frame}
-        if absent := [name for name in names if name.casefold() not in own]:
+        if absent := [name for name in names if name.casefold() not in self.spellings]:
             which = listing(map(repr, absent))
             raise ValueError(f"{self.path} lacks columns that the training data has: {which}")
-        return self.frame[[own[name.casefold()] for name in names]].set_axis(names, axis=1)
+        return self.frame[list(map(self.find, names))].set_axis(names, axis=1)
 
     def find(self, name: str) -> str:
         """The column with this name, in any letter case."""
-        for column in self.frame:
-            if column.casefold() == name.strip().casefold():
-                return str(column)
-        raise ValueError(f"{self.path}: {unknown('column', name, self.frame.columns[:30])}")
+        if (folded := name.strip().casefold()) not in self.spellings:
+            raise ValueError(f"{self.path}: {unknown('column', name, self.frame.columns[:30])}")
+        return self.spellings[folded]
 
 
 def dataset(
