@@ -54,7 +54,7 @@ build/typing:
 	ln -s ../../../kernels ../../../solvers ../../../experiments $@/marginlab/
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -m venv .venv
 
 .venv/base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .

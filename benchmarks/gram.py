@@ -65,3 +65,14 @@ class Structured(Timed):
 
     def time_gram(self, name: str) -> None:
         self.call()
+
+
+class Density(Timed):
+    params, param_names = ["DensityProduct", "Mixture"], ["kernel"]
+
+    def prepare(self, name: str) -> Callable[[], Any]:
+        X, _ = blobs(2000, 4)
+        return partial(public(f"kernels.{name}")().fit(X).gram, X)
+
+    def time_gram(self, name: str) -> None:
+        self.call()

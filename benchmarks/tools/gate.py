@@ -11,7 +11,6 @@ from .rules import Measurements, Regression
 from .sides import Side, asv, only
 
 ACCEPTED = "benchmarks/accepted.toml"
-ROUNDS, MOST_ROUNDS = 2, 7  # for every time, and for one that stays suspect
 
 
 def git(*arguments: str) -> str:
@@ -43,8 +42,8 @@ def find_base(name: str) -> str:
 def slower_times(base: Side, head: Side, names: list[str]) -> list[Regression]:
     """The two commits take turns to go first, and a suspect is measured until it is cleared."""
     pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
-    for round_ in range(MOST_ROUNDS):
-        if round_ >= ROUNDS:
+    for round_ in range(rules.MOST_ROUNDS):
+        if round_ >= rules.ROUNDS:
             names = [name for name in names if rules.is_suspect(pairs[name])]
         if not names:
             break

@@ -9,6 +9,7 @@ from typing import Any
 
 Measurements = dict[str, Any]
 
+ROUNDS, MOST_ROUNDS = 2, 7  # for every time, and for one that stays suspect
 SUSPECT, SLOWER = 1.15, 1.25  # ratios of time: to be measured again, and to fail
 
 
@@ -71,8 +72,11 @@ def counter_regression(name: str, base: float, head: float) -> Regression | None
 
 def is_suspect(pairs: list[tuple[float, float]]) -> bool:
     """`pairs` holds (base, head), each the fastest sample of one round."""
+    ratios = [head / base for base, head in pairs]
+    if sum(ratio <= SLOWER for ratio in ratios) > MOST_ROUNDS / 2:
+        return False  # whatever the remaining rounds show, the median round passes
     base, head = map(min, zip(*pairs))
-    return head / base > SUSPECT or statistics.median(h / b for b, h in pairs) > SUSPECT
+    return max(head / base, statistics.median(ratios)) > SUSPECT
 
 
 def time_regression(name: str, pairs: list[tuple[float, float]]) -> Regression | None:

@@ -32,6 +32,15 @@ def test_noise_passes_and_a_slowdown_fails():
     assert alarms(1.5) >= 180
 
 
+def test_a_suspect_is_cleared_as_soon_as_no_further_round_could_fail_it():
+    lucky_base, even, awful = (0.6, 1.0), (1.0, 1.0), (0.5, 9.0)
+    undecided, decided = [lucky_base, *[even] * 3], [lucky_base, *[even] * 4]
+    assert rules.is_suspect(undecided)
+    assert rules.time_regression(TIME, undecided + [awful] * 3)
+    assert not rules.is_suspect(decided)
+    assert not rules.time_regression(TIME, decided + [awful] * 2)
+
+
 @pytest.mark.parametrize(
     ("name", "base", "head", "fails"),
     [
