@@ -4,11 +4,12 @@ import argparse
 import re
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from . import rules
-from .rules import Measurements, Regression
-from .sides import Side, asv, only
+from .rules import Measurements, Pair, Regression
+from .sides import Side, asv
 
 ACCEPTED = "benchmarks/accepted.toml"
 
@@ -39,25 +40,29 @@ def find_base(name: str) -> str:
     return found
 
 
+def typical_pair(base: Callable[[str], float], head: Callable[[str], float], name: str) -> Pair:
+    """A shared machine's speed changes within seconds, so only neighbouring calls are compared."""
+    pairs: list[Pair] = []
+    for k in range(rules.PAIRS):
+        if k == rules.FEW_PAIRS and sum(map(sum, pairs)) > rules.SECONDS:
+            break
+        pairs.append((head(name), base(name))[::-1] if k % 2 else (base(name), head(name)))
+    return rules.median_pair(pairs)
+
+
 def slower_times(base: Side, head: Side, names: list[str]) -> list[Regression]:
-    """The two commits take turns to go first, and a suspect is measured until it is cleared."""
-    pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
+    """Each round has new processes, and a suspect is measured until it is cleared."""
+    rounds: dict[str, list[Pair]] = {name: [] for name in names}
     for round_ in range(rules.MOST_ROUNDS):
         if round_ >= rules.ROUNDS:
-            names = [name for name in names if rules.is_suspect(pairs[name])]
+            names = [name for name in names if rules.is_suspect(rounds[name])]
         if not names:
             break
         say(f"round {round_ + 1}: timing {len(names)} benchmarks on each commit")
-        times = {
-            side: side.measure(only(names)) for side in ((base, head), (head, base))[round_ % 2]
-        }
-        for name in names:
-            if not (rules.measured(times[base][name]) and rules.measured(times[head][name])):
-                raise ValueError(
-                    f"{name} broke when it was run again; see {head.folder.parent}/*/log"
-                )
-            pairs[name].append((times[base][name], times[head][name]))
-    return [found for name in names if (found := rules.time_regression(name, pairs[name]))]
+        with base.sampler(round_) as before, head.sampler(round_) as after:
+            for name in names:
+                rounds[name].append(typical_pair(before, after, name))
+    return [found for name in names if (found := rules.time_regression(name, rounds[name]))]
 
 
 def first_pass(base: Side, head: Side, pattern: str) -> tuple[Measurements, Measurements]:
@@ -65,7 +70,7 @@ def first_pass(base: Side, head: Side, pattern: str) -> tuple[Measurements, Meas
     say(f"building {base.commit[:8]} and {head.commit[:8]}, and reading their counters")
     asv("machine", "--yes")
     with ThreadPoolExecutor(2) as pool:
-        before, after = pool.map(lambda side: side.measure(pattern, "--quick"), (base, head))
+        before, after = pool.map(lambda side: side.run_once(pattern), (base, head))
     if found := rules.faults(before, after):
         raise ValueError("\n".join([*found, f"asv's output is in {head.folder / 'log'}"]))
     return before, after

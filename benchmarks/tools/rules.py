@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 Measurements = dict[str, Any]
+Pair = tuple[float, float]  # the seconds of two neighbouring calls, at BASE and at HEAD
 
+PAIRS, FEW_PAIRS, SECONDS = 7, 3, 2.0  # in a round: the few will do if they take this long
 ROUNDS, MOST_ROUNDS = 2, 7  # for every time, and for one that stays suspect
 SUSPECT, SLOWER = 1.15, 1.25  # ratios of time: to be measured again, and to fail
 
@@ -70,20 +72,20 @@ def counter_regression(name: str, base: float, head: float) -> Regression | None
     return Regression(name, base, head, ratio) if worse else None
 
 
-def is_suspect(pairs: list[tuple[float, float]]) -> bool:
-    """`pairs` holds (base, head), each the fastest sample of one round."""
-    ratios = [head / base for base, head in pairs]
+def median_pair(pairs: list[Pair]) -> Pair:
+    return sorted(pairs, key=lambda pair: pair[1] / pair[0])[len(pairs) // 2]
+
+
+def is_suspect(rounds: list[Pair]) -> bool:
+    ratios = [head / base for base, head in rounds]
     if sum(ratio <= SLOWER for ratio in ratios) > MOST_ROUNDS / 2:
         return False  # whatever the remaining rounds show, the median round passes
-    base, head = map(min, zip(*pairs))
-    return max(head / base, statistics.median(ratios)) > SUSPECT
+    return statistics.median(ratios) > SUSPECT
 
 
-def time_regression(name: str, pairs: list[tuple[float, float]]) -> Regression | None:
-    """Noise only adds time, so the fastest samples are compared; and most rounds must agree."""
-    base, head = map(min, zip(*pairs))
-    slower = min(head / base, statistics.median(h / b for b, h in pairs)) > SLOWER
-    return Regression(name, base, head, head / base) if slower else None
+def time_regression(name: str, rounds: list[Pair]) -> Regression | None:
+    base, head = median_pair(rounds)
+    return Regression(name, base, head, head / base) if head / base > SLOWER else None
 
 
 def new_entries(base_text: str, head_text: str) -> list[dict]:

@@ -1,11 +1,15 @@
 """Run asv on one side of a comparison, and read what it measured."""
 
+import hashlib
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +21,9 @@ def asv(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
-def only(names: list[str]) -> str:
-    """A pattern for just these benchmarks."""
-    return f"^({'|'.join(map(re.escape, names))})$"
+def labels(name: str, params: list[list[str]]) -> list[str]:
+    """A benchmark's name with each choice of its parameters, in asv's order."""
+    return [f"{name}({', '.join(row)})" if row else name for row in itertools.product(*params)]
 
 
 @dataclass(frozen=True)
@@ -33,35 +37,72 @@ class Side:
     def folder(self) -> Path:
         return Path(".asv", "gate", self.name).resolve()
 
-    def measure(self, pattern: str, *flags: str) -> Measurements:
-        """A time is the fastest of its samples. asv's own output goes to the side's `log`."""
+    @property
+    def saved(self) -> dict:
+        """What asv's last run wrote, if anything."""
+        files = self.folder.glob("results/*/*.json")
+        return next((json.loads(f.read_text()) for f in files if f.name != "machine.json"), {})
+
+    @property
+    def environment(self) -> Path:
+        """asv names an environment's folder by a hash of its name."""
+        return self.folder / "env" / hashlib.md5(self.saved["env_name"].encode()).hexdigest()
+
+    def run_once(self, pattern: str) -> Measurements:
+        """Build, install and run. asv's own output goes to the side's `log`."""
         results, config = self.folder / "results", self.folder / "asv.conf.json"
         shutil.rmtree(results, ignore_errors=True)
         self.folder.mkdir(parents=True, exist_ok=True)
         settings = json.loads(Path("asv.conf.json").read_text())
         settings |= {key: str(Path(settings[key]).resolve()) for key in ("repo", "benchmark_dir")}
         config.write_text(json.dumps(settings | {"env_dir": "env", "results_dir": "results"}))
-        selection = (f"{self.commit}^!", "--bench", pattern, "--record-samples", "--show-stderr")
-        log = asv("run", "--config", str(config), *selection, *flags).stdout
+        selection = (f"{self.commit}^!", "--bench", pattern, "--quick", "--show-stderr")
+        log = asv("run", "--config", str(config), *selection).stdout
         (self.folder / "log").write_text(log)
         if "No benchmarks selected" in log:
             raise ValueError(f"no benchmark matches {pattern!r}; see the names in benchmarks/")
-        files = [path for path in results.glob("*/*.json") if path.name != "machine.json"]
-        if not files:
+        if not self.saved:
             raise ValueError(
                 f"{log[-2000:]}\nasv could not build {self.name} or import the suite; see above"
             )
-        found = read_measurements(json.loads(files[0].read_text()))
+        found = read_measurements(self.saved)
         return {name: value for name, value in found.items() if re.search(pattern, name)}
+
+    @contextmanager
+    def sampler(self, round_: int) -> Iterator[Callable[[str], float]]:
+        """Times one call of a benchmark, in a new process. `run_once` comes first."""
+        environment = self.environment
+        variables = {"ASV_COMMIT": self.commit, "ASV_ENV_DIR": str(environment), "PYTHONPATH": ""}
+        with (
+            open(self.folder / "log", "a") as log,
+            subprocess.Popen(
+                [environment / "bin" / "python", "-m", "benchmarks.tools.sampler"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+                env=os.environ | variables,
+            ) as process,
+        ):
+            if hasattr(os, "sched_setaffinity"):  # each core has its own noise, so both share one
+                cores = sorted(os.sched_getaffinity(0))
+                os.sched_setaffinity(process.pid, {cores[round_ % len(cores)]})
+
+            def sample(name: str) -> float:
+                assert process.stdin and process.stdout
+                try:
+                    process.stdin.write(f"{name}\n".encode())
+                    return float(process.stdout.readline())
+                except (BrokenPipeError, ValueError):
+                    raise ValueError(f"{name} broke when it was timed; see {log.name}") from None
+
+            yield sample
 
 
 def read_measurements(saved: dict) -> Measurements:
     found: Measurements = {}
     for name, values in saved["results"].items():
         entry = dict(zip(saved["result_columns"], values))
-        for k, params in enumerate(itertools.product(*entry.get("params", []))):
-            value, samples = ((entry.get(key) or {k: None})[k] for key in ("result", "samples"))
-            found[f"{name}({', '.join(params)})" if params else name] = (
-                min(samples) if samples else value
-            )
+        names = labels(name, entry.get("params", []))
+        found.update(zip(names, entry.get("result") or [None] * len(names)))
     return found

@@ -1,44 +1,79 @@
 import math
 import random
+import shutil
 import subprocess
+import sys
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.tools import gate, rules
-from benchmarks.tools.sides import read_measurements
+from benchmarks.tools.sides import Side, read_measurements
 
 TIME = "solving.Solve.time_solve('smo')"
 
 
-class NoisySide:
-    """A third of the rounds are slowed by up to 60%."""
+class SharedMachine:
+    """It is 1.7 times slower for spells of about two seconds, and each call varies by 10%."""
 
-    def __init__(self, seconds, seed):
-        self.seconds, self.random = seconds, random.Random(seed)
+    def __init__(self, seed):
+        self.random, self.slow = random.Random(seed), seed % 2
 
-    def measure(self, pattern):
-        return {
-            TIME: self.seconds * (1 + 0.6 * self.random.random() * (self.random.random() < 1 / 3))
-        }
+    def call(self, seconds, name):
+        self.slow ^= self.random.random() < seconds / 2
+        return seconds * (1.7 if self.slow else 1) * self.random.uniform(1, 1.1)
+
+    def side(self, seconds):
+        return SimpleNamespace(sampler=lambda round_: nullcontext(partial(self.call, seconds)))
 
 
 def alarms(slowdown):
-    sides = ((NoisySide(1, seed), NoisySide(slowdown, -seed)) for seed in range(1, 201))
+    sides = ((m.side(0.03), m.side(0.03 * slowdown)) for m in map(SharedMachine, range(500)))
     return sum(bool(gate.slower_times(*pair, [TIME])) for pair in sides)
 
 
-def test_noise_passes_and_a_slowdown_fails():
-    assert alarms(1.0) == 0
-    assert alarms(1.5) >= 180
+def test_slow_spells_pass_and_a_slowdown_fails():
+    assert alarms(1.0) == alarms(1.15) == 0
+    assert alarms(1.5) == 500
 
 
 def test_a_suspect_is_cleared_as_soon_as_no_further_round_could_fail_it():
-    lucky_base, even, awful = (0.6, 1.0), (1.0, 1.0), (0.5, 9.0)
-    undecided, decided = [lucky_base, *[even] * 3], [lucky_base, *[even] * 4]
-    assert rules.is_suspect(undecided)
-    assert rules.time_regression(TIME, undecided + [awful] * 3)
-    assert not rules.is_suspect(decided)
-    assert not rules.time_regression(TIME, decided + [awful] * 2)
+    near, awful = (1.0, 1.2), (0.5, 9.0)
+    assert rules.is_suspect([near] * 3)
+    assert rules.time_regression(TIME, [near] * 3 + [awful] * 4)
+    assert not rules.is_suspect([near] * 4)
+    assert not rules.time_regression(TIME, [near] * 4 + [awful] * 3)
+
+
+SUITE = """
+import time
+class Nap:
+    params, number, warmup_time = [0.0, 0.05], 1, 0
+    def time_nap(self, seconds):
+        print("not a time")
+        time.sleep(seconds)
+    def time_broken(self, seconds):
+        raise KeyError("planted")
+"""
+
+
+def test_a_sampler_times_the_named_call_and_reports_a_broken_one(tmp_path, monkeypatch):
+    shutil.copytree(Path(gate.__file__).parent, tmp_path / "benchmarks" / "tools")
+    (tmp_path / "benchmarks" / "__init__.py").touch()
+    (tmp_path / "benchmarks" / "naps.py").write_text(SUITE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Side, "environment", Path(sys.prefix))
+    side = Side("head", "abc")
+    side.folder.mkdir(parents=True)
+    with side.sampler(0) as sample:
+        assert sample("naps.Nap.time_nap(0.0)") >= 0
+        assert min(sample("naps.Nap.time_nap(0.05)") for _ in range(2)) >= 0.05
+        with pytest.raises(ValueError, match=r"time_broken.* broke"):
+            sample("naps.Nap.time_broken(0.0)")
+    assert "planted" in (side.folder / "log").read_text()
 
 
 @pytest.mark.parametrize(
@@ -77,11 +112,10 @@ def test_an_accepted_slowdown_covers_its_own_change_and_ratio_only():
 
 
 def test_asvs_results_are_read_by_parameter():
-    results = {"a.time_x": [[2, None], [["'p'", "'q'"]], [[3, 1], None]], "a.track_y": [[7], []]}
-    found = read_measurements(
-        {"result_columns": ["result", "params", "samples"], "results": results}
-    )
-    assert found == {"a.time_x('p')": 1, "a.time_x('q')": None, "a.track_y": 7}
+    params = [["'p'", "'q'"]]
+    results = {"a.x": [[2, None], params], "a.y": [[7], []], "a.z": [None, params]}
+    found = read_measurements({"result_columns": ["result", "params"], "results": results})
+    assert found == {"a.x('p')": 2, "a.x('q')": None, "a.y": 7, "a.z('p')": None, "a.z('q')": None}
 
 
 def test_an_unknown_base_and_a_shallow_clone_say_what_to_do(tmp_path, monkeypatch):
