@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from . import rules
 from .rules import Measurements, Pair, Regression
-from .sides import Side, asv
+from .sides import Side
 
 ACCEPTED = "benchmarks/accepted.toml"
 
@@ -68,7 +68,6 @@ def slower_times(base: Side, head: Side, names: list[str]) -> list[Regression]:
 def first_pass(base: Side, head: Side, pattern: str) -> tuple[Measurements, Measurements]:
     """Build, compile and run everything once. No time is kept, so both commits go at once."""
     say(f"building {base.commit[:8]} and {head.commit[:8]}, and reading their counters")
-    asv("machine", "--yes")
     with ThreadPoolExecutor(2) as pool:
         before, after = pool.map(lambda side: side.run_once(pattern), (base, head))
     if found := rules.faults(before, after):

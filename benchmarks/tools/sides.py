@@ -15,10 +15,14 @@ from pathlib import Path
 
 from .rules import Measurements
 
-
-def asv(*arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-m", "asv", *arguments]
-    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+# Every asv command rewrites ~/.asv-machine.json, so two at once can read it half written.
+# It has no option for another path.
+ASV = """
+import sys, asv.machine, asv.main
+path = sys.argv.pop(1)
+asv.machine.MachineCollection.get_machine_file_path = lambda: path
+asv.main.main()
+"""
 
 
 def labels(name: str, params: list[list[str]]) -> list[str]:
@@ -48,6 +52,13 @@ class Side:
         """asv names an environment's folder by a hash of its name."""
         return self.folder / "env" / hashlib.md5(self.saved["env_name"].encode()).hexdigest()
 
+    def asv(self, *arguments: str) -> str:
+        """The output of an asv command, run with the side's own machine file."""
+        command = [sys.executable, "-c", ASV, str(self.folder / "machine.json"), *arguments]
+        return subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ).stdout
+
     def run_once(self, pattern: str) -> Measurements:
         """Build, install and run. asv's own output goes to the side's `log`."""
         results, config = self.folder / "results", self.folder / "asv.conf.json"
@@ -57,7 +68,8 @@ class Side:
         settings |= {key: str(Path(settings[key]).resolve()) for key in ("repo", "benchmark_dir")}
         config.write_text(json.dumps(settings | {"env_dir": "env", "results_dir": "results"}))
         selection = (f"{self.commit}^!", "--bench", pattern, "--quick", "--show-stderr")
-        log = asv("run", "--config", str(config), *selection).stdout
+        self.asv("machine", "--yes")
+        log = self.asv("run", "--config", str(config), *selection)
         (self.folder / "log").write_text(log)
         if "No benchmarks selected" in log:
             raise ValueError(f"no benchmark matches {pattern!r}; see the names in benchmarks/")

@@ -118,6 +118,15 @@ def test_asvs_results_are_read_by_parameter():
     assert found == {"a.x('p')": 2, "a.x('q')": None, "a.y": 7, "a.z('p')": None, "a.z('q')": None}
 
 
+def test_the_sides_share_no_machine_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutil.copy(Path(gate.__file__).parents[2] / "asv.conf.json", tmp_path)
+    side = Side("head", "abc")
+    side.asv("machine", "--yes")
+    assert list(tmp_path.rglob("*machine.json")) == [side.folder / "machine.json"]
+
+
 def test_an_unknown_base_and_a_shallow_clone_say_what_to_do(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     commit = "-C a -c user.name=test -c user.email=test@example.org commit --allow-empty -m m"
