@@ -46,7 +46,11 @@ def typical_pair(base: Callable[[str], float], head: Callable[[str], float], nam
     for k in range(rules.PAIRS):
         if k == rules.FEW_PAIRS and sum(map(sum, pairs)) > rules.SECONDS:
             break
-        pairs.append((head(name), base(name))[::-1] if k % 2 else (base(name), head(name)))
+        if k % 2:  # the commits take turns to go first
+            after, before = head(name), base(name)
+        else:
+            before, after = base(name), head(name)
+        pairs.append((before, after))
     return rules.median_pair(pairs)
 
 

@@ -41,8 +41,7 @@ class Side:
     def folder(self) -> Path:
         return Path(".asv", "gate", self.name).resolve()
 
-    @property
-    def saved(self) -> dict:
+    def read_results(self) -> dict:
         """What asv's last run wrote, if anything."""
         files = self.folder.glob("results/*/*.json")
         return next((json.loads(f.read_text()) for f in files if f.name != "machine.json"), {})
@@ -50,7 +49,8 @@ class Side:
     @property
     def environment(self) -> Path:
         """asv names an environment's folder by a hash of its name."""
-        return self.folder / "env" / hashlib.md5(self.saved["env_name"].encode()).hexdigest()
+        name = self.read_results()["env_name"]
+        return self.folder / "env" / hashlib.md5(name.encode()).hexdigest()
 
     def asv(self, *arguments: str) -> str:
         """The output of an asv command, run with the side's own machine file."""
@@ -73,11 +73,12 @@ class Side:
         (self.folder / "log").write_text(log)
         if "No benchmarks selected" in log:
             raise ValueError(f"no benchmark matches {pattern!r}; see the names in benchmarks/")
-        if not self.saved:
+        saved = self.read_results()
+        if not saved:
             raise ValueError(
                 f"{log[-2000:]}\nasv could not build {self.name} or import the suite; see above"
             )
-        found = read_measurements(self.saved)
+        found = read_measurements(saved)
         return {name: value for name, value in found.items() if re.search(pattern, name)}
 
     @contextmanager
