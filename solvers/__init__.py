@@ -2,10 +2,7 @@
 
 from marginlab.kernels import Gram
 
-from .base import Declined, Solver
-from .certificate import Certificate, certify
-from .contract import check_solver
-from .dual import DualQP
+from .check import check_solver
 from .estimators.classifiers import SVC, NuSVC
 from .estimators.novelty import OneClassSVM
 from .estimators.regressors import SVR, NuSVR
@@ -13,10 +10,20 @@ from .estimators.ridge import KernelRidge
 from .estimators.tuned import SVCCV
 from .files.libsvm_model import export_libsvm
 from .files.model_file import load_model, save_model
-from .named import register_solver, solve
-from .problems import Classification, Novelty, NuClassification, NuRegression, Problem, Regression
+from .interface import Declined, Solver
+from .problems.certificate import Certificate, certify
+from .problems.dual_qp import DualQP
+from .problems.formulations import (
+    Classification,
+    Novelty,
+    NuClassification,
+    NuRegression,
+    Problem,
+    Regression,
+)
+from .problems.solution import Solution
+from .registry import register_solver, solve
 from .ridge.loo import leave_one_out
-from .solution import Solution
 
 __all__ = [
     "SVC",

@@ -38,7 +38,7 @@ def _registered(registry: Any) -> dict[str, str]:
 
 
 def _solvers() -> dict[str, str]:
-    from marginlab.solvers.named import SOLVERS
+    from marginlab.solvers.registry import SOLVERS
 
     return _registered(SOLVERS)
 

@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from marginlab.kernels import Kernel, use_threads
 from marginlab.solvers import Declined
-from marginlab.solvers.base import Clock
-from marginlab.solvers.model import Fit
-from marginlab.solvers.named import train
-from marginlab.solvers.selection import Search, best_cell
-from marginlab.solvers.task import Task
+from marginlab.solvers.interface import Clock
+from marginlab.solvers.models.fitted import Fit
+from marginlab.solvers.models.grid_search import Search, best_cell
+from marginlab.solvers.problems.task import Task
+from marginlab.solvers.registry import train
 
 from ..data.dataset import Dataset, take
 from ..data.splits import folds_of, subset

@@ -8,8 +8,8 @@ from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import positive
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.estimators.columns import Columns
-from marginlab.solvers.inputs import as_labels, as_targets
-from marginlab.solvers.task import MAX_CLASSES
+from marginlab.solvers.problems.inputs import as_labels, as_targets
+from marginlab.solvers.problems.task import MAX_CLASSES
 
 from ..data.dataset import Dataset
 from .choices import KernelChoice

@@ -12,8 +12,8 @@ from marginlab.kernels import Kernel
 from marginlab.kernels.named import KERNELS, make_kernel
 from marginlab.kernels.registry import parameters_of
 from marginlab.solvers import Solver
-from marginlab.solvers.named import make_solver
-from marginlab.solvers.selection import DEFAULT_GAMMAS
+from marginlab.solvers.models.grid_search import DEFAULT_GAMMAS
+from marginlab.solvers.registry import make_solver
 
 from ..words import describe
 from .schema import Case, listed

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels.registry import unknown
-from marginlab.solvers.selection import DEFAULT_CS
-from marginlab.solvers.task import SETTINGS
+from marginlab.solvers.models.grid_search import DEFAULT_CS
+from marginlab.solvers.problems.task import SETTINGS
 
 from ..analysis.expectations import EXPECTABLE
 from ..data.dataset import Dataset

@@ -18,13 +18,13 @@ from marginlab.kernels.custom import MatrixFunction
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
-from ..base import Solver
-from ..certificate import Certificate
-from ..model import Fit, Model
-from ..named import make_solver, train
+from ..interface import Solver
+from ..models.fitted import Fit, Model
+from ..problems.certificate import Certificate
+from ..problems.solution import STALLED, Solution
+from ..problems.task import SETTINGS, Task
+from ..registry import make_solver, train
 from ..smo.progress import Callback, Progress
-from ..solution import STALLED, Solution
-from ..task import SETTINGS, Task
 
 
 class KernelEstimator(BaseEstimator):

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from marginlab.kernels.arrays import Array, Items, dense
 
-from ..dense import require_memory
+from ..linalg.guards import require_memory
 
 SCALES = ("none", "standard", "minmax", "maxabs")
 MAX_CATEGORIES = 10_000

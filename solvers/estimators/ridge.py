@@ -11,7 +11,7 @@ from marginlab.kernels import Custom, Kernel
 from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.custom import MatrixFunction
 
-from ..machine import Machine
+from ..models.expansion import Machine
 from ..ridge.loo import leave_one_out
 from .base import KernelEstimator
 

@@ -12,8 +12,8 @@ from marginlab.kernels.arrays import positive
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
-from ..base import Clock
-from ..selection import DEFAULT_CS, DEFAULT_GAMMAS, Search, best_cell
+from ..interface import Clock
+from ..models.grid_search import DEFAULT_CS, DEFAULT_GAMMAS, Search, best_cell
 from .classifiers import Classifier
 
 

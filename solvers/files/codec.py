@@ -19,15 +19,15 @@ from marginlab.kernels.custom import Custom, MatrixFunction
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.precomputed import MatrixRows
 
-from ..base import Solver
 from ..estimators.classifiers import SVC, NuSVC
 from ..estimators.columns import Columns
 from ..estimators.novelty import OneClassSVM
 from ..estimators.regressors import SVR, NuSVR
 from ..estimators.ridge import KernelRidge
 from ..estimators.tuned import SVCCV
-from ..machine import Machine
-from ..model import Model
+from ..interface import Solver
+from ..models.expansion import Machine
+from ..models.fitted import Model
 
 _KERNELS = KERNELS.own | {kind.name: kind for kind in (Normalized, Sum, Product, Multiple)}
 _RECORDS = {"Machine": Machine, "Model": Model}

@@ -11,11 +11,11 @@ from scipy import sparse
 
 from marginlab.kernels.arrays import Array, Items, squared_norms
 
-from ..dual import EPSILON
 from ..estimators.columns import Columns
-from ..machine import Machine
-from ..model import Model
+from ..models.expansion import Machine
+from ..models.fitted import Model
 from ..peers.libsvm import native_kernel
+from ..problems.dual_qp import EPSILON
 from .atomic import write_text
 from .model_file import split_pipeline
 

@@ -13,11 +13,11 @@ from scipy import sparse
 from marginlab.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from marginlab.kernels.arrays import Array, Items, dense, positive
 
-from ..base import Solver
-from ..dense import require_memory
-from ..problems import NuClassification, Problem
-from ..solution import Solution
-from ..task import SETTINGS, Task
+from ..interface import Solver
+from ..linalg.guards import require_memory
+from ..problems.formulations import NuClassification, Problem
+from ..problems.solution import Solution
+from ..problems.task import SETTINGS, Task
 
 ESTIMATORS = {
     "classification": "SVC",

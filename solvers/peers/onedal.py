@@ -10,10 +10,10 @@ from scipy import sparse
 from marginlab.kernels.arrays import Array, Items, dense
 from marginlab.kernels.compute.threads import thread_count
 
-from ..base import Declined
-from ..problems import Problem
-from ..solution import Solution
-from ..task import Task
+from ..interface import Declined
+from ..problems.formulations import Problem
+from ..problems.solution import Solution
+from ..problems.task import Task
 from .libsvm import LibSVM, as_csr32, native_kernel
 
 MAX_DENSE_VALUES = 2**29  # 2 GB; below it dense is oneDAL's best input, even for sparse data

@@ -4,9 +4,9 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 
-from ..base import Clock, Outcome
-from ..dual import DualQP
-from ..newton import newton_steps
+from ..interface import Clock, Outcome
+from ..linalg.newton import newton_steps
+from ..problems.dual_qp import DualQP
 
 ROUNDS = 200
 

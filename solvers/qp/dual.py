@@ -8,10 +8,10 @@ from scipy.linalg import cho_solve
 
 from marginlab.kernels.arrays import Array
 
-from ..base import Clock, DualSolver, Outcome
-from ..dense import kernel_matrix, require_memory
-from ..dual import EPSILON, DualQP
-from ..factor import cholesky
+from ..interface import Clock, DualSolver, Outcome
+from ..linalg.cholesky import cholesky
+from ..linalg.guards import kernel_matrix, require_memory
+from ..problems.dual_qp import EPSILON, DualQP
 from .crossover import cross_over, without_point
 from .interior import BLAS_REMARK, Programme, Solve, interior_point
 

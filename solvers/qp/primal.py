@@ -9,11 +9,11 @@ from scipy.sparse.linalg import LinearOperator
 
 from marginlab.kernels.arrays import Array, dense
 
-from ..base import Clock, DualSolver, Outcome
-from ..dense import require_memory
-from ..dual import DualQP
-from ..factor import cholesky, normal_matrix
-from ..problems import Problem
+from ..interface import Clock, DualSolver, Outcome
+from ..linalg.cholesky import cholesky, normal_matrix
+from ..linalg.guards import require_memory
+from ..problems.dual_qp import DualQP
+from ..problems.formulations import Problem
 from .crossover import cross_over, without_point
 from .interior import BLAS_REMARK, Programme, Solve, interior_point
 

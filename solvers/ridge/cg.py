@@ -13,9 +13,9 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, whole
 
-from ..base import Clock, Declined
-from ..dense import NOT_MERCER
-from ..factor import cholesky, normal_matrix
+from ..interface import Clock, Declined
+from ..linalg.cholesky import cholesky, normal_matrix
+from ..linalg.guards import NOT_MERCER
 from .system import Answer, RidgeSolver, System
 
 MAX_FACTOR_VALUES = 2**26  # 512 MB

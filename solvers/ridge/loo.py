@@ -7,10 +7,10 @@ import scipy.linalg
 
 from marginlab.kernels.arrays import Array, positive
 
-from ..base import Declined
-from ..dense import kernel_matrix, require_memory
-from ..problems import Problem
-from .cholesky import Ridge
+from ..interface import Declined
+from ..linalg.guards import kernel_matrix, require_memory
+from ..problems.formulations import Problem
+from .direct import Ridge
 from .system import System
 
 

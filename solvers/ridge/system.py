@@ -9,10 +9,10 @@ import numpy as np
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 
-from ..base import Clock, Solver
-from ..certificate import relative_residual
-from ..problems import Classification, Problem, Regression
-from ..solution import Solution
+from ..interface import Clock, Solver
+from ..problems.certificate import relative_residual
+from ..problems.formulations import Classification, Problem, Regression
+from ..problems.solution import Solution
 
 Answer = tuple[Array, Array, int | None]
 

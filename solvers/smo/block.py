@@ -19,7 +19,7 @@ from marginlab.kernels.compute.lanes import (
     where_less,
 )
 
-from ..newton import newton_steps
+from ..linalg.newton import newton_steps
 from .state import State
 
 PATIENCE = 8  # pair steps a variable, after which they are crawling

@@ -9,12 +9,12 @@ import numpy as np
 from marginlab.kernels.arrays import Array, positive, whole
 from marginlab.kernels.compute.threads import serial_blas
 
-from ..base import Clock, DualSolver, Outcome
-from ..dual import EPSILON, DualQP
+from ..interface import Clock, DualSolver, Outcome
+from ..problems.dual_qp import EPSILON, DualQP
 from .block import solve_block
 from .progress import Callback, Progress
-from .select import working_set
 from .state import OutOfTime, State
+from .working_set import working_set
 
 FIRST_BLOCK, LARGEST_BLOCK = 256, 2048  # variables in a working set
 WHOLE_BLOCK_COST = 1.2e8  # multiply-adds for which one block over all active variables is worth it

@@ -13,8 +13,8 @@ from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.gram.cache import CachedGram
 from marginlab.kernels.gram.operator import spans
 
-from ..base import Clock
-from ..dual import DualQP
+from ..interface import Clock
+from ..problems.dual_qp import DualQP
 
 
 class OutOfTime(Exception):

@@ -12,8 +12,8 @@ import numpy as np
 from marginlab.kernels.arrays import Array, whole
 from marginlab.kernels.compute.jit import jit
 
-from ..base import Clock, DualSolver, Outcome
-from ..dual import DualQP
+from ..interface import Clock, DualSolver, Outcome
+from ..problems.dual_qp import DualQP
 from .progress import Callback, Progress
 
 SELECTIONS = ("first-order", "second-order")

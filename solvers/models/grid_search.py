@@ -16,11 +16,11 @@ from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.compute.threads import spread
 from marginlab.kernels.shared import Shared
 
-from .base import Clock, Solver, run
-from .inputs import as_weights
-from .model import Fit
-from .solution import Solution
-from .task import Task
+from ..interface import Clock, Solver, run
+from ..problems.inputs import as_weights
+from ..problems.solution import Solution
+from ..problems.task import Task
+from .fitted import Fit
 
 # The practical guide's grid (Hsu, Chang and Lin).
 DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))

@@ -11,8 +11,8 @@ from scipy.linalg import lapack
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline, jit
 
-from .dual import EPSILON
-from .factor import cholesky
+from ..problems.dual_qp import EPSILON
+from .cholesky import cholesky
 
 
 def newton_steps(

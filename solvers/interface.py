@@ -11,12 +11,12 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import serial_blas, spread
 
-from .dual import EPSILON, DualQP
-from .problems import Problem
-from .solution import STATUSES, Solution
+from .problems.dual_qp import EPSILON, DualQP
+from .problems.formulations import Problem
+from .problems.solution import STATUSES, Solution
 
 if TYPE_CHECKING:
-    from .task import Task
+    from .problems.task import Task
 
 
 class Declined(ValueError):

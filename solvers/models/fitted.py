@@ -9,10 +9,10 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import spread
 
-from .certificate import Certificate, certify, combine
-from .machine import Machine
-from .solution import STATUSES, Solution
-from .task import Task
+from ..problems.certificate import Certificate, certify, combine
+from ..problems.solution import STATUSES, Solution
+from ..problems.task import Task
+from .expansion import Machine
 
 
 @dataclass(frozen=True, eq=False)

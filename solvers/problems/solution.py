@@ -9,10 +9,10 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 
-from .machine import Machine
+from ..models.expansion import Machine
 
 if TYPE_CHECKING:
-    from .problems import Problem
+    from .formulations import Problem
 
 STATUSES = ("converged", "stalled", "time_limit", "infeasible")  # from best to worst
 STALLED = "it stalled; raise max_iter or tol, or scale the features"

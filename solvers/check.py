@@ -6,10 +6,17 @@ import numpy as np
 
 from marginlab.kernels import Gaussian, Linear
 
-from .base import Declined, Solver
-from .certificate import certify
-from .named import make_solver, solve
-from .problems import Classification, Novelty, NuClassification, NuRegression, Problem, Regression
+from .interface import Declined, Solver
+from .problems.certificate import certify
+from .problems.formulations import (
+    Classification,
+    Novelty,
+    NuClassification,
+    NuRegression,
+    Problem,
+    Regression,
+)
+from .registry import make_solver, solve
 
 
 def _problems() -> Iterator[Problem]:

@@ -12,7 +12,7 @@ import numpy as np
 from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import Array, Items, positive
 
-from .dual import EPSILON, DualQP
+from .dual_qp import EPSILON, DualQP
 from .inputs import as_labels, as_targets, as_weights, fraction
 from .solution import STALLED, Solution
 

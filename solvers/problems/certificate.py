@@ -10,8 +10,8 @@ from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, sample
 from marginlab.kernels.checks import check_matrix
 
-from .dual import ROUNDING
-from .problems import Problem
+from .dual_qp import ROUNDING
+from .formulations import Problem
 from .solution import Solution, margin_of
 
 

@@ -6,7 +6,7 @@ from scipy.linalg import lapack, solve_triangular
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.gram.operator import spans
 
-from .dual import EPSILON
+from ..problems.dual_qp import EPSILON
 
 # OpenBLAS's threaded symmetric product, and so its Cholesky, can overrun a buffer and crash: from
 # about 16,000 rows on two AVX-512 cores. Larger matrices than this go through general products.

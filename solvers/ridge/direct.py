@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve
 
-from ..base import Clock
-from ..dense import kernel_matrix, require_memory
-from ..factor import cholesky, factorise
+from ..interface import Clock
+from ..linalg.cholesky import cholesky, factorise
+from ..linalg.guards import kernel_matrix, require_memory
 from .system import Answer, RidgeSolver, System
 
 

@@ -12,8 +12,8 @@ from marginlab.kernels.arrays import Array, positive
 from marginlab.kernels.registry import parameters_of
 from marginlab.kernels.shared import Shared
 
+from .formulations import PROBLEMS, Problem
 from .inputs import as_labels, as_weights
-from .problems import PROBLEMS, Problem
 
 SCHEMES = ("ovo", "ovr")
 MAX_CLASSES = 1000  # one-against-one then has half a million problems

@@ -5,8 +5,8 @@ import numpy as np
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 
-from .base import Declined
-from .factor import factorise
+from ..interface import Declined
+from .cholesky import factorise
 
 NOT_MERCER = (
     "the kernel matrix is indefinite (it is not positive semi-definite, so this is not a Mercer "

@@ -7,19 +7,19 @@ from marginlab.kernels.arrays import positive
 from marginlab.kernels.compute.threads import use_threads
 from marginlab.kernels.registry import Registry
 
-from .base import Solver, run
-from .model import Fit
+from .interface import Solver, run
+from .models.fitted import Fit
 from .peers.libsvm import LibSVM
 from .peers.onedal import OneDAL
-from .problems import Problem
+from .problems.formulations import Problem
+from .problems.solution import Solution
+from .problems.task import Task
 from .qp.dual import QP
 from .qp.primal import PrimalQP
 from .ridge.cg import RidgeCG
-from .ridge.cholesky import Ridge
+from .ridge.direct import Ridge
 from .smo.solver import SMO
 from .smo.textbook import TextbookSMO
-from .solution import Solution
-from .task import Task
 
 SOLVERS = Registry("solver", [SMO, TextbookSMO, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL], {})
 

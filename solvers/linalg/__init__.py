@@ -1,0 +1,1 @@
+"""Dense linear algebra that several solvers share."""
