@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .data.dataset import Dataset
     from .data.load import load_dataset
-    from .results import read_results
-    from .runner import run
+    from .results.table import read_results
+    from .running.runner import run
 
 __all__ = ["Dataset", "load_dataset", "read_results", "run"]
 
 _HOMES = {
     "Dataset": "data.dataset",
     "load_dataset": "data.load",
-    "read_results": "results",
-    "run": "runner",
+    "read_results": "results.table",
+    "run": "running.runner",
 }
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from marginlab.experiments import run
 from marginlab.experiments.report.build import write_report
 from marginlab.experiments.report.table import markdown_text
-from marginlab.experiments.results import read_run
-from marginlab.experiments.runner import shortfalls
+from marginlab.experiments.results.table import read_run
+from marginlab.experiments.running.runner import shortfalls
 from marginlab.experiments.study.builtins import BUILT_IN
 
 KEPT = {  # the tables and the figures

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale, scale
 
 from marginlab.experiments import load_dataset, run
-from marginlab.experiments.running.machine import machine
+from marginlab.experiments.running.host import machine
 from marginlab.kernels import use_threads
 from marginlab.solvers import SVC, SVCCV, KernelRidge
 from marginlab.solvers.peers.libsvm import as_csr32

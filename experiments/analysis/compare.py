@@ -7,7 +7,7 @@ import pandas as pd
 
 from marginlab.kernels.arrays import positive
 
-from ..results import Run
+from ..results.table import Run
 from .summary import CELL, FINISHED, STATUSES, by
 
 TRIAL = [*CELL, "problem", "split", "fold"]

@@ -11,7 +11,7 @@ from .scaling import SERIES, power_law
 from .summary import MEASURES, baseline_of, by, summarise
 
 if TYPE_CHECKING:
-    from ..results import Run
+    from ..results.table import Run
 
 # `exponent` is that of the time in M; `iteration_ratio` is against the baseline's iterations.
 EXPECTABLE = [*MEASURES, "exponent", "iteration_ratio"]

@@ -58,11 +58,11 @@ def fit(
     time_limit: TimeLimit = None,
 ) -> None:
     """Fit a model and save it. A summary and the certificate go to standard error."""
-    from .. import modelling
+    from . import fitting
 
-    made = modelling.kernel_from(kernel, param or [], sigma=sigma, gamma=gamma)
-    data = modelling.training_data(file, model, target, nominal, drop)
-    estimator = modelling.estimator_for(
+    made = fitting.kernel_from(kernel, param or [], sigma=sigma, gamma=gamma)
+    data = fitting.training_data(file, model, target, nominal, drop)
+    estimator = fitting.estimator_for(
         problem or data.problem,
         kernel=made,
         solver=solver,
@@ -74,7 +74,7 @@ def fit(
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    print(modelling.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
+    print(fitting.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
 
 
 def tune(
@@ -101,11 +101,11 @@ def tune(
     time_limit: TimeLimit = None,
 ) -> None:
     """Choose a classifier's C and γ by cross-validation, fit it on all rows and save it."""
-    from .. import modelling
+    from . import fitting
 
-    made = modelling.kernel_from(kernel, param or [])
-    data = modelling.training_data(file, model, target, nominal, drop)
-    estimator = modelling.tuner_for(
+    made = fitting.kernel_from(kernel, param or [])
+    data = fitting.training_data(file, model, target, nominal, drop)
+    estimator = fitting.tuner_for(
         *(data, made, folds),
         Cs=C or None,
         gammas=gamma or None,
@@ -115,16 +115,16 @@ def tune(
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    print(modelling.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
+    print(fitting.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
     chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())
     print(f"{chosen}: cross-validated accuracy {estimator.best_score_:.2%} (optimistic)")
 
 
 def predict(file: Data, model: Model) -> None:
     """Write one prediction a line. A table's columns are matched by name."""
-    from .. import modelling
+    from . import fitting
 
-    sys.stdout.writelines(f"{value}\n" for value in modelling.predictions(file, model))
+    sys.stdout.writelines(f"{value}\n" for value in fitting.predictions(file, model))
 
 
 def export(

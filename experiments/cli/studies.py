@@ -25,10 +25,10 @@ def run(
 ) -> None:
     """Run a study and write its report. Run it again to resume, or to add trials."""
     try:
-        from ..runner import out_folder, run_plan, shortfalls
+        from ..results.words import counted, trial_line
+        from ..running.runner import out_folder, run_plan, shortfalls
         from ..study.plan import make_plan
         from ..study.read import read_study
-        from ..words import counted, trial_line
 
         plan = make_plan(read_study(study, allow_plugins))
         if dry_run:
@@ -52,7 +52,7 @@ def run(
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]) -> None:
     """Write a run's report, tables and figures again, even if it is unfinished."""
     from ..report.build import write_report
-    from ..results import read_run
+    from ..results.table import read_run
 
     print(*write_report(read_run(folder), folder), f"report: {folder / 'report.html'}", sep="\n")
 
@@ -72,7 +72,7 @@ def compare(
     """Write Markdown on what got worse between two runs of a study, and exit 1 if anything did."""
     from ..analysis.compare import Tolerances, compare
     from ..report.comparison import comparison_markdown
-    from ..results import read_run
+    from ..results.table import read_run
 
     found = compare(
         read_run(old_dir), read_run(new_dir), Tolerances(slowdown, min_seconds, accuracy)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ..analysis.statistics import Friedman, performance_ratios
 from ..analysis.summary import by, comparable_times, summarise
-from ..words import number, task_names
+from ..results.words import number, task_names
 from .style import AXIS_NAMES, GREY, axes, legend, logarithmic, plain, styles
 
 

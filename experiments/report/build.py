@@ -11,20 +11,20 @@ from matplotlib.figure import Figure
 
 from marginlab.solvers.files.atomic import replacing, write_text
 
-from ..results import Run, write_csv
-from . import overview, sweeps, verdicts
+from ..results.table import Run, write_csv
+from . import overview, significance, sweeps
 from .section import Evidence, Picture, Section
 from .table import Best, as_latex, as_markdown, latex_document
 
 SECTIONS = (  # each gives None if the results do not support it
-    verdicts.published,
+    significance.published,
     overview.overview,
     sweeps.over_grids,
     sweeps.over_sizes,
     sweeps.over_dimensions,
     sweeps.over_tolerances,
     overview.paper_tables,
-    verdicts.across_data_sets,
+    significance.across_data_sets,
     overview.trouble,
 )
 ROWS_SHOWN = 100  # of a table in the page; its files have all of them

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..analysis.compare import Comparison
 from ..analysis.summary import CELL, FINISHED, by
-from ..words import counted, number, setting_of
+from ..results.words import counted, number, setting_of
 from .table import Table, as_markdown, markdown_text
 
 MOST_ROWS = 100  # a comment on a pull request has a limit

@@ -8,7 +8,7 @@ import pandas as pd
 from ..analysis.scaling import SERIES
 from ..analysis.summary import FINISHED, by, comparable_times
 from ..plots import plot_times
-from ..words import counted, listing, significant
+from ..results.words import counted, listing, significant
 from . import paper
 from .section import Evidence, Picture, Section
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.summary import by, solved, speedups
-from ..words import number, setting_of, significant
+from ..results.words import number, setting_of, significant
 from .section import Evidence
 from .table import Best, Table
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.summary import CELL, baseline_of, headline, summarise
-from ..results import Run
+from ..results.table import Run
 from .table import Table
 
 MOST_FIGURES = 6  # of one kind

@@ -10,7 +10,7 @@ from ..analysis.summary import by, grids
 from ..plots import plot_gap, plot_heatmap, plot_scaling
 from ..plots.scaling import plot_dimension
 from ..plots.style import AXIS_NAMES, plain
-from ..words import listing, number, setting_of, significant
+from ..results.words import listing, number, setting_of, significant
 from .section import Evidence, Picture, Section
 from .table import Table
 

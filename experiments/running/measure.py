@@ -21,11 +21,11 @@ from marginlab.solvers.registry import train
 
 from ..data.dataset import Dataset, take
 from ..data.splits import folds_of, subset
-from ..results import COLUMNS
+from ..results.table import COLUMNS
 from ..study.checks import class_weights
 from ..study.trial import Trial
 from . import metrics
-from .machine import PeakMemory
+from .host import PeakMemory
 from .prepare import Rows, rows_for
 
 Row = dict[str, Any]

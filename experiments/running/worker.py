@@ -19,7 +19,7 @@ import cloudpickle
 import psutil
 
 from ..study.trial import Trial
-from .machine import machine
+from .host import machine
 from .measure import UNTIMED, Row
 
 POLL_SECONDS = 0.05

@@ -15,7 +15,7 @@ from marginlab.solvers import Solver
 from marginlab.solvers.models.grid_search import DEFAULT_GAMMAS
 from marginlab.solvers.registry import make_solver
 
-from ..words import describe
+from ..results.words import describe
 from .schema import Case, listed
 from .trial import users_code
 

@@ -19,7 +19,7 @@ from ..data.dataset import Dataset
 from ..data.download import DataUnavailable
 from ..data.generators import GENERATORS
 from ..data.load import load_dataset
-from ..words import describe
+from ..results.words import describe
 from . import choices
 from .checks import check_data, class_weights
 from .read import Study

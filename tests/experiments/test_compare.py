@@ -7,7 +7,7 @@ from helpers import SAMPLES
 from marginlab.experiments.analysis.compare import Tolerances, compare
 from marginlab.experiments.analysis.summary import speedups
 from marginlab.experiments.report.comparison import comparison_markdown
-from marginlab.experiments.results import read_run
+from marginlab.experiments.results.table import read_run
 
 DEFAULTS = Tolerances(None, 0.02, 0.005)
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from helpers import SAMPLES, clouds, needs_data
 from marginlab.experiments import read_results, run
-from marginlab.experiments.store import writing
+from marginlab.experiments.results.store import writing
 from marginlab.solvers import Solution, Solver
 
 pytestmark = pytest.mark.usefixtures("no_figures")

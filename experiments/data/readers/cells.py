@@ -12,7 +12,7 @@ import pandas as pd
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.registry import unknown
 
-from ...words import listing
+from ...results.words import listing
 from ..dataset import Dataset, as_targets
 from .source import Request
 

@@ -21,12 +21,12 @@ from marginlab.solvers import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, load_m
 from marginlab.solvers.estimators.columns import preparation
 from marginlab.solvers.files.model_file import split_pipeline
 
-from .data.dataset import Dataset
-from .data.formats import read_files
-from .data.load import load_dataset
-from .data.readers.source import Request
-from .data.splits import folds_of
-from .study.checks import check_items, check_targets
+from ..data.dataset import Dataset
+from ..data.formats import read_files
+from ..data.load import load_dataset
+from ..data.readers.source import Request
+from ..data.splits import folds_of
+from ..study.checks import check_items, check_targets
 
 ESTIMATORS = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 

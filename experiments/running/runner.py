@@ -13,16 +13,16 @@ import pandas as pd
 
 from marginlab.kernels.arrays import whole
 
-from .analysis.expectations import check_expectations
-from .results import Run, read_run
-from .running.cluster import connect, run_on_cluster
-from .running.local import run_locally
-from .running.machine import environment, gemm_gflops
-from .running.progress import progress
-from .store import Record, Store, writing
-from .study.plan import Plan, make_plan
-from .study.read import StudySource, read_study
-from .study.trial import Trial, code_version
+from ..analysis.expectations import check_expectations
+from ..results.store import Record, Store, writing
+from ..results.table import Run, read_run
+from ..study.plan import Plan, make_plan
+from ..study.read import StudySource, read_study
+from ..study.trial import Trial, code_version
+from .cluster import connect, run_on_cluster
+from .host import environment, gemm_gflops
+from .local import run_locally
+from .progress import progress
 
 
 def run(
@@ -60,7 +60,7 @@ def run_plan(
     plan: Plan, out: Path, workers: int, scheduler: str | None, retry_failed: bool
 ) -> tuple[Run, list[str]]:
     """The finished run, and its report's findings."""
-    from .report.build import write_report
+    from ..report.build import write_report
 
     if whole("workers", workers, 1) > 1 and scheduler:
         raise ValueError("give either workers or a scheduler, not both")

@@ -10,7 +10,7 @@ from ..analysis.expectations import Check, check_expectations
 from ..analysis.summary import by, comparable_times
 from ..plots import plot_profile
 from ..plots.comparison import plot_ranks
-from ..words import counted, listing, setting_of
+from ..results.words import counted, listing, setting_of
 from .section import Evidence, Picture, Section
 from .table import Best, Table
 
