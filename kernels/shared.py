@@ -87,6 +87,6 @@ class _Part(Gram):
         return self.shared._diagonal[self.A]
 
     def single(self) -> Gram:
-        twin = copy.copy(self)
-        twin._use(self.shared._single)
-        return twin.whole.gathered(self.A) or twin
+        single = copy.copy(self)
+        single._use(self.shared._single)
+        return single.whole.gathered(self.A) or single

@@ -56,7 +56,7 @@ class Linear(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class CentredLinear(Kernel):
-    """factor · (x − origin)·(z − origin): what solvers use for x·z, whose offset would swamp it."""
+    """factor · (x − origin)·(z − origin): what solvers use for x·z, to keep its digits."""
 
     origin: Array
     factor: float = 1.0
@@ -129,7 +129,7 @@ class Polynomial(_Scaled):
     def operator(self, A: Items, B: Items) -> Gram:
         scale, origin = math.sqrt(self.gamma), np.zeros(B.shape[1])
         gram = dot_gram(A, B, Profile(origin, scale, int(self.degree), float(self.coef0)))
-        largest = 2 * max(gram.reach, gram.left[-1].max(initial=0)) + abs(self.coef0)
+        largest = 2 * max(gram.max_half_norm, gram.left[-1].max(initial=0)) + abs(self.coef0)
         if self.degree * math.log10(max(largest, 1)) > 150:
             raise ValueError("the polynomial kernel overflows; scale X, or lower degree or gamma")
         return gram

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from .arrays import Array, Items, dense, used_columns
-from .compute.threads import spread
+from .compute.threads import parallel_map
 from .gram.operator import TILE, spans
 
 GAMMA_RULES = ("scale", "auto")
@@ -34,12 +34,12 @@ def gamma_from(rule: str, X: Items, weights: Array | None) -> float:
     mean = share @ X.sum(axis=1) / features
     if sparse.issparse(X):
         counts = np.diff(X.indptr)
-        spread_ = np.repeat(share, counts) @ (X.data - mean) ** 2
-        spread_ += share @ (features - counts) * mean**2
+        variance = np.repeat(share, counts) @ (X.data - mean) ** 2
+        variance += share @ (features - counts) * mean**2
     else:
         deviations = X - mean
-        spread_ = share @ np.einsum("ij,ij->i", deviations, deviations)
-    return float(1 / spread_) if spread_ > (1e-14 * mean) ** 2 * features else 1.0
+        variance = share @ np.einsum("ij,ij->i", deviations, deviations)
+    return float(1 / variance) if variance > (1e-14 * mean) ** 2 * features else 1.0
 
 
 def sigma_from(rule: str, X: Items, y: Any, weights: Array | None, power: int) -> float:
@@ -65,7 +65,7 @@ def _median(X: Items, rows: Array, power: int) -> float:
         values = np.triu(distances(X[part], X[part.start :], power), 1)
         return values[values > 0] ** (1 / power)
 
-    values: Array = np.concatenate(spread(above_diagonal, spans(len(rows), 128)))
+    values: Array = np.concatenate(parallel_map(above_diagonal, spans(len(rows), 128)))
     return float(np.median(values)) ** power if len(values) else np.inf
 
 
@@ -83,4 +83,4 @@ def _closest(X: Items, y: Array, power: int) -> float:
             best = values.min(where=apart, initial=best)
         return best
 
-    return min(spread(least, spans(len(labels), 128)))
+    return min(parallel_map(least, spans(len(labels), 128)))

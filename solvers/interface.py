@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from marginlab.kernels.arrays import Array
-from marginlab.kernels.compute.threads import serial_blas, spread
+from marginlab.kernels.compute.threads import parallel_map, serial_blas
 
 from .problems.dual_qp import EPSILON, DualQP
 from .problems.formulations import Problem
@@ -82,7 +82,7 @@ class Solver(ABC):
         # Tiny problems spend their time in Python, where two threads only get in each other's way.
         tiny = task.pairwise and len(task.weights) < 100 * len(task.classes)
         with serial_blas:
-            return list(map(part, indices)) if tiny else spread(part, indices)
+            return list(map(part, indices)) if tiny else parallel_map(part, indices)
 
 
 def run(

@@ -1,4 +1,7 @@
-"""Seeded, stratified folds and nested subsets."""
+"""Seeded, stratified folds and nested subsets.
+
+scikit-learn's splitters draw other folds from a seed, so they would change every stored study.
+"""
 
 from typing import Any
 
@@ -12,18 +15,18 @@ def _strata(y: Array, stratify: bool) -> Array:
 
 
 def folds_of(y: Array, stratify: bool, count: int, seed: Any) -> list[tuple[Array, Array]]:
-    """(train, test) rows. Each class is shuffled and dealt round the folds like cards."""
+    """(train, test) rows. Each class is shuffled and assigned to the folds in rotation."""
     shuffled = np.random.default_rng(seed).permutation(len(y))
-    dealt = shuffled[np.argsort(_strata(y, stratify)[shuffled], kind="stable")]
+    by_class = shuffled[np.argsort(_strata(y, stratify)[shuffled], kind="stable")]
     fold_of = np.empty(len(y), int)
-    fold_of[dealt] = np.arange(len(y)) % count
+    fold_of[by_class] = np.arange(len(y)) % count
     return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
 
 
 def subset(y: Array, stratify: bool, size: int, seed: Any) -> Array:
     """The first `size` rows of an order that has every class early and always in proportion."""
     shuffled = np.random.default_rng(seed).permutation(len(y))
-    strata, due = _strata(y, stratify)[shuffled], np.empty(len(y))
+    strata, position = _strata(y, stratify)[shuffled], np.empty(len(y))
     for stratum, count in enumerate(np.bincount(strata)):
-        due[strata == stratum] = np.arange(count) / count
-    return np.sort(shuffled[np.argsort(due, kind="stable")[:size]])
+        position[strata == stratum] = np.arange(count) / count
+    return np.sort(shuffled[np.argsort(position, kind="stable")[:size]])

@@ -85,11 +85,11 @@ def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would take for a formula gets an apostrophe, which keeps it text."""
 
-    def defuse(value: Any) -> Any:
+    def escape_formula(value: Any) -> Any:
         formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if formula else value
 
     table = table.astype(dict.fromkeys(COUNTS, "Int64"))
     for name in table.select_dtypes(exclude="number"):
-        table[name] = table[name].map(defuse)
-    write_text(path, table.rename(columns=defuse).to_csv(index=False, lineterminator="\n"))
+        table[name] = table[name].map(escape_formula)
+    write_text(path, table.rename(columns=escape_formula).to_csv(index=False, lineterminator="\n"))

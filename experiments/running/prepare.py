@@ -64,9 +64,13 @@ def _rows(
         X, X_test = _scaled(X, X_test, scale)
     if not scale_target:
         return Rows(X, y, X_test, y_test)
-    mean, spread = y.mean(), y.std() or 1.0
+    mean, deviation = y.mean(), y.std() or 1.0
     return Rows(
-        X, (y - mean) / spread, X_test, None if y_test is None else (y_test - mean) / spread, spread
+        X,
+        (y - mean) / deviation,
+        X_test,
+        None if y_test is None else (y_test - mean) / deviation,
+        deviation,
     )
 
 

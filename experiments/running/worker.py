@@ -28,7 +28,7 @@ POLL_SECONDS = 0.05
 class Worker:
     def __init__(self) -> None:
         self.process: Any = None
-        self.holds, self.closed = "", False
+        self.data_digest, self.closed = "", False
 
     def run(self, trial: Trial, data: Callable[[], bytes], threads: int) -> Row:
         """The trial's row. `data` gives the pickled data set, if the process lacks it."""
@@ -40,8 +40,8 @@ class Worker:
             return where | {"status": "failed", "message": f"cannot be sent to a worker: {error}"}
         if self.process is None or self.process.poll() is not None:
             self._start()
-        self._send((packed, None if self.holds == trial.data else data(), threads))
-        self.holds = trial.data
+        self._send((packed, None if self.data_digest == trial.data else data(), threads))
+        self.data_digest = trial.data
         return where | self._wait(trial.memory_limit)
 
     def close(self) -> None:
@@ -54,7 +54,7 @@ class Worker:
         command = [sys.executable, "-P", "-m", "marginlab.experiments.running.child"]
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(command, **pipes, start_new_session=True)  # no Ctrl-C
-        self.holds = ""
+        self.data_digest = ""
         self.inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(self.process, self.inbox), daemon=True).start()
         self._send(sys.path)
@@ -70,13 +70,13 @@ class Worker:
         while time.monotonic() < deadline:
             if memory_limit and self._megabytes() > memory_limit:
                 message = f"the worker passed the memory_limit of {memory_limit:g} MB"
-                return self._lose(overrun, message)
+                return self._abort(overrun, message)
             try:
                 received = self.inbox.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
             if received is None:
-                return self._lose(overrun, f"the worker crashed (exit code {self.process.wait()})")
+                return self._abort(overrun, f"the worker crashed (exit code {self.process.wait()})")
             seconds, overrun = received
             if seconds is None:
                 return overrun
@@ -84,7 +84,7 @@ class Worker:
         self._kill()
         return overrun
 
-    def _lose(self, known: Row, message: str) -> Row:
+    def _abort(self, known: Row, message: str) -> Row:
         self._kill()
         return known | {"status": "failed", "message": message, "fit_seconds": None}
 

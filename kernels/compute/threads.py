@@ -21,7 +21,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 def thread_count() -> int:
@@ -46,27 +46,27 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "marginlab")  # threads start only as they are needed
 
 
-def spread(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """`map` over the threads. The caller works too, so Ctrl-C is seen between its tasks."""
-    enclosing = _abandoned.get()
+    enclosing = _cancelled.get()
     if enclosing is not None and enclosing.is_set():
         raise CancelledError
     threads = min(thread_count(), len(tasks))
     if threads <= 1:
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    waiting, abandoned = iter(range(len(tasks))), threading.Event()
+    waiting, cancelled = iter(range(len(tasks))), threading.Event()
     share = thread_count() // threads
 
     def work() -> None:
-        token = _abandoned.set(abandoned)
+        token = _cancelled.set(cancelled)
         try:
             with use_threads(share):
                 for index in waiting:
-                    if not abandoned.is_set():
+                    if not cancelled.is_set():
                         results[index] = function(tasks[index])
         finally:
-            _abandoned.reset(token)
+            _cancelled.reset(token)
 
     helpers = [_pool().submit(work) for _ in range(threads - 1)]
     try:
@@ -75,7 +75,7 @@ def spread(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
             if not helper.cancel():
                 helper.result()
     finally:
-        abandoned.set()
+        cancelled.set()
     return results
 
 

@@ -1,10 +1,10 @@
-"""A bounded cache of kernel columns, for kernels whose values are dear."""
+"""A bounded cache of kernel columns, for kernels whose values are expensive."""
 
 import numpy as np
 
 from ..arrays import Array
 from ..compute.jit import jit
-from ..compute.threads import spread
+from ..compute.threads import parallel_map
 from .operator import Gram, spans
 
 
@@ -35,7 +35,7 @@ class CachedGram(Gram):
         absent = self.line_of[rows] < 0
         missing, held = np.flatnonzero(absent), np.flatnonzero(~absent)
         shares = [held[part] for part in spans(len(held), 128)]
-        spread(lambda share: _copy_lines(self.lines, self.line_of, rows, share, out), shares)
+        parallel_map(lambda share: _copy_lines(self.lines, self.line_of, rows, share, out), shares)
         _complete(missing, held, self.gram.block(rows[missing], rows[missing]), out)
         return out
 
@@ -56,7 +56,7 @@ class CachedGram(Gram):
         def add(part: slice) -> None:
             _add_lines(self.lines, lines, weights, wanted[part], out[part])
 
-        spread(add, spans(len(wanted), max(1024, min(4096, len(wanted) // 4 + 1))))
+        parallel_map(add, spans(len(wanted), max(1024, min(4096, len(wanted) // 4 + 1))))
         return out
 
     def _admit(self, columns: Array, evict: bool) -> None:
@@ -78,7 +78,7 @@ class CachedGram(Gram):
             self.lines[spare[some], side] = self.gram.tile(missing[some], every[side])
 
         sides = spans(len(every), min(1280, max(256, len(every) // 2)))
-        spread(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])
+        parallel_map(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])
 
 
 @jit

@@ -49,8 +49,8 @@ class DotGram(Gram):
         self.profile, self.terms = profile._replace(centre=read_only(profile.centre)), terms
         self.right = self._side(B)
         self.left = self.right if A is B else self._side(A)
-        self.reach = float(self.right[-1].max(initial=0.0))
-        if not math.isfinite(self.reach + self.left[-1].max(initial=0.0)):
+        self.max_half_norm = float(self.right[-1].max(initial=0.0))
+        if not math.isfinite(self.max_half_norm + self.left[-1].max(initial=0.0)):
             raise ValueError("X is too large for float64 to hold its squares; scale it")
         self.cost = terms + 16  # the exponential
         self.rounding = self._rounding(np.float64)
@@ -58,7 +58,7 @@ class DotGram(Gram):
     def _rounding(self, dtype: Any) -> float:
         """A sum of n terms is good to √n units of rounding (Higham and Mary, 2019)."""
         degree = self.profile.degree
-        growth = 2 * self.reach if degree == GAUSSIAN else degree
+        growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
         return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(self.terms)))
 
     def diagonal(self) -> Array:
@@ -67,13 +67,13 @@ class DotGram(Gram):
         return (2.0 * self.left[-1] + self.profile.constant) ** self.profile.degree
 
     def single(self) -> Gram:
-        if not (1e-8 < self.diagonal().max() < 1e8 and self.reach < 1e8):
+        if not (1e-8 < self.diagonal().max() < 1e8 and self.max_half_norm < 1e8):
             return self  # squares of such values would leave float32's range
-        twin = copy.copy(self)
-        twin.dtype, twin.rounding = np.float32, self._rounding(np.float32)
-        twin.left = self._halved(self.left)
-        twin.right = twin.left if self.right is self.left else self._halved(self.right)
-        return twin
+        single = copy.copy(self)
+        single.dtype, single.rounding = np.float32, self._rounding(np.float32)
+        single.left = self._to_float32(self.left)
+        single.right = single.left if self.right is self.left else self._to_float32(self.right)
+        return single
 
     @property
     def _lanes(self) -> int:
@@ -84,5 +84,5 @@ class DotGram(Gram):
         """The rows in this engine's layout."""
 
     @abstractmethod
-    def _halved(self, side: Any) -> Any:
+    def _to_float32(self, side: Any) -> Any:
         """The side in float32."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, Items, dense, read_only
 from ..compute.jit import jit
 from ..compute.lanes import WIDE, load_wide, store
-from ..compute.threads import serial_blas, spread
+from ..compute.threads import parallel_map, serial_blas
 from .dot import DotGram, kernel_values
 from .operator import TILE, Gram, indices, spans
 
@@ -53,7 +53,7 @@ class GemmGram(DotGram):
         out, pairs = np.zeros(len(rows)), combinations_with_replacement(spans(len(rows), TILE), 2)
         with serial_blas:
             while batch := list(islice(pairs, 64)):  # summed in a fixed order, in bounded memory
-                for (a, b), (down, across) in zip(batch, spread(both_ways, batch)):
+                for (a, b), (down, across) in zip(batch, parallel_map(both_ways, batch)):
                     out[a] += down
                     out[b] += across if a != b else 0
                     self._tally[0] += len(down) * len(across)
@@ -77,20 +77,20 @@ class GemmGram(DotGram):
 
     def _side(self, X: Items) -> Any:
         X = dense(X)
-        every, halves = np.arange(len(X)), np.empty(len(X))
+        every, half_norms = np.arange(len(X)), np.empty(len(X))
 
         def measure(part: slice) -> None:
             rows = self._take(X, every[part])
-            halves[part] = np.einsum("ij,ij->i", rows, rows) / 2
+            half_norms[part] = np.einsum("ij,ij->i", rows, rows) / 2
 
-        spread(measure, spans(len(X), 128))
-        return X, halves
+        parallel_map(measure, spans(len(X), 128))
+        return X, half_norms
 
-    def _halved(self, side: Any) -> Any:
-        X, halves = side
+    def _to_float32(self, side: Any) -> Any:
+        X, half_norms = side
         every, out = np.arange(len(X)), np.empty(X.shape, np.float32)
-        spread(lambda part: self._centred(X, every[part], out[part]), spans(len(X), 1024))
-        return out, halves.astype(np.float32)
+        parallel_map(lambda part: self._centred(X, every[part], out[part]), spans(len(X), 1024))
+        return out, half_norms.astype(np.float32)
 
 
 @jit

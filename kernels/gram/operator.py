@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..compute.threads import serial_blas, spread
+from ..compute.threads import parallel_map, serial_blas
 
 TILE = 512  # a tile's side. Tiling never depends on the thread count, so neither does a result.
 
@@ -31,7 +31,7 @@ class Gram(ABC):
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self.shape = shape
-        self._tally = [0]  # a list, so that a float32 twin counts into it too
+        self._tally = [0]  # a list, so that a float32 copy counts into it too
 
     @abstractmethod
     def tile(self, rows: Array, columns: Array) -> Array:
@@ -39,7 +39,7 @@ class Gram(ABC):
 
     @property
     def costly(self) -> bool:
-        """Is a value much dearer to compute again than to fetch from memory?"""
+        """Is a value much more expensive to compute again than to fetch from memory?"""
         return self.cost > 100
 
     @property
@@ -55,7 +55,7 @@ class Gram(ABC):
             return np.ascontiguousarray(self.tile(rows, columns))
         out = np.empty((len(rows), len(columns)), self.dtype)
         with serial_blas:
-            spread(lambda part: self._fill(out[part], rows[part], columns), tasks)
+            parallel_map(lambda part: self._fill(out[part], rows[part], columns), tasks)
         return out
 
     def product(
@@ -71,7 +71,7 @@ class Gram(ABC):
             self._add_product(out[part], rows[part], columns, weights)
 
         with serial_blas:
-            spread(add, self._tasks(len(rows), len(columns)))
+            parallel_map(add, self._tasks(len(rows), len(columns)))
         return out
 
     def diagonal(self) -> Array:
@@ -81,7 +81,7 @@ class Gram(ABC):
         return np.concatenate([np.empty(0), *parts])
 
     def single(self) -> "Gram":
-        """A faster twin in float32, or this operator if it has none."""
+        """A faster copy in float32, or this operator if it has none."""
         return self
 
     def gathered(self, rows: Array) -> "Gram | None":

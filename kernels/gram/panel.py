@@ -52,7 +52,7 @@ class PanelGram(DotGram):
         X = shifted(X, centre) * scale
         return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data, squared_norms(X) / 2
 
-    def _halved(self, side: Any) -> Any:
+    def _to_float32(self, side: Any) -> Any:
         return *side[:2], side[2].astype(np.float32), side[3].astype(np.float32)
 
     def _sweep(self, rows: Array, columns: Array, weights: Array, tile: Array, sums: Array) -> None:
@@ -99,7 +99,7 @@ def _sweep(
     sums: Array,
 ) -> None:
     """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`."""
-    starts, indices, values, halves = left
+    starts, indices, values, half_norms = left
     lanes, longest = WIDE // values.itemsize, np.int64(0)
     for j in columns:
         longest = max(longest, np.int64(right[0][j + 1] - right[0][j]))
@@ -118,7 +118,7 @@ def _sweep(
             dots = full_like(load_wide(panel, 0), 0.0)
             for k in range(starts[i], starts[i + 1]):
                 dots = dots + values[k] * load_wide(panel, line_of[indices[k]])
-            K = kernel_values(dots, halves[i], load_wide(others, 0), degree, constant)
+            K = kernel_values(dots, half_norms[i], load_wide(others, 0), degree, constant)
             if len(weights):
                 sums[r] += total(K * load_wide(factors, 0))
             else:
@@ -128,7 +128,7 @@ def _sweep(
 
 @jit
 def _compress(X: Array, centre: Array, scale: float) -> Any:
-    starts, halves = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
+    starts, half_norms = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
     count = 0
     for i in range(len(X)):
         for k in range(len(centre)):
@@ -142,5 +142,5 @@ def _compress(X: Array, centre: Array, scale: float) -> Any:
             indices[count], values[count] = k, value
             count += X[i, k] != centre[k]  # a zero is overwritten by the next value: no branch
             half += 0.5 * value * value
-        starts[i + 1], halves[i] = count, half
-    return starts, indices, values, halves
+        starts[i + 1], half_norms[i] = count, half
+    return starts, indices, values, half_norms

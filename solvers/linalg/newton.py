@@ -1,4 +1,4 @@
-"""Newton steps on the free variables of a small QP, for where pair steps crawl.
+"""Newton steps on the free variables of a small QP, for where pair steps converge slowly.
 
 A pair step moves two coordinates, so in a long narrow valley it needs millions. A Newton step goes
 straight to the minimum over the free variables, or to the first bound on the way; that variable is
@@ -24,12 +24,12 @@ def newton_steps(
     for k in (0, 1):  # a constant in the gradient does not matter, and would only cost digits
         if (member := group == k).any():
             gradient = gradient - member * gradient[member].mean()
-    _walk(K, np.ascontiguousarray(root.T), gradient, beta, low, high, group)
+    _active_set_steps(K, np.ascontiguousarray(root.T), gradient, beta, low, high, group)
     return beta
 
 
 @inline
-def _forbid(S: Array, u: Array) -> None:
+def _project_out(S: Array, u: Array) -> None:
     """S·Sᵀ is the inverse Hessian over the allowed directions. Remove from them the one u = Sᵀa."""
     length = np.dot(u, u)
     if length > 0:
@@ -41,7 +41,7 @@ def _forbid(S: Array, u: Array) -> None:
 
 
 @inline
-def _balance(direction: Array, moving: Array, group: Array) -> None:
+def _restore_constraints(direction: Array, moving: Array, group: Array) -> None:
     """Take out what rounding put into a direction: moves of fixed variables and of the sums."""
     sums, counts = np.zeros(2), np.zeros(2)
     for i in range(len(direction)):
@@ -52,20 +52,22 @@ def _balance(direction: Array, moving: Array, group: Array) -> None:
 
 
 @jit
-def _walk(K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array) -> None:
+def _active_set_steps(
+    K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array
+) -> None:
     n = len(beta)
     moving, member, noise = np.ones(n), np.empty(n), 0.0
     for k in range(2):
         for i in range(n):
             member[i] = group[i] == k
-        _forbid(S, np.dot(member, S))
+        _project_out(S, np.dot(member, S))
     for _ in range(n):
         ascent = np.dot(S, np.dot(g, S))
-        _balance(ascent, moving, group)
-        bend, noise = np.dot(K, ascent), 0.0
+        _restore_constraints(ascent, moving, group)
+        hessian_product, noise = np.dot(K, ascent), 0.0
         for i in range(n):
             noise += EPSILON * abs(K[i, i]) * ascent[i] ** 2
-        slope, curvature = np.dot(g, ascent), max(np.dot(ascent, bend), noise)
+        slope, curvature = np.dot(g, ascent), max(np.dot(ascent, hessian_product), noise)
         if not (slope > 0 and curvature < np.inf):
             return
         step, blocked = slope / max(curvature, 1e-200), -1
@@ -78,10 +80,10 @@ def _walk(K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, gr
             end = low[i] if ascent[i] > 0 else high[i]
             arrived = i == blocked or abs(moved - end) <= 1e-13 * abs(beta[i] - moved)
             beta[i] = end if arrived else min(max(moved, low[i]), high[i])
-            g[i] -= step * bend[i]
+            g[i] -= step * hessian_product[i]
         if blocked < 0:
             return
         moving[blocked] = 0.0
         for i in range(n):
             member[i] = S[blocked, i]
-        _forbid(S, member)
+        _project_out(S, member)

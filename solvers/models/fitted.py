@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels.arrays import Array
-from marginlab.kernels.compute.threads import spread
+from marginlab.kernels.compute.threads import parallel_map
 
 from ..problems.certificate import Certificate, certify, combine
 from ..problems.solution import STATUSES, Solution
@@ -80,7 +80,7 @@ class Fit:
 
     @cached_property
     def certificate(self) -> Certificate:
-        parts = spread(lambda solution: certify(solution.problem, solution), self.solutions)
+        parts = parallel_map(lambda solution: certify(solution.problem, solution), self.solutions)
         if len(parts) == 1:
             return parts[0]
         bound = [

@@ -1,6 +1,6 @@
 """Cross-validation over a grid, without doing the same work twice.
 
-A kernel is bound once for all folds. Where its values are dear they are computed once, from
+A kernel is bound once for all folds. Where its values are expensive they are computed once, from
 distances that all Gaussian widths share. Along C each fit starts from the one before.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items
-from marginlab.kernels.compute.threads import spread
+from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.shared import Shared
 
 from ..interface import Clock, Solver, run
@@ -25,7 +25,7 @@ from .fitted import Fit
 # The practical guide's grid (Hsu, Chang and Lin).
 DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
 DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
-MAX_STORED_ROWS = 8000  # up to here a dear kernel matrix is kept: 512 MB, and as much for distances
+MAX_STORED_ROWS = 8000  # up to here an expensive K is stored: 512 MB, as are distances
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Search:
         paths: list[list[float]] = []
         for batch in self._batches(kernels):
             jobs = [(bound, fold) for bound in batch for fold in self.folds]
-            paths += spread(path, jobs) if self.solver.gram_only else map(path, jobs)
+            paths += parallel_map(path, jobs) if self.solver.gram_only else map(path, jobs)
         return np.reshape(paths, (len(kernels), len(self.folds), -1)).transpose(2, 0, 1)
 
     def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[Kernel, Items]]]:
@@ -126,7 +126,7 @@ class Search:
 
 
 def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
-    """Multipliers at the bound mostly stay there, so all grow with C. Else none move."""
+    """The last coefficients, scaled with C if some were at the bound, where they mostly stay."""
     C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
     if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
         return None

@@ -81,7 +81,7 @@ class LibSVM(Solver):
         return self._solution(problem, coef, fitted, 0)
 
     def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
-        """One-against-one is the peer's own business, in one call."""
+        """Let LIBSVM train all class pairs in one call."""
         if not task.pairwise:
             return super().solve_task(task, tol, time_limit)
         problems = [task.problem(k, shared=True) for k in range(len(task.parts))]

@@ -56,6 +56,6 @@ class OneDAL(LibSVM):
         # Its float32 coefficients miss the bounds and the equalities by float32's rounding.
         qp = problem.dual()
         beta, factor = problem.variables(qp, coef)
-        beta[np.abs(beta) < 1e-6 * np.abs(beta).max()] = 0.0  # ν-SVR reads dust as spare budget
+        beta[np.abs(beta) < 1e-6 * np.abs(beta).max()] = 0.0  # or ν-SVR takes rounding for unused ν
         coef = qp.collect(qp.restore(qp.snap(beta, 1e-6))) / factor
         return Solution(problem, coef, float(np.ravel(fitted.intercept_)[index]))

@@ -114,10 +114,8 @@ def _least_squares(problem: Problem, coef: Array, bias: float, intercept: bool) 
 
 def relative_residual(residual: Array, targets: Array, intercept: bool) -> float:
     """Against the part of the targets that an intercept alone would not explain."""
-    spread = np.linalg.norm(targets - targets.mean() * intercept)
-    return float(
-        np.linalg.norm(residual) / (spread if np.ptp(targets) else np.abs(targets[0]) or 1)
-    )
+    scale = np.linalg.norm(targets - targets.mean() * intercept)
+    return float(np.linalg.norm(residual) / (scale if np.ptp(targets) else np.abs(targets[0]) or 1))
 
 
 def _gap(primal: float, dual: float) -> float:

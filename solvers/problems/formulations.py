@@ -113,7 +113,7 @@ class Problem(ABC):
         for k, total in enumerate(totals or ()):
             member = ends > 0 if k == 0 else ends < 0
             group[member] = k
-            start[member] = np.sign(ends[member]) * _pour(total, np.abs(ends[member]))
+            start[member] = np.sign(ends[member]) * _fill_in_order(total, np.abs(ends[member]))
         return DualQP(self.working_kernel(), self.X, rows, p, low, high, group, start)
 
 
@@ -131,11 +131,13 @@ def _advice(qp: DualQP, status: str, warning: str) -> str:
     return warning if status == "converged" else ""
 
 
-def _pour(total: float, capacities: Array) -> Array:
+def _fill_in_order(total: float, capacities: Array) -> Array:
     """Fill the capacities in order until `total` is used up."""
-    poured = np.clip(total - (np.cumsum(capacities) - capacities), 0.0, capacities)
-    dust = 8 * EPSILON * total
-    return np.where(poured >= capacities - dust, capacities, np.where(poured > dust, poured, 0.0))
+    filled = np.clip(total - (np.cumsum(capacities) - capacities), 0.0, capacities)
+    rounding = 8 * EPSILON * total
+    return np.where(
+        filled >= capacities - rounding, capacities, np.where(filled > rounding, filled, 0.0)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

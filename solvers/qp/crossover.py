@@ -20,11 +20,16 @@ def cross_over(
     taken to be. Newton steps then solve the KKT equations of the variables that remain free, and
     free any variable that was put on a bound wrongly.
     """
-    # Distances are measured against `reach`, and multipliers against a typical gradient, `pull`.
-    reach = np.minimum(qp.high - qp.low, max(np.abs(beta).max(), 1e-3 / max(qp.scale, 1e-300)))
-    pull = max(np.median(at_low + at_high), qp.p.std() or np.median(np.abs(qp.gradient(beta))))
-    beta = np.where((beta - qp.low) * pull < at_low * reach, qp.low, beta)
-    beta = qp.restore(np.where((qp.high - beta) * pull < at_high * reach, qp.high, beta))
+    typical_distance = np.minimum(
+        qp.high - qp.low, max(np.abs(beta).max(), 1e-3 / max(qp.scale, 1e-300))
+    )
+    typical_gradient = max(
+        np.median(at_low + at_high), qp.p.std() or np.median(np.abs(qp.gradient(beta)))
+    )
+    beta = np.where((beta - qp.low) * typical_gradient < at_low * typical_distance, qp.low, beta)
+    beta = qp.restore(
+        np.where((qp.high - beta) * typical_gradient < at_high * typical_distance, qp.high, beta)
+    )
     for round_ in range(ROUNDS):
         g = qp.gradient(beta)
         if qp.unbounded(beta):

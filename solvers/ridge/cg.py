@@ -42,10 +42,10 @@ class RidgeCG(RidgeSolver):
         rank = min(M, self.rank or max(min(int(8 * M**0.5), MAX_FACTOR_VALUES // M), 1))
         precondition = _preconditioner(system, _pivoted_factor(system, rank, clock))
         single = system.gram.single()
-        blurred = single.rounding * system.gram.diagonal().max() > 0.1 * system.ridge.min()
+        needs_float64 = single.rounding * system.gram.diagonal().max() > 0.1 * system.ridge.min()
         a, residual, iterations = np.zeros(M), system.targets, 0
-        # Solve in float32 where λ is well above its rounding; mend what that leaves in float64.
-        for gram in (system.gram if blurred else single, system.gram):
+        # Solve in float32 where λ is well above its rounding; refine what that leaves in float64.
+        for gram in (system.gram if needs_float64 else single, system.gram):
             goal = max(0.9 * tol, 1e-5 if gram is not system.gram else 1e-15)
             if system.error(residual) > tol:
                 step, taken = _conjugate_gradients(

@@ -22,7 +22,7 @@ from marginlab.kernels.compute.lanes import (
 from ..linalg.newton import newton_steps
 from .state import State
 
-PATIENCE = 8  # pair steps a variable, after which they are crawling
+STEPS_PER_VARIABLE = 8  # pair steps a variable, after which Newton steps are tried
 ATTEMPTS = 10  # rounds of pair steps and Newton steps, before a block is given back unfinished
 
 
@@ -34,12 +34,12 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
     K = state.gram.block(rows, rows)
     g, beta = state.gradient(chosen), state.beta[chosen]
     low, high, group = qp.low[chosen], qp.high[chosen], qp.group[chosen]
-    steps, patience = 0, PATIENCE * max(size, 128)
+    steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
-        limit = min(patience, budget - steps)
+        limit = min(step_limit, budget - steps)
         taken = _pair_steps(K, g, beta, low, high, group, len(qp.members), goal, limit)
         steps += taken
-        if taken < patience:
+        if taken < step_limit:
             return beta, steps, True
         if state.exact and len(free := np.flatnonzero((beta > low) & (beta < high))) > 2:
             lines, before = K[free, :size], beta[free]
@@ -59,40 +59,47 @@ def _argmax(values: Lanes, places: Lanes) -> tuple[Any, float]:
 
 
 @inline
-def _move_and_choose(
-    K: Array, g: Array, index: Array, barrier: Array, at: int, i: int, j: int, step: float
+def _update_and_select_first(
+    K: Array, g: Array, index: Array, mask: Array, at: int, i: int, j: int, step: float
 ) -> tuple[int, float]:
-    """Apply the last step to the gradient; return the variable that most wants to rise, and −g."""
+    """Apply the last step to the gradient; return the argmax of −g among those that can rise."""
     n, best = len(g), full_like(load(g, 0), -np.inf)
     places = full_like(best, 0.0)
     for k in range(0, n, NARROW // g.itemsize):
         moved = load(g, k) + step * (load(K, i * n + k) - load(K, j * n + k))
         store(g, k, moved)
-        urge = load(barrier, at + k) - moved
-        best, places = maximum(urge, best), where_less(best, urge, load(index, k), places)
+        score = load(mask, at + k) - moved
+        best, places = maximum(score, best), where_less(best, score, load(index, k), places)
     return _argmax(best, places)
 
 
 @inline
-def _partner(
-    K: Array, diagonal: Array, g: Array, index: Array, barrier: Array, at: int, i: int, flat: float
+def _select_second(
+    K: Array,
+    diagonal: Array,
+    g: Array,
+    index: Array,
+    mask: Array,
+    at: int,
+    i: int,
+    least_curvature: float,
 ) -> tuple[int, float]:
-    """The variable whose fall against i gains most (Fan, Chen and Lin, 2005), and the violation."""
+    """The j with the largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
     n, zero = len(g), full_like(load(g, 0), 0.0)
     best, places, steepest, own_g, own_k = zero, zero, zero, g[i], diagonal[i]
     for k in range(0, n, NARROW // g.itemsize):
-        slope = maximum(load(g, k) + load(barrier, at + k) - own_g, zero)
-        curvature = maximum(load(diagonal, k) + own_k - 2 * load(K, i * n + k), flat)
+        slope = maximum(load(g, k) + load(mask, at + k) - own_g, zero)
+        curvature = maximum(load(diagonal, k) + own_k - 2 * load(K, i * n + k), least_curvature)
         gain, steepest = slope * slope / curvature, maximum(slope, steepest)
         best, places = maximum(gain, best), where_less(best, gain, load(index, k), places)
     return _argmax(best, places)[0], largest(steepest)
 
 
 @inline
-def _bar(barrier: Any, k: int, beta: Array, low: Array, high: Array, group: Array) -> None:
-    """Adding −∞ keeps a variable at a bound out of a search, where a branch would not vectorise."""
-    barrier[group[k], 0, k] = 0.0 if beta[k] < high[k] else -np.inf
-    barrier[group[k], 1, k] = 0.0 if beta[k] > low[k] else -np.inf
+def _mask_bounds(mask: Any, k: int, beta: Array, low: Array, high: Array, group: Array) -> None:
+    """Adding −∞ keeps a variable at a bound out of a loop, where a branch would not vectorise."""
+    mask[group[k], 0, k] = 0.0 if beta[k] < high[k] else -np.inf
+    mask[group[k], 1, k] = 0.0 if beta[k] > low[k] else -np.inf
 
 
 @jit
@@ -110,35 +117,37 @@ def _pair_steps(
     """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
     n, level = len(K), np.zeros(2)
     g, diagonal, index = np.zeros(n, K.dtype), np.ones(n, K.dtype), np.zeros(n, K.dtype)
-    barrier = np.empty((groups, 2, n), K.dtype)
-    barrier[:] = -np.inf
+    mask = np.empty((groups, 2, n), K.dtype)
+    mask[:] = -np.inf
     for k in range(len(beta)):  # float32 keeps its digits if g is measured from a free variable's
         if level[group[k]] == 0 or low[k] < beta[k] < high[k]:
             level[group[k]] = gradient[k]
     for k in range(len(beta)):
         g[k], diagonal[k], index[k] = gradient[k] - level[group[k]], K[k, k], k
-        _bar(barrier, k, beta, low, high, group)
+        _mask_bounds(mask, k, beta, low, high, group)
 
     resolution, least = 4 * np.finfo(K.dtype).eps, np.sqrt(np.finfo(K.dtype).tiny)
     steps, finished, turn, i, j, step = 0, 0, 0, 0, 0, 0.0
     while finished < groups:
         turn = groups - 1 - turn  # a pair is within one group, so two groups take turns
-        i, urge = _move_and_choose(K, g, index, barrier, 2 * turn * n, i, j, step)
+        i, score = _update_and_select_first(K, g, index, mask, 2 * turn * n, i, j, step)
         if steps == limit:
             break
-        flat = resolution * abs(diagonal[i]) + least
-        j, violation = _partner(K, diagonal, g, index, barrier, (2 * turn + 1) * n, i, flat)
-        if urge == -np.inf or not violation > goal or not g[j] + barrier[turn, 1, j] > g[i]:
+        least_curvature = resolution * abs(diagonal[i]) + least
+        j, violation = _select_second(
+            K, diagonal, g, index, mask, (2 * turn + 1) * n, i, least_curvature
+        )
+        if score == -np.inf or not violation > goal or not g[j] + mask[turn, 1, j] > g[i]:
             finished, step = finished + 1, 0.0
             continue
-        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * K[i, j], flat)
+        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * K[i, j], least_curvature)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         step = min((g[j] - g[i]) / curvature, room_i, room_j)
-        dust = 1e-13 * max(step, abs(beta[i]), abs(beta[j]))
-        beta[i] = high[i] if room_i - step <= dust else beta[i] + step
-        beta[j] = low[j] if room_j - step <= dust else beta[j] - step
-        _bar(barrier, i, beta, low, high, group)
-        _bar(barrier, j, beta, low, high, group)
+        rounding = 1e-13 * max(step, abs(beta[i]), abs(beta[j]))
+        beta[i] = high[i] if room_i - step <= rounding else beta[i] + step
+        beta[j] = low[j] if room_j - step <= rounding else beta[j] - step
+        _mask_bounds(mask, i, beta, low, high, group)
+        _mask_bounds(mask, j, beta, low, high, group)
         steps, finished = steps + 1, 0
     for k in range(len(beta)):
         gradient[k] = g[k] + level[group[k]]

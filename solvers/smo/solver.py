@@ -28,7 +28,7 @@ class SMO(DualSolver):
     """The tuned SMO: two levels, threads, vectorised float32, and a float64 check."""
 
     shrinking: bool = True
-    cache_mb: float = 512  # for kernel values that are dearer to compute than to keep
+    cache_mb: float = 512  # for kernel values that cost more to compute than to store
     max_iter: int | None = None  # by default, 20 million or 1,000 a variable, whichever is more
     callback: Callback | None = None
 
@@ -40,16 +40,16 @@ class SMO(DualSolver):
             whole("max_iter", self.max_iter, 0)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        search = _Search(self, State(qp, beta, clock, self.cache_mb))
+        loop = _OuterLoop(self, State(qp, beta, clock, self.cache_mb))
         with serial_blas:
             try:
-                status = search.run(tol)
+                status = loop.run(tol)
             except OutOfTime:
                 status = "time_limit"
-        return Outcome(search.state.beta, search.state.gradient(), status, search.iterations)
+        return Outcome(loop.state.beta, loop.state.gradient(), status, loop.iterations)
 
 
-class _Search:
+class _OuterLoop:
     def __init__(self, options: SMO, state: State) -> None:
         self.options, self.state, self.qp = options, state, state.qp
         self.iterations, self.size = 0, FIRST_BLOCK
@@ -60,16 +60,16 @@ class _Search:
     def run(self, tol: float) -> str:
         state, qp, failures = self.state, self.qp, 0
         state.compute_with(qp.gram.single() if self._float32_is_safe() else qp.gram)
-        state.wake()
+        state.unshrink()
         while failures < RECHECKS:
-            done, goal = self._descend(0.9 * tol), self._floor(0.9 * tol)
+            done, goal = self._descend(0.9 * tol), self._attainable(0.9 * tol)
             if qp.unbounded(state.beta):
                 return "infeasible"
-            was_shrunk = bool(state.parked)
-            state.wake()
+            was_shrunk = bool(state.shrunk)
+            state.unshrink()
             if done and was_shrunk and qp.violation(state.beta, state.gradient()) > goal:
                 continue
-            if state.holds(tol):
+            if state.verify_kkt(tol):
                 return "converged"
             if self.iterations >= self.limit:
                 break
@@ -81,47 +81,49 @@ class _Search:
     def _descend(self, tol: float) -> bool:
         """Run working sets over the active variables. False if they get stuck short of `tol`."""
         state, qp, options = self.state, self.qp, self.options
-        kept, least, waited = np.empty(0, np.intp), math.inf, 0
-        floor = self._floor(tol)
+        kept, least, stagnant_rounds = np.empty(0, np.intp), math.inf, 0
+        attainable = self._attainable(tol)
         for round_ in itertools.count(1):
             chosen, violation = working_set(state, kept, self.size)
-            if violation <= floor:
+            if violation <= attainable:
                 break
             if state.clock.expired:
                 raise OutOfTime
-            goal = max(floor, violation / 10)  # solving a block further is wasted on the whole
+            goal = max(attainable, violation / 10)  # solving a block further is wasted on the whole
             if len(state.active) <= max(self.size, self.whole):
-                chosen, goal = state.active, floor
+                chosen, goal = state.active, attainable
             values, steps, reached = solve_block(state, chosen, goal, self.limit - self.iterations)
             self.iterations += steps
             moved = state.move(chosen, values)
             if options.callback:
                 options.callback(Progress(self.iterations, violation, state.beta.copy()))
-            least, waited = min(least, violation), 0 if violation < least else waited + 1
-            stagnant = waited > STAGNANT and least < 1e4 * self._floor(0.0)
+            stagnant_rounds = 0 if violation < least else stagnant_rounds + 1
+            least = min(least, violation)
+            stagnant = stagnant_rounds > STAGNANT and least < 1e4 * self._attainable(0.0)
             if not moved or stagnant or not (reached or state.exact) or qp.unbounded(state.beta):
                 return False
-            kept = self._keep(chosen[(values > qp.low[chosen]) & (values < qp.high[chosen])])
+            free = (values > qp.low[chosen]) & (values < qp.high[chosen])
+            kept = self._free_to_keep(chosen[free])
             if round_ % SHRINK_EVERY == 0:
-                floor = self._floor(tol)
+                attainable = self._attainable(tol)
                 if options.shrinking:
                     state.shrink()
         return True
 
-    def _keep(self, free: Array) -> Array:
-        """Free variables are still being balanced, so they stay; a crowded set grows."""
+    def _free_to_keep(self, free: Array) -> Array:
+        """The free variables to keep in the next working set, which doubles if 40% are free."""
         largest = min(LARGEST_BLOCK, len(self.qp.p) // 4)
         if len(free) > 0.4 * self.size and 2 * self.size <= largest:
             self.size *= 2
         return free[-(self.size // 3) :]  # the newest, so that all of them get their turn
 
     def _float32_is_safe(self) -> bool:
-        """One variable crossing its box must not blur the gradient. Small problems skip it."""
+        """Is float32's error small when a variable crosses its box? Small problems skip it."""
         qp = self.qp
         rounding = qp.gram.rounding * float(np.finfo(np.float32).eps) / EPSILON
         return len(qp.p) > 384 and rounding * qp.scale * (qp.high - qp.low).max() < 0.05
 
-    def _floor(self, tol: float) -> float:
+    def _attainable(self, tol: float) -> float:
         """`tol`, or the least violation that the working precision can resolve."""
         size = self.qp.scale * np.abs(self.state.beta).max()
         if self.state.exact:

@@ -1,7 +1,7 @@
 """The gradient, kept up to date cheaply, with a bound on how wrong it may be.
 
 Two things make it cheap. Updates are in float32 where that is safe, and rows that are far from
-mattering are parked (shrinking). Before convergence is declared both are undone: parked rows catch
+mattering are shrunk (shrinking). Before convergence is declared both are undone: shrunk rows catch
 up, and every row that the error bound cannot clear is computed again in float64.
 """
 
@@ -24,22 +24,22 @@ class OutOfTime(Exception):
 class State:
     """β, and `outputs` = K·coef for each row of data: one value serves both variables of an SVR.
 
-    `urges[v]` is (−p, p), so that with ∓ the output it gives how much variable v wants to rise and
+    `scores[v]` is (−p, p), so that with ∓ the output it gives how much variable v wants to rise and
     to fall; or −∞, where a bound forbids that.
     """
 
     def __init__(self, qp: DualQP, beta: Array, clock: Clock, cache_mb: float) -> None:
         self.qp, self.clock, self.cache_mb, self.gram = qp, clock, cache_mb, qp.gram
-        self.everyone = np.arange(len(beta))
-        self.every_row = self._rows_of(self.everyone)
-        self.beta, self.urges = np.zeros(len(beta)), np.empty((len(beta), 2))
+        self.all_variables = np.arange(len(beta))
+        self.all_rows = self._rows_of(self.all_variables)
+        self.beta, self.scores = np.zeros(len(beta)), np.empty((len(beta), 2))
         self.outputs = np.zeros(qp.gram.shape[0])
-        self.doubt = np.zeros(qp.gram.shape[0])  # bounds the error of `outputs`, as of `wake`
-        self.travelled = 0.0  # Σ|Δβ| since then
-        self.active, self.active_rows = self.everyone, self.every_row
-        # Each batch of parked rows, with the β that its outputs reflect: at first, all rows and 0.
-        self.parked = [(self.every_row, self.beta.copy())] if beta.any() else []
-        self._assign(self.everyone, beta)
+        self.error_estimate = np.zeros(len(self.outputs))  # of `outputs`, as of `unshrink`
+        self.total_step = 0.0  # Σ|Δβ| since then
+        self.active, self.active_rows = self.all_variables, self.all_rows
+        # Each batch of shrunk rows, with the β that its outputs reflect: at first, all rows and 0.
+        self.shrunk = [(self.all_rows, self.beta.copy())] if beta.any() else []
+        self._assign(self.all_variables, beta)
 
     @property
     def exact(self) -> bool:
@@ -60,32 +60,32 @@ class State:
     def shrink(self) -> None:
         """Park the variables that no other could form a violating pair with, if there are many."""
         qp = self.qp
-        useful = _useful(self.active, qp.rows, self.outputs, self.urges, qp.group)
-        if 0 < len(useful) < 0.9 * len(self.active):
-            rows = self._rows_of(useful)
+        candidates = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group)
+        if 0 < len(candidates) < 0.9 * len(self.active):
+            rows = self._rows_of(candidates)
             gone = np.zeros(len(self.outputs), bool)
             gone[self.active_rows], gone[rows] = True, False
-            self.parked.append((np.flatnonzero(gone), self.beta.copy()))
-            self.active, self.active_rows = useful, rows
+            self.shrunk.append((np.flatnonzero(gone), self.beta.copy()))
+            self.active, self.active_rows = candidates, rows
 
-    def wake(self) -> None:
-        """Bring every parked row up to date, and make all variables active."""
-        for rows, then in self.parked:
+    def unshrink(self) -> None:
+        """Bring every shrunk row up to date, and make all variables active."""
+        for rows, then in self.shrunk:
             change = self.qp.collect(self.beta - then)
             moved = np.flatnonzero(change)
             self._add(rows, moved, change[moved])
-        self.doubt += self.gram.rounding * self.qp.scale * self.travelled
-        self.parked, self.travelled = [], 0.0
-        self.active, self.active_rows = self.everyone, self.every_row
+        self.error_estimate += self.gram.rounding * self.qp.scale * self.total_step
+        self.shrunk, self.total_step = [], 0.0
+        self.active, self.active_rows = self.all_variables, self.all_rows
 
-    def holds(self, tol: float) -> bool:
+    def verify_kkt(self, tol: float) -> bool:
         """Is the violation at most `tol` in float64? Only rows that could decide it are checked."""
         qp, beta = self.qp, self.beta
-        g, doubt = self.gradient(), self.doubt[qp.rows]
-        if qp.violation(beta, g) + 2 * doubt.max() <= tol:
+        g, error_estimate = self.gradient(), self.error_estimate[qp.rows]
+        if qp.violation(beta, g) + 2 * error_estimate.max() <= tol:
             return True
-        lowest = np.where(beta < qp.high, g - doubt, np.inf)
-        highest = np.where(beta > qp.low, g + doubt, -np.inf)
+        lowest = np.where(beta < qp.high, g - error_estimate, np.inf)
+        highest = np.where(beta > qp.low, g + error_estimate, -np.inf)
         suspect = qp.free(beta)  # the bias is read from these
         for member in qp.members:
             least, most = lowest[member].min(), highest[member].max()
@@ -93,13 +93,13 @@ class State:
         rows, coef = self._rows_of(np.flatnonzero(suspect)), qp.collect(beta)
         support = np.flatnonzero(coef)
         self.outputs[rows] = self._product(qp.gram, rows, support, coef[support])
-        self.doubt[rows] = 0.0
+        self.error_estimate[rows] = 0.0
         return qp.violation(beta, self.gradient()) <= tol
 
     def _assign(self, variables: Array, values: Array) -> tuple[Array, Array]:
         qp = self.qp
-        moved, change = _assign(variables, values, self.beta, self.urges, qp.p, qp.low, qp.high)
-        self.travelled += float(np.abs(change).sum())
+        moved, change = _assign(variables, values, self.beta, self.scores, qp.p, qp.low, qp.high)
+        self.total_step += float(np.abs(change).sum())
         return qp.rows[moved], change
 
     def _add(self, rows: Array, columns: Array, weights: Array) -> None:
@@ -124,15 +124,15 @@ class State:
 
 @jit
 def _assign(
-    variables: Array, values: Array, beta: Array, urges: Array, p: Array, low: Array, high: Array
+    variables: Array, values: Array, beta: Array, scores: Array, p: Array, low: Array, high: Array
 ) -> tuple[Array, Array]:
     moved, change, count = np.empty(len(values), np.intp), np.empty(len(values)), 0
     for k, v in enumerate(variables):
         moved[count], change[count] = v, values[k] - beta[v]
         count += values[k] != beta[v]
         beta[v] = values[k]
-        urges[v, 0] = -p[v] if beta[v] < high[v] else -np.inf
-        urges[v, 1] = p[v] if beta[v] > low[v] else -np.inf
+        scores[v, 0] = -p[v] if beta[v] < high[v] else -np.inf
+        scores[v, 1] = p[v] if beta[v] > low[v] else -np.inf
     return moved[:count], change[:count]
 
 
@@ -143,14 +143,14 @@ def _scatter(outputs: Array, rows: Array, added: Array) -> None:
 
 
 @jit
-def _useful(active: Array, rows: Array, outputs: Array, urges: Array, group: Array) -> Array:
+def _candidates(active: Array, rows: Array, outputs: Array, scores: Array, group: Array) -> Array:
     worst = np.full((2, 2), -np.inf)
     for v in active:
-        worst[group[v], 0] = max(worst[group[v], 0], urges[v, 0] - outputs[rows[v]])
-        worst[group[v], 1] = max(worst[group[v], 1], urges[v, 1] + outputs[rows[v]])
-    useful, count = np.empty_like(active), 0
+        worst[group[v], 0] = max(worst[group[v], 0], scores[v, 0] - outputs[rows[v]])
+        worst[group[v], 1] = max(worst[group[v], 1], scores[v, 1] + outputs[rows[v]])
+    candidates, count = np.empty_like(active), 0
     for v in active:
-        rise, fall = urges[v, 0] - outputs[rows[v]], urges[v, 1] + outputs[rows[v]]
-        useful[count] = v
+        rise, fall = scores[v, 0] - outputs[rows[v]], scores[v, 1] + outputs[rows[v]]
+        candidates[count] = v
         count += (rise >= -worst[group[v], 1]) | (fall >= -worst[group[v], 0])
-    return useful[:count]
+    return candidates[:count]

@@ -14,7 +14,7 @@ def working_set(state: State, kept: Array, size: int) -> tuple[Array, float]:
     The most violating pair of each group is always in it, which is what makes SMO converge.
     """
     qp = state.qp
-    variables = (state.active, qp.rows, state.outputs, state.urges, qp.group, len(qp.members))
+    variables = (state.active, qp.rows, state.outputs, state.scores, qp.group, len(qp.members))
     return _select(*variables, kept, size)
 
 
@@ -38,7 +38,7 @@ def _select(
     active: Array,
     rows: Array,
     outputs: Array,
-    urges: Array,
+    scores: Array,
     group: Array,
     groups: int,
     kept: Array,
@@ -48,13 +48,13 @@ def _select(
     for k in range(count):
         taken[kept[k]], chosen[k] = 1, kept[k]
 
-    # For each group, one heap of variables that want to rise and one of those that want to fall.
+    # For each group, one heap of the best variables to increase and one of the best to decrease.
     shape = (2 * groups, (size - count) // (2 * groups))
     keys, items = np.full(shape, -np.inf), np.empty(shape, np.intp)
     worst = np.full(2 * groups, -np.inf)
     for v in active:
         output, first = outputs[rows[v]], 2 * group[v]
-        rise, fall = urges[v, 0] - output, urges[v, 1] + output
+        rise, fall = scores[v, 0] - output, scores[v, 1] + output
         if (rise <= keys[first, 0]) & (fall <= keys[first + 1, 0]):  # nearly always
             continue
         for heap, key in ((first, rise), (first + 1, fall)):
