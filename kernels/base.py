@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .arrays import Array, Items, as_vectors, dense, positive
-from .gram.operator import Gram, TileGram, elementwise
+from .gram.operator import Gram, TileGram, checked_tile, elementwise
 
 
 class Kernel(ABC):
@@ -88,7 +88,9 @@ class Kernel(ABC):
         left = right if A is B else inverse_roots(self.operator(A, A).diagonal())
         return TileGram(
             gram.shape,
-            lambda rows, columns: gram.tile(rows, columns) * left[rows, None] * right[columns],
+            lambda rows, columns: (
+                checked_tile(gram, rows, columns) * left[rows, None] * right[columns]
+            ),
             lambda: (right > 0).astype(float),
         )
 

@@ -64,7 +64,7 @@ def check_kernel(kernel: Kernel, items: Any) -> None:
     expect(gram.product(v), K @ v, "a product differs from the matrix's")
     expect(kernel.gram(items[rows], items[columns]), part, "a value depends on the other items")
     single = gram.single()
-    expect(single.block(), K, "float32 is outside its error bound", max(single.rounding, 1e-9))
+    expect(single.block(), K, "float32 is further off than `rounding`", max(single.rounding, 1e-9))
     if (dimension := kernel.dimension(items)) is not None and dimension * size < 10**7:
         features = dense(kernel.feature_map(items))
         expect(features @ features.T, K, "the feature map gives other values")

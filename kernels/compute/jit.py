@@ -1,40 +1,90 @@
 """Numba compilation, with a disk cache that cannot go stale.
 
-Numba's own cache misses an edit to a helper in another file, and wants to write beside the source.
-Ours lives in the user's cache folder (or NUMBA_CACHE_DIR), under a hash of all compiled sources.
+Numba's own cache misses an edit to a helper or a constant in another file, and wants to write
+beside the source. Ours lives in the user's cache folder (or NUMBA_CACHE_DIR), in one folder for
+each version of a module and of all that it imports from marginlab.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
+import os
+import shutil
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 import platformdirs
 
-_KERNELS = Path(__file__).parents[1]
+KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
+
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
+_CONSTANTS = (int, float, complex, str, bytes, tuple, np.generic, np.ndarray)
 
 
 @functools.cache
-def _cache_folder(home: Path) -> str:
-    """The cache for functions defined in `home`, which may call any compiled code in kernels."""
-    digest = hashlib.sha256()
-    for path in [*sorted(_KERNELS.rglob("*.py")), *sorted(home.glob("*.py"))]:
-        source = path.read_bytes()
-        if b"@jit" in source or b"@inline" in source or b"@intrinsic" in source:
-            digest.update(source)
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("marginlab") / "numba"
-    return str(Path(root, digest.hexdigest()[:16]))
+def _source_hash(name: str) -> str:
+    """Of a module's source, its constants, and the modules of ours that it has imported."""
+    module = sys.modules[name]
+    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
+    for key, value in inspect.getmembers(module):
+        if key.startswith("__"):
+            continue
+        if isinstance(value, _CONSTANTS):
+            digest.update(_constant_bytes(value))
+        elif isinstance(value, ModuleType) or callable(value):
+            home = value.__name__ if isinstance(value, ModuleType) else _home(value)
+            if home != name and home.startswith("marginlab."):
+                digest.update(_source_hash(home).encode())
+    return digest.hexdigest()
+
+
+def _constant_bytes(value: Any) -> bytes:
+    return value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+
+
+def _home(function: Any) -> str:
+    module = inspect.getmodule(inspect.unwrap(function))
+    return module.__name__ if module else ""
+
+
+@functools.cache
+def _cache_folder(module: str) -> Path:
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("marginlab") / "numba")
+    lanes = Path(__file__).with_name("lanes.py").read_bytes()  # its names lead to `intrinsics`
+    digest = hashlib.sha256(lanes + _source_hash(module).encode())
+    folder = root / f"{module}-{digest.hexdigest()[:16]}"
+    with contextlib.suppress(OSError):
+        if folder.exists():
+            os.utime(folder)
+        else:
+            _prune(root, module)
+    return folder
+
+
+def _prune(root: Path, module: str) -> None:
+    """Before a new folder is made, delete old ones. In NUMBA_CACHE_DIR, only our own."""
+    ours = root.glob("marginlab.*-*" if numba.config.CACHE_DIR else "*")
+    newest_first = sorted(ours, key=os.path.getmtime, reverse=True)
+    surplus = [path for path in newest_first if path.match(f"{module}-*")][KEPT_VERSIONS - 1 :]
+    for path in newest_first:
+        if path in surplus or path.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and cache on disk."""
+    if numba.config.DISABLE_JIT:
+        return function
     compiled = numba.njit(**_OPTIONS)(function)
     configured = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
+    numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
         compiled.enable_caching()
     except RuntimeError:  # nowhere to write: every process compiles for itself

@@ -7,6 +7,7 @@ This pool is remade after a fork, and any number of threads may use it.
 import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -88,21 +89,29 @@ class _SerialBlas:
     """Hold BLAS to one thread. The limit is the whole process's, so entries are counted."""
 
     def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
+        self.lock = threading.Lock()
+        self.users: list[int] = []  # the thread of each entry
         self.before: list[int] = []
 
     def __enter__(self) -> None:
         with self.lock:
-            if not self.users:
+            self.users.append(threading.get_ident())
+            if len(self.users) == 1:
                 self.before = [library.get_num_threads() for library in _blas()]
                 self._set([1] * len(self.before))
-            self.users += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
-            self.users -= 1
-            if not self.users:
+            if len(self.users) == 1:
                 self._set(self.before)
+            self.users.remove(threading.get_ident())
+
+    def after_fork(self) -> None:
+        """Only the thread that forked lives on, so the others' entries will never be left."""
+        held, self.lock = bool(self.users), threading.Lock()
+        self.users = [user for user in self.users if user == threading.get_ident()]
+        if held and not self.users:
+            self._set(self.before)
 
     def _set(self, counts: list[int]) -> None:
         for library, count in zip(_blas(), counts):
@@ -111,11 +120,6 @@ class _SerialBlas:
 
 serial_blas = _SerialBlas()
 
-
-def _after_fork() -> None:
-    _pool.cache_clear()
-    serial_blas.lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=serial_blas.after_fork)

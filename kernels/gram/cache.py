@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..compute.jit import jit
 from ..compute.threads import parallel_map
-from .operator import Gram, spans
+from .operator import Gram, checked, checked_tile, spans
 
 
 class CachedGram(Gram):
@@ -36,7 +36,8 @@ class CachedGram(Gram):
         missing, held = np.flatnonzero(absent), np.flatnonzero(~absent)
         shares = [held[part] for part in spans(len(held), 128)]
         parallel_map(lambda share: _copy_lines(self.lines, self.line_of, rows, share, out), shares)
-        _complete(missing, held, self.gram.block(rows[missing], rows[missing]), out)
+        fresh = self.gram.block(rows[missing], rows[missing])
+        _complete(missing, held, checked(fresh, (len(missing),) * 2, "block", self.dtype), out)
         return out
 
     def product(
@@ -50,7 +51,8 @@ class CachedGram(Gram):
         if held.all():
             out = np.zeros(len(wanted))
         else:
-            out = self.gram.product(weights[~held], wanted, columns[~held])
+            rest = self.gram.product(weights[~held], wanted, columns[~held])
+            out = checked(rest, wanted.shape, "product")
         lines, weights = lines[held], weights[held]
 
         def add(part: slice) -> None:
@@ -75,7 +77,7 @@ class CachedGram(Gram):
 
         def fill(task: tuple[slice, slice]) -> None:
             some, side = task
-            self.lines[spare[some], side] = self.gram.tile(missing[some], every[side])
+            self.lines[spare[some], side] = checked_tile(self.gram, missing[some], every[side])
 
         sides = spans(len(every), min(1280, max(256, len(every) // 2)))
         parallel_map(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])

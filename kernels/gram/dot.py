@@ -56,7 +56,10 @@ class DotGram(Gram):
         self.rounding = self._rounding(np.float64)
 
     def _rounding(self, dtype: Any) -> float:
-        """A sum of n terms is good to √n units of rounding (Higham and Mary, 2019)."""
+        """An estimate: n roundings that behave as random add up to √n (Higham and Mary, 2019).
+
+        It is no bound. Rows of equal values round the same way, and can pass it a few times over.
+        """
         degree = self.profile.degree
         growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
         return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(self.terms)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dense
 from ..compute.threads import parallel_map, serial_blas
 
 TILE = 512  # a tile's side. Tiling never depends on the thread count, so neither does a result.
@@ -26,7 +26,7 @@ class Gram(ABC):
     """
 
     dtype: Any = np.float64
-    rounding = 2.0**-50  # bounds a value's error, relative to the largest value
+    rounding = 2.0**-50  # an estimate of a value's error, relative to the largest value
     cost = 1000.0  # of one value, in multiply-adds
 
     def __init__(self, shape: tuple[int, int]) -> None:
@@ -52,7 +52,7 @@ class Gram(ABC):
         rows, columns = self._count(rows, columns)
         tasks = self._tasks(len(rows), len(columns))
         if len(tasks) == 1 and 0 < len(columns) <= TILE:
-            return np.ascontiguousarray(self.tile(rows, columns))
+            return np.ascontiguousarray(checked_tile(self, rows, columns))
         out = np.empty((len(rows), len(columns)), self.dtype)
         with serial_blas:
             parallel_map(lambda part: self._fill(out[part], rows[part], columns), tasks)
@@ -76,9 +76,9 @@ class Gram(ABC):
 
     def diagonal(self) -> Array:
         """k(x, x) for each item, where A and B are the same."""
-        every = np.arange(self.shape[0])
-        parts = [self.tile(every[part], every[part]).diagonal() for part in spans(len(every), 16)]
-        return np.concatenate([np.empty(0), *parts])
+        parts = [np.arange(part.start, part.stop) for part in spans(self.shape[0], 16)]
+        diagonals = [checked_tile(self, rows, rows).diagonal() for rows in parts]
+        return np.concatenate([np.empty(0), *diagonals])
 
     def single(self) -> "Gram":
         """A faster copy in float32, or this operator if it has none."""
@@ -90,11 +90,11 @@ class Gram(ABC):
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
         for side in spans(len(columns), TILE):
-            out[:, side] = self.tile(rows, columns[side])
+            out[:, side] = checked_tile(self, rows, columns[side])
 
     def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         for side in spans(len(columns), TILE):
-            out += self.tile(rows, columns[side]) @ weights[side].astype(self.dtype)
+            out += checked_tile(self, rows, columns[side]) @ weights[side].astype(self.dtype)
 
     def _tasks(self, rows: int, columns: int) -> list[slice]:
         """Shares of the rows: small enough to keep threads level, and to see Ctrl-C between."""
@@ -104,6 +104,18 @@ class Gram(ABC):
         rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
         self._tally[0] += len(rows) * len(columns)
         return rows, columns
+
+
+def checked(values: Any, shape: tuple[int, ...], what: str, dtype: Any = np.float64) -> Array:
+    """What an operator returned, as an array. Compiled code would read past a short one's end."""
+    array = np.asarray(dense(values), dtype)
+    if array.shape != shape:
+        raise ValueError(f"the kernel's {what} has shape {array.shape}, but must have {shape}")
+    return array
+
+
+def checked_tile(gram: Gram, rows: Array, columns: Array) -> Array:
+    return checked(gram.tile(rows, columns), (len(rows), len(columns)), "tile", gram.dtype)
 
 
 def indices(chosen: Array | None, size: int) -> Array:
@@ -131,13 +143,15 @@ class TileGram(Gram):
         return self._function(rows, columns)
 
     def diagonal(self) -> Array:
-        return self._diagonal() if self._diagonal else super().diagonal()
+        if self._diagonal is None:
+            return super().diagonal()
+        return checked(self._diagonal(), self.shape[:1], "diagonal")
 
 
 def elementwise(function: Callable[..., Array], *grams: Gram) -> Gram:
     """The operator whose values are `function` of the others' values."""
     return TileGram(
         grams[0].shape,
-        lambda rows, columns: function(*(gram.tile(rows, columns) for gram in grams)),
+        lambda rows, columns: function(*(checked_tile(gram, rows, columns) for gram in grams)),
         lambda: function(*(gram.diagonal() for gram in grams)),
     )

@@ -33,7 +33,10 @@ class DualQP:
     @cached_property
     def gram(self) -> Gram:
         """The kernel on X: one row and column for each row of data, not for each variable."""
-        return self.kernel.operator(self.X, self.X)
+        gram, rows = self.kernel.operator(self.X, self.X), self.X.shape[0]
+        if tuple(gram.shape) != (rows, rows):
+            raise ValueError(f"the kernel's operator has shape {gram.shape} for {rows} items")
+        return gram
 
     @cached_property
     def members(self) -> list[Array]:

@@ -18,6 +18,7 @@ from marginlab.kernels.compute.lanes import (
     store,
     where_less,
 )
+from marginlab.kernels.gram.operator import checked
 
 from ..linalg.newton import newton_steps
 from .state import State
@@ -31,7 +32,8 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
     qp, size = state.qp, len(chosen)
     rows = np.zeros(size + -size % (WIDE // np.dtype(state.gram.dtype).itemsize), np.intp)
     rows[:size] = qp.rows[chosen]  # padded to whole vectors
-    K = state.gram.block(rows, rows)
+    K = checked(state.gram.block(rows, rows), (len(rows),) * 2, "block", state.gram.dtype)
+    K = np.ascontiguousarray(K)
     g, beta = state.gradient(chosen), state.beta[chosen]
     low, high, group = qp.low[chosen], qp.high[chosen], qp.group[chosen]
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)

@@ -40,13 +40,14 @@ class SMO(DualSolver):
             whole("max_iter", self.max_iter, 0)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        loop = _OuterLoop(self, State(qp, beta, clock, self.cache_mb))
+        state = State(qp, beta, clock, self.cache_mb)
+        loop = _OuterLoop(self, state)
         with serial_blas:
             try:
-                status = loop.run(tol)
+                status, gradient = loop.run(tol), state.gradient()
             except OutOfTime:
-                status = "time_limit"
-        return Outcome(loop.state.beta, loop.state.gradient(), status, loop.iterations)
+                status, gradient = "time_limit", state.gradient_at_time_out()
+        return Outcome(state.beta, gradient, status, loop.iterations)
 
 
 class _OuterLoop:

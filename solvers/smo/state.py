@@ -1,20 +1,22 @@
-"""The gradient, kept up to date cheaply, with a bound on how wrong it may be.
+"""The gradient, kept up to date cheaply, with an estimate of its error.
 
 Two things make it cheap. Updates are in float32 where that is safe, and rows that are far from
-mattering are shrunk (shrinking). Before convergence is declared both are undone: shrunk rows catch
-up, and every row that the error bound cannot clear is computed again in float64.
+violating the KKT conditions are shrunk. Before convergence is declared both are undone: shrunk rows
+are updated, and every row whose error could decide the matter is computed again in float64.
 """
 
 import numpy as np
 
 from marginlab.kernels import Gram
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import Array, sample
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.gram.cache import CachedGram
-from marginlab.kernels.gram.operator import spans
+from marginlab.kernels.gram.operator import checked, spans
 
 from ..interface import Clock
 from ..problems.dual_qp import DualQP
+
+WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
 
 
 class OutOfTime(Exception):
@@ -24,8 +26,8 @@ class OutOfTime(Exception):
 class State:
     """β, and `outputs` = K·coef for each row of data: one value serves both variables of an SVR.
 
-    `scores[v]` is (−p, p), so that with ∓ the output it gives how much variable v wants to rise and
-    to fall; or −∞, where a bound forbids that.
+    `scores[v]` is (−p, p), so that with ∓ the output it gives the rate of descent as variable v
+    rises and as it falls; or −∞, where a bound forbids that.
     """
 
     def __init__(self, qp: DualQP, beta: Array, clock: Clock, cache_mb: float) -> None:
@@ -53,12 +55,14 @@ class State:
 
     def move(self, variables: Array, values: Array) -> bool:
         """Set these variables, and update the active rows for those that moved, if any did."""
-        moved, change = self._assign(variables, values)
-        self._add(self.active_rows, moved, change)
+        change = values - self.beta[variables]
+        moved = change.nonzero()[0]
+        self._add(self.active_rows, self.qp.rows[variables[moved]], change[moved])
+        self._assign(variables, values)  # last, so that a time-out leaves β and outputs agreeing
         return len(moved) > 0
 
     def shrink(self) -> None:
-        """Park the variables that no other could form a violating pair with, if there are many."""
+        """Shrink the variables that can be in no violating pair, if there are many."""
         qp = self.qp
         candidates = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group)
         if 0 < len(candidates) < 0.9 * len(self.active):
@@ -81,26 +85,52 @@ class State:
     def verify_kkt(self, tol: float) -> bool:
         """Is the violation at most `tol` in float64? Only rows that could decide it are checked."""
         qp, beta = self.qp, self.beta
-        g, error_estimate = self.gradient(), self.error_estimate[qp.rows]
-        if qp.violation(beta, g) + 2 * error_estimate.max() <= tol:
+        g, error = self.gradient(), self.error_estimate[qp.rows]
+        if qp.violation(beta, g) + 100 * error.max() <= tol:
             return True
-        lowest = np.where(beta < qp.high, g - error_estimate, np.inf)
-        highest = np.where(beta > qp.low, g + error_estimate, -np.inf)
+        lowest = np.where(beta < qp.high, g - error, np.inf)
+        highest = np.where(beta > qp.low, g + error, -np.inf)
         suspect = qp.free(beta)  # the bias is read from these
         for member in qp.members:
             least, most = lowest[member].min(), highest[member].max()
             suspect |= member & ((lowest < most) | (highest > least))
-        rows, coef = self._rows_of(np.flatnonzero(suspect)), qp.collect(beta)
-        support = np.flatnonzero(coef)
-        self.outputs[rows] = self._product(qp.gram, rows, support, coef[support])
-        self.error_estimate[rows] = 0.0
+        inexact = self.all_rows[self.error_estimate[self.all_rows] > 0]
+        rows = np.union1d(self._rows_of(np.flatnonzero(suspect)), sample(inexact, 8))
+        estimated = self.error_estimate[rows]
+        if (self._recompute(rows) > estimated / 2)[estimated > 0].any():  # it cannot be trusted
+            self._recompute(np.setdiff1d(inexact, rows))
         return qp.violation(beta, self.gradient()) <= tol
 
-    def _assign(self, variables: Array, values: Array) -> tuple[Array, Array]:
+    def gradient_at_time_out(self) -> Array:
+        """A gradient to read the bias from, without the time that `unshrink` would take.
+
+        Of the shrunk variables, the free ones and a sample of the rest are brought up to date. The
+        others get the infinite value that violates nothing, so no stale value is ever read.
+        """
+        qp, stale = self.qp, np.zeros(len(self.outputs), bool)
+        for rows, _ in self.shrunk:
+            stale[rows] = True
+        stale = stale[qp.rows]
+        needed = stale & qp.free(self.beta)
+        for member in qp.members:
+            for bound in (qp.low, qp.high):
+                needed[sample(np.flatnonzero(stale & member & (self.beta == bound)))] = True
+        self.clock = Clock(None)
+        self._recompute(self._rows_of(np.flatnonzero(needed)))
+        inactive = np.where(self.beta == qp.low, np.inf, -np.inf)
+        return np.where(stale & ~needed, inactive, self.gradient())
+
+    def _recompute(self, rows: Array) -> Array:
+        """Compute these outputs from scratch in float64, and return how far off each was."""
+        coef, before = self.qp.collect(self.beta), self.outputs[rows]
+        support = np.flatnonzero(coef)
+        self.outputs[rows] = self._product(self.qp.gram, rows, support, coef[support])
+        self.error_estimate[rows] = 0.0
+        return np.abs(self.outputs[rows] - before)
+
+    def _assign(self, variables: Array, values: Array) -> None:
         qp = self.qp
-        moved, change = _assign(variables, values, self.beta, self.scores, qp.p, qp.low, qp.high)
-        self.total_step += float(np.abs(change).sum())
-        return qp.rows[moved], change
+        self.total_step += _assign(variables, values, self.beta, self.scores, qp.p, qp.low, qp.high)
 
     def _add(self, rows: Array, columns: Array, weights: Array) -> None:
         if len(columns):
@@ -108,15 +138,15 @@ class State:
 
     def _product(self, gram: Gram, rows: Array, columns: Array, weights: Array) -> Array:
         """In pieces if it is long, to look at the clock between them."""
-        piece = int(2e10 / gram.cost / max(len(columns), 1))
+        piece = int(WORK_BETWEEN_CLOCK_CHECKS / gram.cost / max(len(columns), 1))
         if len(rows) <= piece or np.isinf(self.clock.deadline):
-            return gram.product(weights, rows, columns)
+            return checked(gram.product(weights, rows, columns), rows.shape, "product")
         parts = []
         for part in spans(len(rows), max(piece, 256)):
             if self.clock.expired:
                 raise OutOfTime
             parts.append(gram.product(weights, rows[part], columns))
-        return np.concatenate(parts)
+        return checked(np.concatenate(parts), rows.shape, "product")
 
     def _rows_of(self, variables: Array) -> Array:
         return np.flatnonzero(np.bincount(self.qp.rows[variables]))
@@ -125,15 +155,14 @@ class State:
 @jit
 def _assign(
     variables: Array, values: Array, beta: Array, scores: Array, p: Array, low: Array, high: Array
-) -> tuple[Array, Array]:
-    moved, change, count = np.empty(len(values), np.intp), np.empty(len(values)), 0
+) -> float:
+    step = 0.0
     for k, v in enumerate(variables):
-        moved[count], change[count] = v, values[k] - beta[v]
-        count += values[k] != beta[v]
+        step += abs(values[k] - beta[v])
         beta[v] = values[k]
         scores[v, 0] = -p[v] if beta[v] < high[v] else -np.inf
         scores[v, 1] = p[v] if beta[v] > low[v] else -np.inf
-    return moved[:count], change[:count]
+    return step
 
 
 @jit

@@ -11,6 +11,7 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array, whole
 from marginlab.kernels.compute.jit import jit
+from marginlab.kernels.gram.operator import checked
 
 from ..interface import Clock, DualSolver, Outcome
 from ..problems.dual_qp import DualQP
@@ -39,7 +40,8 @@ class TextbookSMO(DualSolver):
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         @lru_cache(maxsize=2**26 // len(beta) + 2)  # 512 MB
         def K(i: int) -> Array:
-            return qp.gram.block(None, qp.rows[i : i + 1])[qp.rows, 0]
+            column = qp.gram.block(None, qp.rows[i : i + 1])
+            return checked(column, (qp.gram.shape[0], 1), "block")[qp.rows, 0]
 
         beta, g, diagonal = beta.copy(), qp.gradient(beta), qp.gram.diagonal()[qp.rows]
         box, status = (beta, qp.low, qp.high), "stalled"

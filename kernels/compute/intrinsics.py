@@ -1,0 +1,196 @@
+"""`lanes` as Numba intrinsics, which is how it runs unless compiling is switched off.
+
+Each intrinsic receives Numba types, and returns its signature and a function that emits LLVM IR.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
+    """An operation on each lane, where a scalar argument stands for itself in every lane."""
+    result = next(kind for kind in kinds if isinstance(kind, _Lanes))
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        def as_vector(value: Any, kind: Any) -> Any:
+            if isinstance(kind, _Lanes):
+                return value
+            scalar = context.cast(builder, value, kind, result.dtype)
+            empty = ir.Constant(context.get_value_type(result), None)
+            first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+            return _shuffle(builder, first, [0] * result.count)
+
+        return emit(builder, *map(as_vector, arguments, kinds))
+
+    return result(*kinds), generate
+
+
+def _across(emit: Callable[..., Any], kind: _Lanes) -> Any:
+    """Reduce to a scalar by halving, so that the order of a sum is fixed."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        vector, half = arguments[0], kind.count // 2
+        while half:
+            lower, upper = list(range(half)), list(range(half, 2 * half))
+            vector = emit(
+                builder, _shuffle(builder, vector, lower), _shuffle(builder, vector, upper)
+            )
+            half //= 2
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return kind.dtype(kind), generate
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    """Only `contract` is allowed of fast-math: a product and a sum may fuse, nothing reorders."""
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+
+
+def _choose(builder: Any, a: Any, b: Any, less: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), less, otherwise)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return _choose(builder, b, a, a, b)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return _choose(builder, a, b, a, b)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def operation(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(_arithmetic(instruction), a, b)
+
+    def implementation(a: Any, b: Any) -> Any:
+        return operation(a, b)
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def _(a: Any, b: Any) -> Any:
+        return implementation if isinstance(a, _Lanes) or isinstance(b, _Lanes) else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: _Lanes) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(kind).as_pointer())
+
+
+def loader(size: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        """`size` bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
+        kind = _Lanes(array.dtype, 8 * size // array.dtype.bitwidth)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, kind), align=1)
+
+        return (kind(array, offset), generate) if array.layout == "C" else None
+
+    return load
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, value), 1)
+
+    return types.none(array, offset, value), generate
+
+
+@intrinsic
+def full_like(_: Any, like: Any, value: Any) -> Any:
+    return _lanewise(lambda builder, like, value: value, like, value)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(_larger, a, b)
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, less: Any, otherwise: Any) -> Any:
+    """`np.where(a < b, less, otherwise)`."""
+    return _lanewise(_choose, a, b, less, otherwise)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    return _across(_arithmetic("fadd"), value)
+
+
+@intrinsic
+def largest(_: Any, value: Any) -> Any:
+    return _across(_larger, value)
+
+
+@intrinsic
+def smallest(_: Any, value: Any) -> Any:
+    return _across(_smaller, value)
+
+
+def _exp2_series(bits: int) -> list[float]:
+    """Coefficients of 2^r on [-½, ½]: Taylor's, economised to the degree that the type needs."""
+    taylor = np.cumprod(np.log(2) / np.arange(1, 16))  # of (2^r − 1) / r, so that 2^0 is exactly 1
+    series = np.polynomial.Polynomial(taylor).convert([-0.5, 0.5], np.polynomial.Chebyshev)
+    shortened = series.truncate(5 if bits == 32 else 11).convert(kind=np.polynomial.Polynomial)
+    return [1.0, *map(float, shortened.coef)]
+
+
+@intrinsic
+def exp2(_: Any, x: Any) -> Any:
+    """2^min(x, 0) = 2^whole · 2^r: the first factor is written straight into the exponent bits."""
+    bits = x.dtype.bitwidth
+    # float32 stops at 2^-60, so that no product with it is a slow subnormal; float64 reaches 0.
+    mantissa, bias, floor = (23, 127, -60.0) if bits == 32 else (52, 1023, -1023.0)
+
+    def emit(builder: Any, value: Any) -> Any:
+        def constant(number: float, kind: Any = value.type) -> Any:
+            return ir.Constant(kind, [number] * x.count)
+
+        value = _smaller(builder, _larger(builder, value, constant(floor)), constant(0.0))
+        rounder = constant(1.5 * 2**mantissa + bias)  # adding it leaves no room for a fraction
+        rounded = builder.fadd(value, rounder)
+        r = builder.fsub(value, builder.fsub(rounded, rounder))
+        *rest, power = map(constant, _exp2_series(bits))
+        for coefficient in reversed(rest):
+            power = _arithmetic("fmul")(builder, power, r)
+            power = _arithmetic("fadd")(builder, power, coefficient)
+        integers = ir.VectorType(ir.IntType(bits), x.count)
+        exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa, integers))
+        return builder.fmul(power, builder.bitcast(exponent, value.type))
+
+    return _lanewise(emit, x)
