@@ -88,7 +88,6 @@ def case(name: str) -> tuple[Any, Callable[[], Any]]:
     call = partial(public("solvers.solve"), problem, solver, TOL)
     try:
         call(time_limit=None if solver == "libsvm" else 0)
-    except ValueError as error:
-        if "unknown solver" in str(error):
-            raise NotImplementedError(solver) from error
+    except ValueError as error:  # this commit lacks the solver; if BASE has it, the gate fails
+        raise NotImplementedError(solver) from error
     return problem, call

@@ -1,8 +1,10 @@
 """The containers that kernels work on, and the checks that let data into them."""
 
 import math
+import sys
+from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,23 @@ def whole(name: str, value: Any, least: int) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name} must be a whole number ≥ {least}, not {value!r}")
     return int(value)
+
+
+def is_frame(X: Any) -> bool:
+    pandas = sys.modules.get("pandas")  # slow to import, and no DataFrame exists without it
+    return pandas is not None and isinstance(X, pandas.DataFrame)
+
+
+@runtime_checkable
+class Shaped(Protocol):
+    """An array of any library."""
+
+    @property
+    def ndim(self) -> int: ...
+
+
+def is_table(X: Any) -> bool:
+    return isinstance(X, Shaped) and X.ndim == 2
 
 
 def as_vectors(X: Any) -> Items:
@@ -53,11 +72,11 @@ def as_vectors(X: Any) -> Items:
 
 def as_objects(items: Any, kinds: Any = object, what: str = "items") -> Array:
     """A one-dimensional array of arbitrary items, each an instance of `kinds`."""
-    if isinstance(items, str) or not hasattr(items, "__iter__"):
+    if isinstance(items, str) or not isinstance(items, Iterable):
         raise ValueError(f"this kernel takes a list of {what}, not one {type(items).__name__}")
     if sparse.issparse(items):
-        items = items.toarray()
-    elif getattr(items, "ndim", 1) == 2:  # a table: its rows, or the cells of its only column
+        items = dense(items)
+    elif is_table(items):  # its rows, or the cells of its only column
         items = np.asarray(items)
         items = items[:, 0] if items.shape[1] == 1 and items.dtype.kind in "OUT" else items
     objects = np.fromiter(items, dtype=object)

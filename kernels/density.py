@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -11,6 +11,21 @@ from .base import Kernel
 from .gram.linear import LinearGram
 from .gram.operator import Gram
 from .vector import Linear
+
+
+@runtime_checkable
+class DensityModel(Protocol):
+    def score_samples(self, X: Array) -> Array: ...
+
+
+@runtime_checkable
+class MixtureModel(DensityModel, Protocol):
+    def predict_proba(self, X: Array) -> Array: ...
+
+
+@runtime_checkable
+class FittedModel(Protocol):
+    n_features_in_: int
 
 
 @dataclass(frozen=True)
@@ -22,7 +37,7 @@ class _Generative(Kernel):
     mercer = True
 
     def __post_init__(self) -> None:
-        if not hasattr(self.model, "score_samples"):
+        if not isinstance(self.model, DensityModel):
             from sklearn.mixture import GaussianMixture
 
             components = whole("model (if not a scikit-learn density model)", self.model, 1)
@@ -34,7 +49,7 @@ class _Generative(Kernel):
 
     @property
     def fitted(self) -> bool:
-        return hasattr(self.model, "n_features_in_")
+        return isinstance(self.model, FittedModel)
 
     def fit(self, X: Any, y: Any = None, weights: Array | None = None) -> Self:
         from sklearn.base import clone
@@ -88,7 +103,7 @@ class Mixture(_Generative):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not hasattr(self.model, "predict_proba"):
+        if not isinstance(self.model, MixtureModel):
             raise ValueError("the mixture kernel needs a model with components, as GaussianMixture")
 
     def log_features(self, X: Array) -> Array:

@@ -73,16 +73,16 @@ class _Lookup(Gram):
         self.matrix, self.A, self.B = read_only(A.matrix), A.rows, B.rows
 
     def tile(self, rows: Array, columns: Array) -> Array:
-        return _gather(self.matrix, self.A[rows], self.B[columns])
+        out = np.empty((len(rows), len(columns)))
+        _gather(self.matrix, self.A[rows], self.B[columns], out)
+        return out
 
     def diagonal(self) -> Array:
         return self.matrix[self.A, self.B]
 
 
 @jit
-def _gather(matrix: Array, rows: Array, columns: Array) -> Array:
-    out = np.empty((len(rows), len(columns)))
+def _gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     for a, i in enumerate(rows):
         for b, j in enumerate(columns):
             out[a, b] = matrix[i, j]
-    return out

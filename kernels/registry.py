@@ -8,13 +8,19 @@ from importlib.metadata import entry_points
 from typing import Any
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> str:
-    """A message for a name that is not among `known`, with the nearest one that is."""
+def nearest(name: object, known: Iterable[str]) -> str | None:
+    """The known name that this one may be a misspelling of."""
     by_case = {option.lower(): option for option in known}
     near = difflib.get_close_matches(str(name).lower(), by_case, n=1)
-    if near:
-        return f"unknown {what} {name!r}; did you mean {by_case[near[0]]!r}?"
-    return f"unknown {what} {name!r}; choose from {', '.join(by_case.values())}"
+    return by_case[near[0]] if near else None
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """A message for a name that is not among `known`, with the nearest one that is."""
+    known = list(dict.fromkeys(known))
+    if near := nearest(name, known):
+        return f"unknown {what} {name!r}; did you mean {near!r}?"
+    return f"unknown {what} {name!r}; choose from {', '.join(known)}"
 
 
 class Registry:

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .arrays import Items, as_objects
 from .base import Kernel
@@ -27,7 +28,11 @@ class Subsets(Kernel):
     mercer = True
 
     def items(self, X: Any) -> Items:
-        if getattr(X, "ndim", 1) == 2 and getattr(X, "dtype", np.dtype(object)).kind == "f":
+        if (
+            (isinstance(X, np.ndarray) or sparse.issparse(X))
+            and X.ndim == 2
+            and X.dtype.kind == "f"
+        ):
             raise ValueError("the subsets kernel takes sets or texts, not rows of numbers")
         items = as_objects(X, Collection, "sets or texts")
         return as_objects(frozenset(words(x) if isinstance(x, str) else x) for x in items)

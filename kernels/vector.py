@@ -188,6 +188,7 @@ class _Radial(_Scaled):
 
     mercer = True
     power: ClassVar[int]
+    _given = ""  # which of the two was given
 
     def __post_init__(self) -> None:
         if (self.sigma is None) == (self.gamma is None):
@@ -204,8 +205,7 @@ class _Radial(_Scaled):
             object.__setattr__(self, "gamma", 1 / (self.power * sigma**self.power))
 
     def parameters(self) -> dict[str, Any]:
-        given = vars(self)["_given"]
-        return {given: getattr(self, given)}
+        return {"sigma": self.sigma} if self._given == "sigma" else {"gamma": self.gamma}
 
     def fit(self, X: Any, y: Any = None, weights: Array | None = None) -> Self:
         if isinstance(self.sigma, str):

@@ -2,7 +2,9 @@
 
 from marginlab.kernels import Gram
 
+from . import moved
 from .check import check_solver
+from .errors import Declined
 from .estimators.classifiers import SVC, NuSVC
 from .estimators.novelty import OneClassSVM
 from .estimators.regressors import SVR, NuSVR
@@ -10,7 +12,8 @@ from .estimators.ridge import KernelRidge
 from .estimators.tuned import SVCCV
 from .files.libsvm_model import export_libsvm
 from .files.model_file import load_model, save_model
-from .interface import Declined, Solver
+from .interface import Solver
+from .problems.base import Solution
 from .problems.certificate import Certificate, certify
 from .problems.dual_qp import DualQP
 from .problems.formulations import (
@@ -21,9 +24,10 @@ from .problems.formulations import (
     Problem,
     Regression,
 )
-from .problems.solution import Solution
-from .registry import register_solver, solve
+from .problems.least_squares import LeastSquares
+from .registry import register_solver
 from .ridge.loo import leave_one_out
+from .training import solve
 
 __all__ = [
     "SVC",
@@ -35,6 +39,7 @@ __all__ = [
     "DualQP",
     "Gram",
     "KernelRidge",
+    "LeastSquares",
     "Novelty",
     "NuClassification",
     "NuRegression",
@@ -54,3 +59,5 @@ __all__ = [
     "save_model",
     "solve",
 ]
+
+moved.register()

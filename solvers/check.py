@@ -1,22 +1,25 @@
 """The contract that every solver keeps, as a check that users can run on theirs."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
 
 from marginlab.kernels import Gaussian, Linear
+from marginlab.kernels.items import checksum
 
-from .interface import Declined, Solver
-from .problems.certificate import certify
+from .errors import Declined
+from .interface import Solver, run
+from .problems.base import Problem, Solution
+from .problems.certificate import Certificate, certify, close_tolerance
 from .problems.formulations import (
     Classification,
     Novelty,
     NuClassification,
     NuRegression,
-    Problem,
     Regression,
 )
-from .registry import make_solver, solve
+from .registry import make_solver
 
 
 def _problems() -> Iterator[Problem]:
@@ -36,30 +39,40 @@ def _problems() -> Iterator[Problem]:
 def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
     """Raise AssertionError unless the solver declines, or solves, each of a dozen small problems.
 
-    A solution must be feasible, have converged, leave the data as it was, and have a certificate
-    that bears this out: a violation of at most twice `tol`, which allows for a peer's float32, and
-    a gap that shows the bias to be right.
+    A solution must leave the data as it was, and have a certificate that bears out its status. If
+    it converged, that is a violation of at most twice `tol`, which allows for a peer's float32, and
+    the right bias. If it is approximate, any `dual_coef` must be feasible.
     """
     solver, solved = make_solver(solver), 0
-    for problem in _problems():
-        before = problem.X.copy()
+    for given, problem in zip(_problems(), copy.deepcopy(list(_problems()))):
         try:
-            solution = solve(problem, solver, tol)
+            solution = run(solver, given, tol, None)
         except Declined:
             continue
         except ValueError as error:
             raise AssertionError(f"{solver.name} on {problem}: {error}") from error
-        certificate, solved = certify(problem, solution), solved + 1
-        broken = {
-            "it changed the data": not np.array_equal(before, problem.X),
-            "its solution is not feasible": not certificate.feasible,
-            f"it ended as {solution.status}": solution.status != "converged",
-            f"it claims convergence at a violation of {certificate.kkt:.2g}": certificate.kkt
-            > 2 * tol,
-            f"its gap is {certificate.gap:.2g}, so its bias is wrong": certificate.gap > 50 * tol,
-        }
-        for fault, found in broken.items():
-            if found:
-                raise AssertionError(f"{solver.name} on {problem}: {fault}")
+        if _state(given) != _state(problem):
+            raise AssertionError(f"{solver.name} on {problem}: it changed the data")
+        if fault := _fault(solution, certify(problem, solution), tol):
+            raise AssertionError(f"{solver.name} on {problem}: {fault}")
+        solved += 1
     if not solved:
         raise AssertionError(f"{solver.name} declined every problem")
+
+
+def _state(problem: Problem) -> tuple[object, ...]:
+    return repr(problem), *map(checksum, (problem.X, problem.targets, problem.weights))
+
+
+def _fault(solution: Solution, found: Certificate, tol: float) -> str | None:
+    if solution.status == "approximate":
+        return None if solution.dual_coef is None or found.feasible else "dual_coef is not feasible"
+    if not found.feasible:
+        return "its solution is not feasible"
+    if solution.status != "converged":
+        return f"it ended as {solution.status}"
+    if found.kkt > 2 * tol:
+        return f"it claims convergence at a violation of {found.kkt:.2g}"
+    if found.gap > 50 * tol or found.bias_error > close_tolerance(tol):
+        return f"its bias is wrong: the gap is {found.gap:.2g}, bias_error {found.bias_error:.2g}"
+    return None

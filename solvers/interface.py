@@ -4,23 +4,18 @@ import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import parallel_map, serial_blas
 
+from .errors import Declined
+from .problems.base import STATUSES, Problem, Solution, restated
 from .problems.dual_qp import EPSILON, DualQP
-from .problems.formulations import Problem
-from .problems.solution import STATUSES, Solution
-
-if TYPE_CHECKING:
-    from .problems.task import Task
-
-
-class Declined(ValueError):
-    """A solver cannot take this problem, and the message says why."""
+from .problems.least_squares import LeastSquares
+from .problems.task import Task
 
 
 class Clock:
@@ -47,6 +42,7 @@ class Solver(ABC):
         interruptible: False if it cannot watch the clock. A study then kills it at the limit.
         gram_only: True if it reads the data only through the Gram operator and may be called from
             several threads. Class pairs and folds then share one operator, and run side by side.
+        distributions: Installed packages that do its work. A study runs it again after an upgrade.
     """
 
     name: ClassVar[str]
@@ -54,6 +50,7 @@ class Solver(ABC):
     remark: ClassVar[str] = ""
     interruptible: ClassVar[bool] = True
     gram_only: ClassVar[bool] = False
+    distributions: ClassVar[tuple[str, ...]] = ()
 
     def declines(self, problem: Problem) -> str | None:
         """The reason why this solver cannot take the problem, if there is one."""
@@ -69,7 +66,7 @@ class Solver(ABC):
         """`solve`, given feasible coefficients that are probably close. Most ignore them."""
         return self.solve(problem, tol, time_limit)
 
-    def solve_task(self, task: "Task", tol: float, time_limit: float | None) -> list[Solution]:
+    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
         """One solution for each of the task's two-class problems, within one time limit."""
         clock = Clock(time_limit)
 
@@ -79,7 +76,7 @@ class Solver(ABC):
         indices = range(len(task.parts))
         if not self.gram_only or len(indices) == 1:
             return list(map(part, indices))
-        # Tiny problems spend their time in Python, where two threads only get in each other's way.
+        # Tiny problems spend their time in Python, where two threads only contend for the GIL.
         tiny = task.pairwise and len(task.weights) < 100 * len(task.classes)
         with serial_blas:
             return list(map(part, indices)) if tiny else parallel_map(part, indices)
@@ -92,15 +89,19 @@ def run(
     if reason := solver.declines(problem):
         raise Declined(f"{solver.name} declines: {reason}")
     solution = solver.solve_from(problem, tol, limit, start)
+    check_answer(solver, solution, len(problem.weights))
+    return restated(solution, problem) if isinstance(solution.problem, LeastSquares) else solution
+
+
+def check_answer(solver: Solver, solution: Solution, rows: int) -> None:
     if not isinstance(solution, Solution) or solution.status not in STATUSES:
         raise ValueError(f"{solver.name} must return a Solution with a status among {STATUSES}")
-    if (shape := np.shape(solution.coef)) != problem.weights.shape:
-        raise ValueError(
-            f"{solver.name} gave coef of shape {shape} for {len(problem.weights)} rows"
-        )
-    if not (np.isfinite(solution.coef).all() and math.isfinite(solution.bias)):
-        raise ValueError(f"{solver.name} returned NaN or infinity")
-    return solution
+    dual = {} if solution.dual_coef is None else {"dual_coef": solution.dual_coef}
+    for name, values in ({"coef": solution.coef} | dual).items():
+        if (shape := np.shape(values)) != (rows,):
+            raise ValueError(f"{solver.name} gave {name} of shape {shape} for {rows} rows")
+        if not (np.isfinite(values).all() and math.isfinite(solution.bias)):
+            raise ValueError(f"{solver.name} returned NaN or infinity")
 
 
 @dataclass

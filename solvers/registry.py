@@ -1,19 +1,13 @@
-"""Solvers by name, and the two calls that run them."""
+"""Solvers by name."""
 
 import dataclasses
 from typing import Any
 
-from marginlab.kernels.arrays import positive
-from marginlab.kernels.compute.threads import use_threads
 from marginlab.kernels.registry import Registry
 
-from .interface import Solver, run
-from .models.fitted import Fit
+from .interface import Solver
 from .peers.libsvm import LibSVM
 from .peers.onedal import OneDAL
-from .problems.formulations import Problem
-from .problems.solution import Solution
-from .problems.task import Task
 from .qp.dual import QP
 from .qp.primal import PrimalQP
 from .ridge.cg import RidgeCG
@@ -39,28 +33,5 @@ def make_solver(solver: Any, **options: Any) -> Solver:
     return dataclasses.replace(solver, **options) if options else solver  # type: ignore[type-var]
 
 
-def _limits(tol: float, time_limit: float | None) -> tuple[float, float | None]:
-    if time_limit is not None:
-        time_limit = positive("time_limit", time_limit, zero=True, infinite=True)
-    return positive("tol", tol), time_limit
-
-
-def solve(
-    problem: Problem,
-    solver: str | Solver = "smo",
-    tol: float = 1e-3,
-    time_limit: float | None = None,
-    *,
-    threads: int | None = None,
-    **options: Any,
-) -> Solution:
-    """Solve a problem to a KKT violation of `tol`, within `time_limit` seconds.
-
-    `options` are the solver's own. A solver that cannot take the problem raises `Declined`.
-    """
-    with use_threads(threads):
-        return run(make_solver(solver, **options), problem, *_limits(tol, time_limit))
-
-
-def train(task: Task, solver: Solver, tol: float, time_limit: float | None) -> Fit:
-    return Fit(task, solver.solve_task(task, *_limits(tol, time_limit)))
+def is_built_in(solver: Solver) -> bool:
+    return type(solver) in SOLVERS.own.values()

@@ -1,5 +1,8 @@
 import ast
-import importlib
+import graphlib
+import importlib.util
+import inspect
+import json
 import re
 import subprocess
 import sys
@@ -7,26 +10,60 @@ import sys
 import pytest
 
 from helpers import ROOT, SAMPLES, needs_program
+from marginlab.experiments.results.columns import COLUMNS
+
+PACKAGES = ["kernels", "solvers", "experiments"]
 
 
-@pytest.mark.parametrize(
-    ("package", "later"), [("kernels", {"solvers", "experiments"}), ("solvers", {"experiments"})]
-)
-def test_imports_run_one_way(package, later):
-    names = set()
-    for path in (ROOT / package).rglob("*.py"):
+def import_graph(root):
+    """What each module imports of the project, in functions and for types too."""
+    paths = [path for top in PACKAGES for path in (root / top).rglob("*.py")]
+    names = {p: ".".join(["marginlab", *p.relative_to(root).with_suffix("").parts]) for p in paths}
+    graph = {name.removesuffix(".__init__"): set() for name in names.values()}
+    for path, name in names.items():
+        imported = graph[name.removesuffix(".__init__")]
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names |= {f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names}
-    assert names
-    assert not [name for name in names if later & set(name.split("."))]
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names} & {*graph}
+            elif isinstance(node, ast.ImportFrom):
+                relative = "." * node.level + (node.module or "")
+                home = importlib.util.resolve_name(relative, name.rpartition(".")[0])
+                targets = (f"{home}.{alias.name}" for alias in node.names)
+                imported |= {target if target in graph else home for target in targets} & {*graph}
+    return graph
 
 
-def test_every_released_name_is_still_exported():
-    for line in (SAMPLES / "names.txt").read_text().split():
+def test_imports_run_one_way():
+    graph = import_graph(ROOT)
+    assert "marginlab.kernels" in graph["marginlab.solvers"]
+    for module, imported in graph.items():
+        layer = PACKAGES.index(module.split(".")[1])
+        assert all(PACKAGES.index(name.split(".")[1]) <= layer for name in imported), module
+
+
+def test_there_is_no_import_cycle(tmp_path):
+    graphlib.TopologicalSorter(import_graph(ROOT)).prepare()
+    (tmp_path / "solvers").mkdir()
+    (tmp_path / "solvers" / "a.py").write_text("from . import b")
+    (tmp_path / "solvers" / "b.py").write_text("def f():\n    from marginlab.solvers.a import x")
+    with pytest.raises(graphlib.CycleError):
+        graphlib.TopologicalSorter(import_graph(tmp_path)).prepare()
+
+
+def test_every_released_name_keeps_its_arguments_and_members():
+    for line, released in json.loads((SAMPLES / "interface-v1.json").read_text()).items():
         module, _, name = line.rpartition(".")
         assert name in importlib.import_module(module).__all__
-        assert getattr(importlib.import_module(module), name)
+        thing = getattr(importlib.import_module(module), name)
+        arguments = released["arguments"] and list(inspect.signature(thing).parameters)
+        assert arguments[: len(released["arguments"])] == released["arguments"], line
+        assert {*released["members"]} <= {*dir(thing)}, line
+
+
+def test_the_manual_lists_each_column_with_its_meaning():
+    page = (ROOT / "docs" / "results.md").read_text("utf-8")
+    table = "".join(f"| `{name}` | {column.meaning} |\n" for name, column in COLUMNS.items())
+    assert table in page
 
 
 def test_help_imports_nothing_heavy():
@@ -51,10 +88,11 @@ def test_the_manuals_python_runs(page, tmp_path, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
     if page.name == "extending.md":  # its solver gets as far as the paper's table
-        table = next(tmp_path.glob("runs/*/tables/time.tex")).read_text()
+        table = (tmp_path / "runs/mine/tables/time.tex").read_text()
         assert "projected-gradient" in table
         assert "failed" not in table
-        assert "dag" not in table
+        assert not re.search("dag|refuted|unfinished", table)
+        assert "approximate" in (tmp_path / "runs/subsample/tables/time.tex").read_text()
 
 
 def test_the_manuals_studies_are_valid(tmp_path, cli):

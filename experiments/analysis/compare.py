@@ -8,9 +8,11 @@ import pandas as pd
 from marginlab.kernels.arrays import positive
 
 from ..results.table import Run
-from .summary import CELL, FINISHED, STATUSES, by
+from ..results.verdict import VERDICTS
+from ..results.words import listing, violation_text
+from .summary import CELL, TASK_WORDS, by, with_standing
 
-TRIAL = [*CELL, "problem", "split", "fold"]
+TRIAL = [*CELL, "split", "fold"]
 ENOUGH_REPEATS = 3
 
 
@@ -45,6 +47,9 @@ def compare(old: Run, new: Run, tolerances: Tolerances) -> Comparison:
     """Trials are matched by their settings and solver's label, whatever the code's version."""
     before, after = _over_repeats(old.results), _over_repeats(new.results)
     pairs = before.merge(after, "outer", TRIAL, suffixes=("_old", ""))
+    for name in TASK_WORDS:
+        pairs[name] = pairs[name].where(pairs.repeats.notna(), pairs[f"{name}_old"])
+    pairs = pairs.sort_values([*TASK_WORDS, *TRIAL])
     common = pairs[pairs.repeats.notna() & pairs.repeats_old.notna()]
     if not (common.status_old != "skipped").any():
         raise ValueError(
@@ -56,15 +61,18 @@ def compare(old: Run, new: Run, tolerances: Tolerances) -> Comparison:
 
 
 def _over_repeats(results: pd.DataFrame) -> pd.DataFrame:
-    results = results.assign(
-        status=pd.Categorical(results.status, STATUSES, ordered=True),
+    results = with_standing(results).assign(
         score=results.accuracy.fillna(results.r2),
+        squared=results.loss == "squared",
         method=results.solver + " " + results.options.fillna(""),
     )
     trials = by(results, TRIAL).agg(
         status=("status", "max"),
-        message=("message", "first"),
-        kkt=("kkt", "max"),
+        verdict=("verdict", "max"),
+        multiple=("multiple", "max"),
+        squared=("squared", "any"),
+        **{name: (name, "all") for name in ("timed", "scored")},
+        **{name: (name, "first") for name in (*TASK_WORDS, "message")},
         score=("score", "mean"),
         fastest=("fit_seconds", "min"),
         slowest=("fit_seconds", "max"),
@@ -72,24 +80,42 @@ def _over_repeats(results: pd.DataFrame) -> pd.DataFrame:
         data=("data_hash", "first"),
         method=("method", "first"),
     )
-    return trials.reset_index().astype({"status": object})
+    return trials.reset_index().astype({"status": object, "verdict": object})
 
 
 def _problems(pair: pd.Series, tolerances: Tolerances) -> Iterator[str]:
+    scored_before, timed_before = pair.scored_old is True, pair.timed_old is True
     if pd.isna(pair.status):
         yield "vanished"
-    elif pair.status == "failed" or (pair.status_old in FINISHED and pair.status not in FINISHED):
+    elif pair.status == "failed" or (scored_before and pd.isna(pair.verdict) and not pair.scored):
         yield f"{pair.status}: {pair.message}"
-    elif pair.status_old in FINISHED:
-        if pair.kkt_old <= pair.tol and not pair.kkt <= pair.tol:
-            yield f"lost its certificate: KKT violation {pair.kkt:.2g}, tol {pair.tol:g}"
-        if pair.score < pair.score_old - tolerances.accuracy - 1e-12:
-            yield f"lost accuracy: from {pair.score_old:.4f} to {pair.score:.4f}"
+    elif _verdict_is_worse(pair):
+        yield _lost(pair)
+    if scored_before and pair.score < pair.score_old - tolerances.accuracy - 1e-12:
+        yield f"lost accuracy: from {pair.score_old:.4f} to {pair.score:.4f}"
+    if timed_before and pair.squared is True and not pair.squared_old:
+        yield "solves least squares now, and not the SVM"
+    if scored_before and pair.scored is True and pair.timed == timed_before:
         enough = min(pair.repeats, pair.repeats_old) >= ENOUGH_REPEATS
         ratio = tolerances.slowdown or (1.3 if enough else 2.0)
         noise = max(pair.slowest_old, pair.fastest_old + tolerances.seconds)
         if pair.fastest > max(ratio * pair.fastest_old, noise):
             yield f"slowed {pair.fastest / pair.fastest_old:.2f}×"
+
+
+def _verdict_is_worse(pair: pd.Series) -> bool:
+    if pair.verdict not in VERDICTS:
+        return False
+    if pair.verdict_old not in VERDICTS:
+        return pair.verdict == "refuted"
+    return VERDICTS.index(pair.verdict) > VERDICTS.index(pair.verdict_old)
+
+
+def _lost(pair: pd.Series) -> str:
+    if pd.isna(pair.multiple) or pair.status in ("time_limit", "infeasible"):
+        return f"{pair.status}: {pair.message}"
+    change = f"{pair.verdict}, {violation_text(pair.multiple)}"
+    return f"lost its certificate: {change}" if pair.timed_old is True else change
 
 
 def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
@@ -99,6 +125,8 @@ def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
         )
         if before != after:
             yield f"The {what} differ: {'; '.join(before)} against {'; '.join(after)}."
+    if len(refuted := common.label[(common.verdict_old == "refuted")].unique()):
+        yield f"The old run's refuted results are not compared: {listing(refuted)}."
     if any(run.results.shared.isin([True]).any() for run in (old, new)):
         yield "Some trials shared their machine with others, so their times are noisy."
     if len(

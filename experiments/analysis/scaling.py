@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .summary import FINISHED, by
+from ..results.verdict import score_counts
+from .summary import by
 
-SERIES = ["dataset", "setting", "tol"]
 LEEWAY = 0.25  # an exponent this close to the expected order agrees with it
 
 
@@ -51,8 +51,8 @@ def superscript(order: float) -> str:
 
 
 def finished_sizes(trials: pd.DataFrame, column: str) -> pd.DataFrame:
-    """One solver's trials with their `M`, at the sizes at which none was cut short."""
-    done = trials.assign(done=trials.status.isin(FINISHED) & (trials[column] > 0))
+    """One solver's trials with their `M`, at the sizes at which all of them count."""
+    done = trials.assign(done=score_counts(trials) & (trials[column] > 0))
     sizes = by(done, ["size"])
     return done.assign(M=sizes.n_train.transform("mean"))[sizes.done.transform("all")]
 
@@ -77,8 +77,9 @@ def power_law(trials: pd.DataFrame, column: str = "fit_seconds") -> PowerLaw | N
 def series(results: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """The trials of each sweep over two sizes or more."""
     sized = results[results["size"].notna()]
-    for _, trials in by(sized[by(sized, SERIES)["size"].transform("nunique") > 1], SERIES):
-        yield trials
+    for _, trials in by(sized, ["size_sweep"]):
+        if trials["size"].nunique() > 1:
+            yield trials
 
 
 def dimension_sweeps(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -1,11 +1,14 @@
 """Comparing methods over several data sets, as Demšar (2006) recommends.
 
-`scores` has data sets down and methods across, and higher is better.
+`scores` has data sets down and methods across, and higher is better. The usual χ², F and normal
+approximations fail on a few data sets or methods (his section 3.2.2), so each p here comes from the
+statistic's own distribution when all methods are equal.
 """
 
+import functools
 import math
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -15,31 +18,91 @@ from marginlab.kernels.arrays import Array
 
 ALPHA = 0.05
 FEWEST_DATA_SETS = 5
+MOST_ENUMERATED = 100_000  # outcomes at any step of an exact distribution
+PERMUTATIONS = 19_999  # drawn at random where there would be more
+MOST_EXACT_PAIRS = 300  # for Wilcoxon's test, whose normal approximation is good long before
 
 
 @dataclass(frozen=True)
 class Friedman:
-    """Mean ranks, Friedman's χ², Iman and Davenport's F with its p, and Nemenyi's difference."""
+    """Mean ranks, Friedman's χ², Iman and Davenport's F, and Nemenyi's critical difference.
+
+    Attributes:
+        p: The chance of so large a χ², and so of so large an F, among equal methods.
+        exact: False if p is from random permutations.
+        least_p: What p would be if every data set gave the same order.
+    """
 
     ranks: pd.Series
     chi_squared: float
     F: float
     p: float
     critical_difference: float
+    exact: bool
+    least_p: float
 
 
 def friedman(scores: pd.DataFrame) -> Friedman:
     N, k = scores.shape
-    ranks = scores.rank(axis=1, ascending=False).mean()
+    each = scores.rank(axis=1, ascending=False)
+    ranks = each.mean()
     chi_squared = 12 * N / (k * (k + 1)) * float(((ranks - (k + 1) / 2) ** 2).sum())
     disagreement = N * (k - 1) - chi_squared
-    if disagreement > 1e-9:
-        F = (N - 1) * chi_squared / disagreement
-        p = float(stats.f.sf(F, k - 1, (k - 1) * (N - 1)))
-    else:  # every data set gives the same order, and the chance of that is known exactly
-        F, p = math.inf, float(math.factorial(k)) ** (1 - N)
+    F = (N - 1) * chi_squared / disagreement if disagreement > 1e-9 else math.inf
+
+    doubled = (2 * each).to_numpy(int)  # ties make halves
+    null = _null_distribution(tuple(sorted(map(tuple, np.sort(doubled, axis=1).tolist()))))
+    p, least_p = (
+        null.tail(null.squares, (table.sum(axis=0) ** 2).sum())
+        for table in (doubled, np.sort(doubled, axis=1))
+    )
+    difference = max(_nemenyi(k, N), (null.critical_range - 0.5) / (2 * N))
+    return Friedman(ranks, chi_squared, F, p, difference, null.exact, least_p)
+
+
+@functools.cache
+def _nemenyi(k: int, N: int) -> float:
     q = stats.studentized_range.ppf(1 - ALPHA, k, np.inf) / math.sqrt(2)
-    return Friedman(ranks, chi_squared, F, p, float(q * math.sqrt(k * (k + 1) / (6 * N))))
+    return float(q * math.sqrt(k * (k + 1) / (6 * N)))
+
+
+@dataclass(frozen=True)
+class _Null:
+    """The methods' sums of doubled ranks, by their sum of squares and their range, with chances."""
+
+    squares: Array
+    ranges: Array
+    chances: Array
+    exact: bool
+
+    def tail(self, statistic: Array, observed: float) -> float:
+        """With random permutations the observed table counts as one more, which keeps p valid."""
+        own = 0.0 if self.exact else 1 / (PERMUTATIONS + 1)
+        return min(float(self.chances[statistic >= observed].sum()) + own, 1.0)
+
+    @functools.cached_property
+    def critical_range(self) -> int:
+        """The least range that equal methods reach at most ALPHA of the time."""
+        return next(r for r in range(self.ranges.max() + 2) if self.tail(self.ranges, r) <= ALPHA)
+
+
+@functools.lru_cache(maxsize=16)
+def _null_distribution(rows: tuple[tuple[int, ...], ...]) -> _Null:
+    """Among equal methods, every order of a data set's ranks is as likely as any other."""
+    k = len(rows[0])
+    chances: Array = np.ones(1)
+    sums, exact = np.zeros((1, k), int), True
+    for row in rows:
+        if len(sums) * math.factorial(k) > MOST_ENUMERATED:
+            rng, exact = np.random.default_rng(0), False
+            sums = sum(rng.permuted(np.tile(row, (PERMUTATIONS, 1)), axis=1) for row in rows)  # type: ignore[assignment]
+            chances = np.full(PERMUTATIONS, 1 / (PERMUTATIONS + 1))
+            break
+        orders = np.array(list(permutations(row)))
+        outcomes = np.sort((sums[:, None] + orders).reshape(-1, k))  # which is which never matters
+        sums, index = np.unique(outcomes, axis=0, return_inverse=True)
+        chances = np.bincount(index.ravel(), np.repeat(chances / len(orders), len(orders)))
+    return _Null((sums**2).sum(axis=1), np.ptp(sums, axis=1), chances, exact)
 
 
 def wilcoxon(differences: Array) -> tuple[float, float, float]:
@@ -47,8 +110,16 @@ def wilcoxon(differences: Array) -> tuple[float, float, float]:
     differences = np.round(differences, 12)  # so that equal differences tie
     ranks = stats.rankdata(np.abs(differences))
     plus = float(ranks @ (np.sign(differences) + 1) / 2)
-    p = stats.wilcoxon(differences, zero_method="zsplit").pvalue if differences.any() else 1.0
-    return plus, float(ranks.sum()) - plus, float(p)
+    minus, doubled = float(ranks.sum()) - plus, (2 * ranks[differences != 0]).astype(int)
+    if len(doubled) > MOST_EXACT_PAIRS:
+        return plus, minus, float(stats.wilcoxon(differences, zero_method="zsplit").pvalue)
+    # SciPy's exact distribution allows no ties. This is that of the sum with random signs.
+    chances = np.zeros(doubled.sum() + 1)
+    chances[0] = 1.0
+    for rank in doubled:
+        chances = (chances + np.roll(chances, rank)) / 2
+    smaller = min(round(2 * ranks[sign * differences > 0].sum()) for sign in (1, -1))
+    return plus, minus, min(2 * float(chances[: smaller + 1].sum()), 1.0)
 
 
 def holm(p: Array) -> Array:
@@ -58,24 +129,33 @@ def holm(p: Array) -> Array:
     return np.minimum(corrected, 1.0)
 
 
-def pairwise(scores: pd.DataFrame) -> pd.DataFrame:
+def pairwise(scores: pd.DataFrame, omnibus: Friedman) -> pd.DataFrame:
+    """Wilcoxon's test on each pair. A pair `differs` only if Friedman's test found that some do."""
     rows = [
         (a, b, *wilcoxon((scores[a] - scores[b]).to_numpy())) for a, b in combinations(scores, 2)
     ]
     tests = pd.DataFrame(rows, columns=["first", "second", "plus", "minus", "p"])
-    return tests.assign(holm=holm(tests.p.to_numpy()))
+    corrected = holm(tests.p.to_numpy())
+    return tests.assign(holm=corrected, differs=(corrected < ALPHA) & (omnibus.p < ALPHA))
+
+
+def data_sets_needed(methods: int) -> int:
+    """The fewest on which one pair can differ after Holm's correction, by winning them all."""
+    return math.floor(math.log2(2 * math.comb(methods, 2) / ALPHA)) + 1
 
 
 def by_data_set(scores: pd.DataFrame) -> pd.DataFrame:
-    """Tasks on one data set are not independent, so they become one row: their mean.
-
-    A method that is absent from most tasks is left out, and then any task that lacks a method.
-    """
-    complete = scores.loc[:, scores.notna().mean() > 0.5].dropna()
-    return complete.groupby(level="dataset").mean()
+    """Tasks on one data set are not independent, so they become one row: their mean."""
+    return _complete(scores).groupby(level="dataset").mean()
 
 
 def performance_ratios(times: pd.DataFrame) -> pd.DataFrame:
     """Dolan and Moré's (2002) ratio of each time to the best on its task; infinite if unsolved."""
-    times = times.loc[:, times.notna().mean() > 0.5].dropna()
+    times = _complete(times)
     return times.div(times.min(axis=1), axis=0).fillna(np.inf)
+
+
+def _complete(scores: pd.DataFrame) -> pd.DataFrame:
+    """Without any method that is absent from most tasks, and then any task that lacks one."""
+    scores = scores.dropna(how="all")
+    return scores.loc[:, scores.notna().mean() > 0.5].dropna()

@@ -1,21 +1,17 @@
 """From trials to cells. A task is what was asked; a cell is one solver's trials on one task."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-TASK = ["dataset", "setting", "tol", "size"]
-CELL = [*TASK, "label"]
-FINISHED = ("converged", "stalled")
-STATUSES = [*FINISHED, "skipped", "infeasible", "time_limit", "failed"]  # from best to worst
-MEASURES = [
-    *("accuracy", "train_accuracy", "balanced_accuracy", "f1", "auc", "rmse", "r2"),
-    *("n_support", "n_free", "n_bound", "margin", "dual_objective", "kkt", "gap"),
-    *("iterations", "kernel_evaluations", "fit_seconds", "predict_seconds", "peak_mb"),
-]
+from ..results.columns import COLUMNS, KEYS, MEASURES, STATUSES, Kind
+from ..results.table import EXTRA
+from ..results.verdict import VERDICTS, score_counts, time_counts, violation
+
+CELL = ["task", "label"]
+TASK_WORDS = ["dataset", "setting", "tol", "size"]  # what a task is shown as
 
 
 def by(table: pd.DataFrame, keys: list[str]) -> Any:
@@ -23,59 +19,82 @@ def by(table: pd.DataFrame, keys: list[str]) -> Any:
     return table.groupby(keys, sort=False, dropna=False)
 
 
-def solved(rows: Any) -> Any:
-    """Trials or cells whose time counts: a solver that gives up is not thereby fast."""
-    return (rows.status == "converged") | ((rows.status == "stalled") & (rows.kkt <= rows.tol))
+def with_standing(results: pd.DataFrame) -> pd.DataFrame:
+    """The trials with what each counts for, and with `max` giving the worst status and verdict.
+
+    Columns:
+        timed, scored: Its time, and its accuracy, may be set against others'.
+        finished: It has figures to show, whether or not they count.
+        multiple: Its violation, as a multiple of tol.
+    """
+    return results.assign(
+        timed=time_counts(results),
+        scored=score_counts(results),
+        finished=results.status.isin(["converged", "approximate", "stalled"])
+        | time_counts(results),
+        multiple=[violation(row) / row.tol for row in results[list(COLUMNS)].itertuples()],
+        status=pd.Categorical(results.status, STATUSES, ordered=True),
+        verdict=pd.Categorical(results.verdict, VERDICTS, ordered=True),
+    )
+
+
+def least_squares(results: pd.DataFrame) -> pd.Series:
+    """Which trials are by a solver that solves least squares, though they may have no answer."""
+    return (results.loss == "squared").groupby(results.label).transform("any")
+
+
+def another_problem(results: pd.DataFrame) -> pd.Series:
+    """Which trials solved least squares, on a task where others solved the SVM."""
+    squared = least_squares(results)
+    svm = ~squared & (results.status != "skipped")
+    return squared & svm.groupby(results.task).transform("any")
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """One row a cell: means over its trials, the worst `kkt` and status, and `*_sd`.
+    """One row a cell: means over its trials, the worst errors and verdict, and `*_sd`.
 
-    A cell has figures only if all its trials finished, since a mean over the lucky ones would
+    A cell has figures, or counts, only if all its trials do, since a mean over the lucky ones would
     flatter it. `bound` is the time after which it was stopped.
     """
-    results = results.assign(
-        status=pd.Categorical(results.status, STATUSES, ordered=True),
+    results = with_standing(results).assign(
+        another_problem=another_problem(results),
         bound=results.time_limit.where(results.status == "time_limit"),
         shared=results.shared.isin([True]),
-        dimension=pd.to_numeric(results.get("dimension", np.nan), errors="coerce"),
+        dimension=pd.to_numeric(results.get(f"{EXTRA}dimension", np.nan), errors="coerce"),
     )
     groups = by(results, CELL)
     cells = groups[[*MEASURES, "n_train", "n_features", "dimension"]].mean()
-    worst = ["status", "kkt", "gap", "bound", "shared"]
+    cells["dual_objective"] = groups.dual_objective.mean(skipna=False)
+    worst = [name for name in MEASURES if COLUMNS[name].kind is Kind.ERROR]
+    worst += ["status", "verdict", "multiple", "another_problem", "bound", "shared"]
     cells[worst] = groups[worst].max()
-    same = ["solver", "problem", "width", "C", "select", "message"]
+    cells[["timed", "scored", "finished"]] = groups[["timed", "scored", "finished"]].all()
+    same = [*TASK_WORDS, *KEYS, "solver", "problem", "width", "C", "select", "message"]
     cells[same] = groups[same].first()
     cells["fit_seconds_sd"] = groups.fit_seconds.std()
     varying = ["accuracy", "rmse", "n_support", "iterations"]  # by fold, but not by repeat
     folds = by(results, [*CELL, "split", "fold"])[varying].mean().reset_index()
     cells[[f"{name}_sd" for name in varying]] = by(folds, CELL)[varying].std().to_numpy()
-    cells = cells.reset_index().astype({"status": str})
-    cells["finished"] = cells.status.isin(FINISHED)
+    cells = cells.reset_index().astype({"status": str, "verdict": object})
     cells.loc[~cells.finished, MEASURES] = np.nan
     return cells.assign(
-        certified=cells.kkt <= cells.tol,
-        score=cells.accuracy.fillna(cells.r2),
-        task=by(cells, TASK).ngroup(),
+        score=cells.accuracy.fillna(cells.r2).where(cells.scored),
+        position=by(cells, ["task"]).ngroup(),
+        best_of=1,
     )
 
 
-def grids(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each full sweep of σ × C with three tasks or more, and what its tasks have in common."""
-    rest = [
-        re.sub(r", C=[^,]*", "", setting.replace(f" {width}", "", 1))
-        for setting, width in zip(cells.setting, cells.width)
-    ]
-    asked = cells.assign(rest=rest)[~cells["select"].isin([True])]
-    for (_, common, *_), grid in by(asked, ["dataset", "rest", "tol", "size"]):
+def grids(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Each full sweep of σ × C with three tasks or more."""
+    for _, grid in by(cells[~cells["select"].isin([True])], ["grid_sweep"]):
         if 3 <= grid.task.nunique() == len(set(grid.width.fillna(""))) * len(set(grid.C.fillna(0))):
-            yield common, grid
+            yield grid
 
 
 def headline(cells: pd.DataFrame) -> pd.DataFrame:
     """The cells with each grid cut to its best task, and `best_of` to say from how many."""
-    cells, beaten = cells.assign(best_of=1), []
-    for _, grid in grids(cells):
+    cells, beaten = cells.copy(), []
+    for grid in grids(cells):
         scores = by(grid, ["task"]).score.mean()
         if scores.notna().any():
             cells.loc[grid.index, "best_of"] = len(scores)
@@ -86,30 +105,37 @@ def headline(cells: pd.DataFrame) -> pd.DataFrame:
 def comparable_times(results: pd.DataFrame) -> pd.DataFrame:
     """Solvers across, and a row for each task on each kind of machine, so like meets like.
 
-    A solver that ran but did not solve it has an infinite time; one that did not run has none.
+    A solver that ran but did not solve it has an infinite time; one that did not run has none. Nor
+    has one that never meant to: an approximation, or least squares beside an SVM.
     """
-    ran = results[results.status != "skipped"]
+    exact = results.label[time_counts(results)].unique()
+    approximates = results.label.isin({*results.label[results.verdict == "approximate"]} - {*exact})
+    ran = results[(results.status != "skipped") & ~approximates & ~another_problem(results)]
     ran = ran.assign(
-        seconds=ran.fit_seconds.where(solved(ran), np.inf),
-        size=ran["size"].fillna(0),
-        machine=ran.machine.fillna(""),
+        seconds=ran.fit_seconds.where(time_counts(ran), np.inf), machine=ran.machine.fillna("")
     )
-    times = by(ran, [*TASK, "machine", "label"]).seconds.mean().unstack("label")
+    times = by(ran, ["dataset", "task", "machine", "label"]).seconds.mean().unstack("label")
     return times[ran.label.unique()]
 
 
 def speedups(results: pd.DataFrame, baseline: str) -> pd.DataFrame:
-    """Tasks down and solvers across: the baseline's time over each one's, where both finished."""
-    times = comparable_times(results).replace(np.inf, np.nan)
+    """Tasks down and solvers across: the baseline's time over each one's, on the same problem."""
+    squared = least_squares(results)
+    alike = results[squared == squared[results.label == baseline].any()]
+    times = comparable_times(alike).replace(np.inf, np.nan)
     if baseline not in times:
-        return times.iloc[:0].droplevel("machine")
+        return pd.DataFrame()
     logs = np.log(times.rdiv(times[baseline], axis=0))
-    return np.exp(logs.groupby(level=TASK).mean())
+    return np.exp(logs.groupby(level="task").mean())
 
 
 def baseline_of(results: pd.DataFrame, asked: str | None) -> str:
-    """The label that speed-ups are against: the study's choice, else LIBSVM, else the first."""
-    for column, name in (("label", asked), ("solver", asked), ("solver", "libsvm")):
+    """The label that speed-ups are against.
+
+    It is the study's choice, else LIBSVM, else the first solver that solves the problem.
+    """
+    for column, name in (("given_label", asked), ("solver", asked), ("solver", "libsvm")):
         if len(found := results.label[results[column] == name]):
             return str(found.iloc[0])
-    return str(asked or results.label.iloc[0])
+    solving = results.label[time_counts(results) & ~another_problem(results)]
+    return str(asked or pd.concat([solving, results.label]).iloc[0])

@@ -12,14 +12,16 @@ import numpy as np
 from numba.core import event
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from marginlab.kernels import Gaussian, Kernel, Laplacian, Polynomial, Sigmoid
-from marginlab.kernels.arrays import Items
+from marginlab.kernels.arrays import Items, is_frame
 from marginlab.kernels.named import make_kernel
 from marginlab.kernels.registry import parameters_of, unknown
 from marginlab.solvers import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, load_model, save_model
-from marginlab.solvers.estimators.columns import preparation
+from marginlab.solvers.estimators.columns import Columns, preparation
 from marginlab.solvers.files.model_file import split_pipeline
+from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset
 from ..data.formats import read_files
@@ -68,13 +70,13 @@ def estimator_for(problem: str, **settings: Any) -> Any:
 
 
 def tuner_for(data: Dataset, kernel: Kernel, folds: int, **settings: Any) -> SVCCV:
-    if data.problem != "classification":
+    if not PROBLEMS[data.problem].classifies:
         raise ValueError(f"{data.name} is a regression; tune it with a study's `select`")
     if folds > len(data.y):
         raise ValueError(f"{len(data.y)} rows cannot make {folds} folds")
     settings["kernel"] = kernel
     if isinstance(kernel, Gaussian | Laplacian | Polynomial | Sigmoid):  # by name, γ is searched
-        fixed = {key: getattr(kernel, key) for key in ("degree", "coef0") if hasattr(kernel, key)}
+        fixed = {key: v for key, v in kernel.parameters().items() if key in ("degree", "coef0")}
         settings |= {"kernel": kernel.name, **fixed}
     return SVCCV(cv=folds_of(data.y, True, folds, 0), **settings)
 
@@ -92,9 +94,8 @@ def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path
     once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
     save_model(pipeline, path)
-    measure = {"novelty": None, "regression": "R²"}.get(
-        estimator._kind.removeprefix("nu-"), "accuracy"
-    )
+    kind = PROBLEMS[estimator._kind]
+    measure = "accuracy" if kind.classifies else "R²" if kind.regresses else None
     score = f"; training {measure} {pipeline.score(data.X, data.y):.4f}" if measure else ""
     return (
         f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}\n"
@@ -109,7 +110,7 @@ def predictions(file: str, path: Path) -> list[Any]:
     steps, last = split_pipeline(model)
     first = steps[0] if steps else last
     names = list(getattr(first, "feature_names_in_", ()))
-    layout = getattr(last, "layout_", None) or {"format": "any"}
+    layout = last.layout_ or {"format": "any"}
     if names and "columns" not in layout:  # fitted in Python, on a DataFrame
         layout = {"format": "table", "columns": dict.fromkeys(names, True)}
     X = (
@@ -120,9 +121,9 @@ def predictions(file: str, path: Path) -> list[Any]:
     if sparse.issparse(X) and last.model_.machine.kernel.takes_vectors:
         return _predict_any_width(X, steps, last).tolist()
     if (
-        hasattr(X, "columns")
+        is_frame(X)
         and not X.isna().any(axis=None)
-        and not (names or getattr(first, "fills_", None))
+        and not (names or (isinstance(first, Columns) and first.fills_))
     ):
         X = X.to_numpy()
     return model.predict(X).tolist()
@@ -150,4 +151,4 @@ def _predict_any_width(X: Items, steps: list[Any], last: Any) -> Any:
 
 
 def _needs_dense(step: Any) -> bool:
-    return hasattr(step, "min_") or getattr(step, "with_mean", False)
+    return isinstance(step, MinMaxScaler) or (isinstance(step, StandardScaler) and step.with_mean)

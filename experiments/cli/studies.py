@@ -25,16 +25,16 @@ def run(
 ) -> None:
     """Run a study and write its report. Run it again to resume, or to add trials."""
     try:
-        from ..results.words import counted, trial_line
+        from ..results.identity import trial_lines
+        from ..results.words import counted
         from ..running.runner import out_folder, run_plan, shortfalls
         from ..study.plan import make_plan
         from ..study.read import read_study
 
         plan = make_plan(read_study(study, allow_plugins))
         if dry_run:
-            sys.stdout.writelines(
-                f"{trial_line(trial.settings)}\n" for trial in plan.trials.values()
-            )
+            lines = trial_lines([trial.settings for trial in plan.trials.values()])
+            sys.stdout.writelines(f"{line}\n" for line in lines)
             print(counted(len(plan.trials), "trial"), file=sys.stderr)
             return
         out = out_folder(plan, out)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.arrays import Array, Items, is_frame
+from marginlab.kernels.items import is_graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +38,7 @@ class Dataset:
     def __post_init__(self) -> None:
         if not self.problem and self.y is not None:
             fractional = self.y.dtype.kind == "f" and (self.y % 1 != 0).any()
-            vars(self)["problem"] = "regression" if fractional else "classification"
+            object.__setattr__(self, "problem", "regression" if fractional else "classification")
 
     @property
     def features(self) -> int | None:
@@ -48,7 +49,7 @@ class Dataset:
         """A hash of the values, which does not depend on how the file spelled them."""
         digest = hashlib.sha256()
         for part in (self.X, self.y, self.X_test, self.y_test):
-            digest.update(repr(getattr(part, "shape", None)).encode())
+            digest.update(repr(None if part is None else part.shape).encode())
             for chunk in _chunks(part):
                 digest.update(chunk)
         return digest.hexdigest()[:16]
@@ -64,7 +65,7 @@ def _chunks(part: Any) -> Any:
         return []
     if sparse.issparse(part):
         return [part.data, part.indices.astype(np.int64), part.indptr.astype(np.int64)]
-    if hasattr(part, "columns"):
+    if is_frame(part):
         return [part.to_csv(index=False).encode()]
     if part.dtype.kind in "fiub":
         return [np.ascontiguousarray(part, float)]
@@ -72,13 +73,13 @@ def _chunks(part: Any) -> Any:
 
 
 def _plain(item: Any) -> Any:
-    if hasattr(item, "adjacency"):
+    if is_graph(item):
         return list(item.nodes(data="label")), list(item.edges)
     return sorted(item, key=repr) if isinstance(item, set | frozenset) else item
 
 
 def take(X: Items, rows: Array | slice) -> Items:
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    return X.iloc[rows] if is_frame(X) else X[rows]
 
 
 def as_targets(values: Array) -> Array:

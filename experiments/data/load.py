@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels.arrays import whole
-from marginlab.kernels.registry import unknown
+from marginlab.kernels.registry import nearest
 
 from .catalogue import BUNDLED, CATALOGUE, bundled, find_entry, find_file
 from .dataset import Dataset, take
@@ -77,15 +77,10 @@ def find_path(name: Source, folder: Source = ".") -> Path:
             return path
     if found := find_file(os.fspath(name)):
         return found
-    hint = unknown("data set", os.fspath(name), [*GENERATORS, *BUNDLED, *CATALOGUE])
-    raise ValueError(
-        f"there is no file {here}"
-        + (
-            f"; {hint}"
-            if "did you mean" in hint
-            else ", and no data set of that name; see `marginlab list datasets`"
-        )
-    )
+    hint = ", and no data set of that name; see `marginlab list datasets`"
+    if near := nearest(os.fspath(name), [*GENERATORS, *BUNDLED, *CATALOGUE]):
+        hint = f"; unknown data set {os.fspath(name)!r}; did you mean {near!r}?"
+    raise ValueError(f"there is no file {here}{hint}")
 
 
 def _first_rows(data: Dataset, rows: int | None, X: str, y: str) -> Dataset:

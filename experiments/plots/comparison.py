@@ -6,29 +6,46 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..analysis.statistics import Friedman, performance_ratios
+from ..analysis.statistics import ALPHA, Friedman, performance_ratios
 from ..analysis.summary import by, comparable_times, summarise
+from ..results.columns import heading
+from ..results.table import judged
+from ..results.verdict import score_counts
 from ..results.words import number, task_names
-from .style import AXIS_NAMES, GREY, axes, legend, logarithmic, plain, styles
+from .style import GREY, axes, legend, logarithmic, plain, styles
 
 
 def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each solver's time on each task. An arrow is a trial that ran out of time."""
-    cells = summarise(results)
-    cells = cells[cells.fit_seconds.notna() | cells.bound.notna()]
+    """Each solver's time on each task. An arrow is a time-out; a refuted result is not drawn."""
+    cells = summarise(judged(results))
+    cells = cells[cells.scored | (cells.bound.notna() & ~cells.finished)]
     names = task_names(cells, brief=True)
     ax, looks = axes(ax, (6.4, 1.5 + 0.35 * len(names))), styles(cells)
     place = cells.task.map({task: k for k, task in enumerate(names)})
     for (label,), own in by(cells, ["label"]):
         look: dict[str, Any] = looks[label] | {"ls": "", "ms": 8}
-        ax.plot(own.fit_seconds, place[own.index], label=plain(label), **look)
-        ax.plot(own.bound, place[own.index], color=look["color"], ls="", marker="$→$", ms=12)
+        ax.plot(own.fit_seconds, place[own.index], label=_described(label, own), **look)
+        ax.plot(
+            own.bound.where(~own.finished),
+            place[own.index],
+            color=look["color"],
+            ls="",
+            marker="$→$",
+            ms=12,
+        )
     ax.set_yticks(range(len(names)), [plain(name, 45) for name in names.values()])
-    ax.set(xlabel=AXIS_NAMES["fit_seconds"], ylim=(len(names) - 0.5, -0.5))
+    ax.set(xlabel=heading("fit_seconds"), ylim=(len(names) - 0.5, -0.5))
     ax.yaxis.grid(alpha=0.3)
     logarithmic(ax, "x")
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     return ax
+
+
+def _described(label: str, cells: pd.DataFrame) -> str:
+    """A solver's name in a legend, with why its time is not that of the exact SVM, if it is not."""
+    if cells.another_problem.any():
+        return plain(f"{label} (least squares)")
+    return plain(f"{label} (approximate)" if (cells.verdict == "approximate").any() else label)
 
 
 def plot_heatmap(
@@ -38,9 +55,14 @@ def plot_heatmap(
     limits: tuple[float, float] | None = None,
 ) -> Axes:
     """One solver's mean of a column over σ × C. `limits` fixes the range of the colours."""
-    ax, asked = axes(ax), results.fillna({"width": "", "C": 0})
-    grid = asked[column].where(asked.status.isin(["converged", "stalled"]))
-    grid = grid.groupby([asked.width, asked.C]).mean().unstack().reindex(asked.width.unique())
+    ax, asked = axes(ax), judged(results).fillna({"width": "", "C": 0})
+    grid = results[column].set_axis(asked.index).where(score_counts(asked))
+    grid = (
+        grid.groupby([asked.width, asked.C])
+        .mean(skipna=False)
+        .unstack()
+        .reindex(asked.width.unique())
+    )
     image = ax.imshow(grid, cmap="cividis", aspect="auto", origin="lower")
     image.set_clim(*(limits or image.get_clim()))
     for axis, names in ((ax.xaxis, [f"{C:.3g}" for C in grid]), (ax.yaxis, list(grid.index))):
@@ -57,13 +79,14 @@ def plot_heatmap(
             ax.text(
                 col, row, number(column, value), ha="center", va="center", color=ink, size="small"
             )
-    ax.set(xlabel="C", title=AXIS_NAMES.get(column, column))
+    ax.set(xlabel="C", title=heading(column))
     return ax
 
 
 def plot_profile(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Dolan and Moré's profile: the share of tasks solved within τ times the best solver's time."""
-    ax, looks, ratios = axes(ax), styles(results), performance_ratios(comparable_times(results))
+    ax, looks = axes(ax), styles(results)
+    ratios = performance_ratios(comparable_times(judged(results)))
     end = 1.5 * np.nan_to_num(ratios.to_numpy(), posinf=1).max(initial=1.5)
     for label, own in ratios.items():
         tau = np.r_[1, np.sort(own[np.isfinite(own)]), end]
@@ -78,11 +101,13 @@ def plot_profile(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def plot_gap(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Time against the certified duality gap, from a sweep of `tol` on one task."""
-    ax, cells = axes(ax), summarise(results).sort_values("tol")
+    ax, cells = axes(ax), summarise(judged(results)).sort_values("tol")
     for label, look in styles(results).items():
         own = cells[cells.label == label]
-        ax.plot(own.gap.abs().clip(lower=1e-16), own.fit_seconds, label=plain(label), **look)
-    ax.set(xlabel="certified relative gap", ylabel=AXIS_NAMES["fit_seconds"])
+        ax.plot(
+            own.gap.abs().clip(lower=1e-16), own.fit_seconds, label=_described(label, own), **look
+        )
+    ax.set(xlabel="certified relative gap", ylabel=heading("fit_seconds"))
     logarithmic(ax)
     ax.invert_xaxis()
     legend(ax)
@@ -94,7 +119,7 @@ def plot_ranks(test: Friedman, ax: Axes | None = None) -> Axes:
     ax, ranks, CD = axes(ax, (6.4, 2.6)), test.ranks.sort_values(), test.critical_difference
     count, reached, depth = len(ranks), 0, 0.0
     for first, rank in enumerate(ranks):
-        last = int((ranks < rank + CD).sum()) - 1
+        last = int((ranks < rank + CD).sum() if test.p < ALPHA else count) - 1
         if last > max(first, reached):
             reached, depth = last, depth + 0.3
             ax.plot([rank - 0.03, ranks.iloc[last] + 0.03], [depth, depth], color="black", lw=4)

@@ -27,7 +27,9 @@ def plot_convergence(
         violations.append(progress.violation)
 
     violations.append(certify(problem, solve(problem, solver, tol, callback=record, **options)).kkt)
-    name = ", ".join(map(str, [getattr(solver, "name", solver), *options.values()]))
+    name = ", ".join(
+        map(str, [solver if isinstance(solver, str) else solver.name, *options.values()])
+    )
     colour = CLASSES[len(ax.lines) % len(CLASSES)]
     ax.plot(steps, violations, color=colour, lw=1, label=f"{plain(name)}: {steps[-1]:,} updates")
     ax.set(yscale="log", xlabel="pair updates", ylabel="KKT violation")

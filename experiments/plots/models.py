@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from sklearn.base import is_classifier
 
 from marginlab.kernels import Gaussian
 from marginlab.kernels.arrays import Array, as_vectors, dense
 from marginlab.solvers import Classification, Solution, solve
+from marginlab.solvers.estimators.base import KernelEstimator
 
 from .style import BLUE, CLASSES, GREY, RED, axes, legend
 
@@ -23,7 +25,9 @@ KINDS = {  # of support vector, by the row's place
 
 def _solution_of(model: Any) -> Solution | None:
     """An estimator keeps its solutions until it is saved."""
-    found = [model] if isinstance(model, Solution) else getattr(model, "solutions_", [])
+    if isinstance(model, Solution):
+        return model
+    found = model.solutions_ if isinstance(model, KernelEstimator) and model._training else []
     return found[0] if len(found) == 1 else None
 
 
@@ -56,7 +60,7 @@ def plot_boundary(model: Any, X: Any = None, y: Any = None, ax: Axes | None = No
     """
     ax, solution = axes(ax, (5.2, 4.6)), _solution_of(model)
     if solution is None:
-        X, classes = _points(X, 2), getattr(model, "classes_", [-1, 1])
+        X, classes = _points(X, 2), model.classes_ if is_classifier(model) else [-1, 1]
         u, v, codes = _over_plane(lambda Z: np.searchsorted(classes, model.predict(Z)), X)
         colours = ListedColormap([CLASSES[k % len(CLASSES)] for k in range(len(classes))])
         ax.contourf(u, v, codes, np.arange(len(classes) + 1) - 0.5, cmap=colours, alpha=0.15)
@@ -65,7 +69,7 @@ def plot_boundary(model: Any, X: Any = None, y: Any = None, ax: Axes | None = No
         X, y = (trained, solution.problem.targets) if X is None else (_points(X, 2), y)
         u, v, f = _over_plane(solution.decision_function, np.vstack([X, trained]))
         ax.contourf(u, v, f, [-1e300, 0, 1e300], colors=CLASSES[:2], alpha=0.12)
-        levels = [-1, 0, 1] if hasattr(solution.problem, "classes") else [0]
+        levels = [-1, 0, 1] if solution.problem.classifies else [0]
         lines = ["dashed" if level else "solid" for level in levels]
         ax.contour(
             u,
@@ -93,7 +97,7 @@ def plot_boundary(model: Any, X: Any = None, y: Any = None, ax: Axes | None = No
 def plot_tube(model: Any, ax: Axes | None = None) -> Axes:
     """A regression on one feature with its ε-tube. `model` is a solution or a fitted estimator."""
     ax, solution = axes(ax), _solution_of(model)
-    if solution is None or not solution.problem.name.endswith("regression"):
+    if solution is None or not solution.problem.regresses:
         raise ValueError("plot_tube takes the solution of a regression, or a regressor just fitted")
     problem = solution.problem
     X, y = _points(problem.X, 1), problem.targets

@@ -3,9 +3,11 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..analysis.scaling import SERIES, finished_sizes, power_law, superscript
+from ..analysis.scaling import finished_sizes, power_law, superscript
 from ..analysis.summary import by
-from .style import AXIS_NAMES, GREY, axes, legend, logarithmic, plain, styles
+from ..results.columns import heading
+from ..results.table import judged
+from .style import GREY, axes, legend, logarithmic, plain, styles
 
 GUIDES = {"fit_seconds": (2, 3)}  # M and M² for everything else
 
@@ -18,13 +20,14 @@ def plot_scaling(
     The thick band covers the sizes that the exponent is fitted on. A trial that ran out of time is
     an arrow, a lower bound, and is never fitted. A dotted line is extrapolated.
     """
+    results = judged(results).assign(**{column: results[column].to_numpy()})  # it may be an extra
     sized = results[results["size"].notna() & results.n_train.notna()]
     if not len(sized):
         raise ValueError("these results have no sweep over M; give the study `sizes`")
     ax, looks, largest = axes(ax), styles(sized), results["size"].max()
-    varying = [key for key in SERIES if sized[key].nunique() > 1]
-    for (label, *rest), trials in by(sized, ["label", *varying]):
-        look, name = looks[label], ", ".join(map(str, [label, *rest]))
+    varying = [key for key in ("dataset", "setting", "tol") if sized[key].nunique() > 1]
+    for (label, _), trials in by(sized, ["label", "size_sweep"]):
+        look, name = looks[label], ", ".join(map(str, [label, *trials[varying].iloc[0]]))
         means = finished_sizes(trials, column).groupby("M")[column].mean()
         law = power_law(trials, column)
         if len(means):
@@ -45,9 +48,7 @@ def plot_scaling(
         ax.plot([], [], ":", color=GREY, lw=1, label="extrapolated")
     if column == "fit_seconds" and (sized.status == "time_limit").any():
         ax.plot([], [], ls="", marker="$↑$", ms=10, color=GREY, label="out of time: at least this")
-    ax.set(
-        xscale="log", yscale="log", xlabel="training rows, M", ylabel=AXIS_NAMES.get(column, column)
-    )
+    ax.set(xscale="log", yscale="log", xlabel="training rows, M", ylabel=heading(column))
     _guides(ax, GUIDES.get(column, (1, 2)))
     logarithmic(ax)
     legend(ax, loc="upper left")
@@ -74,7 +75,7 @@ def plot_dimension(cells: pd.DataFrame, crossings: list[float], ax: Axes | None 
         ax.plot(own.D, own.fit_seconds, label=plain(label), **looks[label])
     for D in crossings:
         ax.axvline(D, color=GREY, lw=1, ls="--", label=f"crossing, D ≈ {D:,.0f}")
-    ax.set(xlabel=f"features, D (M = {cells.n_train.max():,.0f})", ylabel=AXIS_NAMES["fit_seconds"])
+    ax.set(xlabel=f"features, D (M = {cells.n_train.max():,.0f})", ylabel=heading("fit_seconds"))
     logarithmic(ax)
     legend(ax)
     return ax

@@ -29,15 +29,6 @@ SOLVERS = {
     "onedal": ("#222222", "p"),
 }
 OTHERS = (("#332288", "*"), ("#882255", "h"), ("#44AA99", "<"), ("#AA4499", ">"), (GREY, "d"))
-AXIS_NAMES = {
-    "fit_seconds": "fit time (s)",
-    "predict_seconds": "prediction time (s)",
-    "peak_mb": "peak memory (MB)",
-    "kernel_evaluations": "kernel evaluations",
-    "n_support": "support vectors",
-    "r2": "R²",
-    "rmse": "RMSE",
-}
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:

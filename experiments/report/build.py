@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 from marginlab.solvers.files.atomic import replacing, write_text
 
 from ..results.table import Run, write_csv
-from . import overview, significance, sweeps
+from . import overview, published, significance, sweeps, verdicts
 from .section import Evidence, Picture, Section
 from .table import Best, as_latex, as_markdown, latex_document
 
 SECTIONS = (  # each gives None if the results do not support it
-    significance.published,
+    verdicts.refuted,
+    published.published,
     overview.overview,
     sweeps.over_grids,
     sweeps.over_sizes,
@@ -25,7 +26,7 @@ SECTIONS = (  # each gives None if the results do not support it
     sweeps.over_tolerances,
     overview.paper_tables,
     significance.across_data_sets,
-    overview.trouble,
+    verdicts.unfinished,
 )
 ROWS_SHOWN = 100  # of a table in the page; its files have all of them
 WRITTEN = ".derived"  # lists the figures and tables, so that outdated ones can be removed

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.compare import Comparison
-from ..analysis.summary import CELL, FINISHED, by
+from ..analysis.summary import CELL, by
 from ..results.words import counted, number, setting_of
 from .table import Table, as_markdown, markdown_text
 
@@ -26,7 +26,9 @@ def comparison_markdown(comparison: Comparison) -> str:
         caption = f"The first {MOST_ROWS}:" if len(worse) > MOST_ROWS else "What got worse:"
         header = ["data set", "setting", "solver", "what happened", "old (s)", "new (s)"]
         parts.append(as_markdown(Table("regressions", caption, header, rows, keys=4)))
-    both = pairs[pairs.status.isin(FINISHED) & pairs.status_old.isin(FINISHED)]
+    both = pairs[
+        pairs.scored.eq(True) & pairs.scored_old.eq(True) & pairs.timed.eq(pairs.timed_old)
+    ]
     logs = np.log(both.fastest / both.fastest_old).groupby(both.label).agg(["size", "mean"])
     rows = [
         [label, f"{count:,}", f"{np.exp(mean):.2f}"] for label, count, mean in logs.itertuples()

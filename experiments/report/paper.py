@@ -1,127 +1,138 @@
 """The tables of a paper: tasks down and solvers across, and every cell's figures in full."""
 
-import math
 from typing import Any
 
 import pandas as pd
 
-from ..analysis.summary import by, solved, speedups
-from ..results.words import number, setting_of, significant
+from ..analysis.summary import speedups
+from ..results.columns import heading
+from ..results.words import listing, number, significant, task_text, violation_text
 from .section import Evidence
 from .table import Best, Table
 
-UNCERTIFIED, SHARED = "†", "‡"
-COLUMNS = {  # each with its heading, and whether the least value is the best
-    "fit_seconds": ("Fit time (s)", True),
-    "accuracy": ("Test accuracy (%)", False),
-    "rmse": ("Test RMSE", True),
-    "n_support": ("Support vectors", True),
-    "iterations": ("Iterations", True),
+CLOSE, SHARED, ANOTHER = "†", "‡", "§"
+TABLES = {  # each with its file's name and its title
+    "fit_seconds": ("time", "Fit time (s)"),
+    "accuracy": ("accuracy", "Test accuracy (%)"),
+    "rmse": ("rmse", "Test RMSE"),
+    "n_support": ("support-vectors", "Support vectors"),
+    "iterations": ("iterations", "Iterations"),
 }
-HEADINGS = {
-    "accuracy": "accuracy (%)",
-    "rmse": "RMSE",
-    "n_support": "SVs",
-    "n_free": "free",
-    "n_bound": "bound",
-    "dual_objective": "objective",
-    "kkt": "KKT",
-    "gap": "gap",
-    "fit_seconds": "fit (s)",
-    "predict_seconds": "predict (s)",
-    "peak_mb": "memory (MB)",
-    "evaluations": "kernel values / M²",
-    "gemm": "% of GEMM rate",
-    "iterations": "iterations",
-}
+COSTS = ("fit_seconds", "iterations")  # of solving, so comparable only on one exact problem
+DERIVED = {"evaluations": "kernel values / M²", "gemm": "% of GEMM rate"}
+
+Cell = Any  # a row of `summarise`, as a named tuple
 
 
-def _entry(cell: Any, column: str, spread: bool = True) -> str:
-    if cell.status == "time_limit" and column == "fit_seconds":
-        return f">{cell.bound:g}"
+def _figure(cell: Cell, column: str) -> str:
     if not cell.finished:
-        return cell.status.replace("time_limit", "–") if column == "fit_seconds" else "–"
-    value, sd = getattr(cell, column), getattr(cell, f"{column}_sd", math.nan)
-    text = number(column, value)
-    if spread and not pd.isna(sd) and (sd or column == "fit_seconds"):
-        places = len(text.partition(".")[2]) if "e" not in text else 6
-        text += f" ± {(100 if column == 'accuracy' else 1) * sd:,.{places}f}"
-    if not cell.certified and (spread or column == "kkt") and not pd.isna(value):
-        text += UNCERTIFIED
-    return text + SHARED * (cell.shared and column == "fit_seconds")
+        if column != "fit_seconds":
+            return "–"
+        return f">{cell.bound:g}" if cell.status == "time_limit" else cell.status
+    value = getattr(cell, column)
+    marks = ANOTHER * (cell.another_problem and column in (*COSTS, "dual_objective"))
+    marks += SHARED * (cell.shared and column == "fit_seconds")
+    return number(column, value) + ("" if pd.isna(value) else marks)
 
 
-def _with_key(caption: str, rows: list[list[str]]) -> str:
+def _entry(cell: Cell, column: str) -> str:
+    """A figure with its spread and, unless it is certified, its verdict."""
+    text, sd = _figure(cell, column), getattr(cell, f"{column}_sd")
+    if pd.isna(getattr(cell, column)):
+        return text
+    if not pd.isna(sd) and (sd or column == "fit_seconds"):
+        digits = text.rstrip(ANOTHER + SHARED)
+        places = len(digits.partition(".")[2]) if "e" not in digits else 6
+        sd *= 100 if column == "accuracy" else 1
+        text = text.replace(digits, f"{digits} ± {sd:,.{places}f}", 1)
+    if cell.verdict == "close":
+        return text + CLOSE
+    return text if cell.timed else f"{text} ({cell.verdict})"
+
+
+def _with_key(caption: str, rows: list[list[str]], cells: pd.DataFrame) -> str:
     meanings = {
-        UNCERTIFIED: "The certificate's KKT violation is above tol.",
+        ANOTHER: "Of least squares, which is another problem than the SVM's.",
         SHARED: "Timed while other trials shared the machine.",
     }
+    close = cells[cells.verdict == "close"].groupby("label", sort=False).multiple.max()
+    if len(close):
+        worst = listing(f"{violation_text(most)} for {label}" for label, most in close.items())
+        meanings[CLOSE] = f"Close to the optimum, but not certified: a violation of up to {worst}."
     used = {mark for row in rows for entry in row[2:] for mark in meanings if mark in entry}
     return " ".join([caption, *(f"{mark} {meanings[mark]}" for mark in sorted(used))])
 
 
-def _winners(task: list[Any], column: str, least: bool) -> set[str]:
-    """The solvers that solved the task, and whose figure prints as the best one does."""
-    figures = {c.label: getattr(c, column) for c in task if not pd.isna(getattr(c, column))}
-    rivals = {c.label: figures[c.label] for c in task if solved(c) and c.label in figures}
-    if len(figures) < 2 or not rivals:
+def _winners(task: list[Cell], column: str) -> set[str]:
+    """The solvers whose figure counts, and prints as the best such figure does."""
+    shown = [cell for cell in task if not pd.isna(getattr(cell, column))]
+    rivals = {
+        cell.label: getattr(cell, column)
+        for cell in shown
+        if (cell.timed and not cell.another_problem if column in COSTS else cell.scored)
+    }
+    if len(shown) < 2 or not rivals:
         return set()
-    best = number(column, (min if least else max)(rivals.values()))
+    best = number(column, (max if column == "accuracy" else min)(rivals.values()))
     return {label for label, value in rivals.items() if number(column, value) == best}
 
 
 def paper_table(evidence: Evidence, column: str) -> Table | None:
-    cells, (heading, least) = evidence.headline, COLUMNS[column]
+    cells, (name, title) = evidence.headline, TABLES[column]
     timed, labels, rows = column == "fit_seconds", list(cells.label.unique()), []
-    gains = speedups(evidence.results, evidence.baseline).to_dict("index") if timed else {}
-    tasks: dict[int, list[Any]] = {}
+    gains = speedups(evidence.results, evidence.baseline) if timed else pd.DataFrame()
+    gains = gains.drop(columns=evidence.baseline, errors="ignore")
+    by_task = gains.to_dict("index")
+    tasks: dict[str, list[Cell]] = {}
     for cell in cells.itertuples():
         tasks.setdefault(cell.task, []).append(cell)
-    for task in tasks.values():
+    for key, task in tasks.items():
         if not timed and all(pd.isna(getattr(cell, column)) for cell in task):
             continue
-        first, winners, entries = task[0], _winners(task, column, least), {}
-        ratios = gains.get(
-            (first.dataset, first.setting, first.tol, 0 if pd.isna(first.size) else first.size), {}
-        )
+        winners, entries = _winners(task, column), dict.fromkeys(labels, "")
         for cell in task:
             text = _entry(cell, column)
-            if cell.label != evidence.baseline and not pd.isna(ratio := ratios.get(cell.label)):
+            if cell.timed and not pd.isna(ratio := by_task.get(key, {}).get(cell.label)):
                 text += f" ({significant(ratio, 2)}×)"
             entries[cell.label] = Best(text) if cell.label in winners else text
-        rows.append(
-            [first.dataset, setting_of(first), *(entries.get(label, "") for label in labels)]
-        )
-    caption = f"{heading}: mean ± sd where there are several trials, with the best in bold."
-    if timed and len(labels) > 1:
+        rows.append([task[0].dataset, task_text(task[0]), *entries.values()])
+    caption = f"{title}: mean ± sd where there are several trials, with the best in bold."
+    if gains.notna().any(axis=None):
         caption += (
             f" In brackets, the speed-up over {evidence.baseline} on the same kind of machine."
         )
-    name = {"fit_seconds": "time", "n_support": "support-vectors"}.get(column, column)
     header = ["data set", "setting", *labels]
-    return Table(name, _with_key(caption, rows), header, rows, keys=2) if rows else None
+    return Table(name, _with_key(caption, rows, cells), header, rows, keys=2) if rows else None
+
+
+def _verdict(cell: Cell) -> str:
+    if pd.isna(cell.verdict) or not (cell.finished or cell.verdict == "unfinished"):
+        return "–"
+    return cell.verdict + f", {violation_text(cell.multiple)}" * (cell.verdict == "close")
 
 
 def cell_table(name: str, caption: str, cells: pd.DataFrame, columns: list[str]) -> Table:
     """A row a cell. A task is named once, and a column that is empty throughout is left out."""
     columns = [c for c in columns if c == "fit_seconds" or cells[c].notna().any()]
     rows, last = [], None
-    for cell in cells.sort_values("task", kind="stable").itertuples():
-        task = ["", ""] if cell.task == last else [cell.dataset, setting_of(cell)]
-        rows.append(
-            [*task, cell.label, *(_entry(cell, column, spread=False) for column in columns)]
-        )
+    for cell in cells.sort_values("position", kind="stable").itertuples():
+        task = ["", ""] if cell.task == last else [cell.dataset, task_text(cell)]
+        rows.append([*task, cell.label, _verdict(cell), *(_figure(cell, c) for c in columns)])
         last = cell.task
-    header = ["data set", "setting", "solver", *(HEADINGS[column] for column in columns)]
-    return Table(name, _with_key(caption, rows), header, rows, keys=3)
+    header = ["data set", "setting", "solver", "verdict"]
+    header += [DERIVED.get(column) or heading(column) for column in columns]
+    return Table(name, _with_key(caption, rows, cells), header, rows, keys=4)
 
 
 def solver_table(name: str, cells: pd.DataFrame) -> Table:
     caption = (
-        "Each solver's mean over folds and repeats; KKT violation and gap are the worst. The "
-        "objective is the maximised dual, and for ridge that of its own least-squares problem."
+        "Each solver's mean over folds and repeats; the verdict, KKT violation and suboptimality "
+        "are the worst. The objective is the maximised dual. Suboptimality bounds how far the "
+        "model's primal objective is above the optimum, relatively."
     )
-    return cell_table(name, caption, cells, list(HEADINGS)[:9])
+    columns = ["accuracy", "rmse", "n_support", "n_free", "n_bound", "dual_objective", "kkt"]
+    distance = "suboptimality" if cells.suboptimality.notna().any() else "gap"
+    return cell_table(name, caption, cells, [*columns, distance, "fit_seconds"])
 
 
 def cost_table(evidence: Evidence) -> Table:
@@ -134,19 +145,9 @@ def cost_table(evidence: Evidence) -> Table:
         gemm=100 * flops / (rate * 1e9) if here else None,
     )
     caption = (
-        "Where the work went. Memory is the rise during the trial. The GEMM share counts two "
+        "Where the work went. Memory is the rise during the fit. The GEMM share counts two "
         f"operations a feature for each kernel value, against the {rate:.0f} GFLOP/s of this "
         "machine's float32 matrix product; skipping zeros can take it past 100."
     )
     columns = ["fit_seconds", "predict_seconds", "iterations", "evaluations", "gemm", "peak_mb"]
     return cell_table("cost", caption, cells, columns)
-
-
-def trouble_table(results: pd.DataFrame) -> Table | None:
-    rest = results[results.status != "converged"].fillna({"message": ""})
-    counts = by(rest, ["dataset", "label", "status", "message"]).size()
-    rows = [[*key, f"{count:,}"] for key, count in counts.items()]
-    header = ["data set", "solver", "status", "reason", "trials"]
-    return (
-        Table("unfinished", "Trials that did not converge.", header, rows, keys=4) if rows else None
-    )

@@ -1,137 +1,120 @@
-"""The sections that weigh evidence: published figures, and tests over several data sets."""
-
-from collections import Counter
+"""The section on whether solvers differ over several data sets, and on what could not be tested."""
 
 import numpy as np
 import pandas as pd
 
 from ..analysis import statistics
-from ..analysis.expectations import Check, check_expectations
+from ..analysis.statistics import ALPHA, FEWEST_DATA_SETS, Friedman
 from ..analysis.summary import by, comparable_times
 from ..plots import plot_profile
 from ..plots.comparison import plot_ranks
-from ..results.words import counted, listing, setting_of
+from ..results.words import counted, listing
 from .section import Evidence, Picture, Section
 from .table import Best, Table
 
 MOST_METHODS = 20  # the pairs of more would fill pages
-
-
-def published(evidence: Evidence) -> Section | None:
-    if not (checks := check_expectations(evidence.run)):
-        return None
-    header = [
-        "data set",
-        "setting",
-        "solver",
-        "figure",
-        "published",
-        "within",
-        "measured",
-        "verdict",
-        "source",
-    ]
-    reasons = list(
-        dict.fromkeys(c.expected["known_mismatch"] for c in checks if c.verdict == "known mismatch")
-    )
-    caption = " ".join(
-        ["Published beside measured.", *(f"({k}) {r}" for k, r in enumerate(reasons, 1))]
-    )
-    table = Table(
-        "published", caption, header, [_row(c, reasons) for c in checks], 4, ("verdict", "source")
-    )
-    counts = listing(
-        f"{count} {verdict}" for verdict, count in Counter(c.verdict for c in checks).items()
-    )
-    return Section(
-        "Published beside measured", [f"Against the published figures: {counts}."], tables=[table]
-    )
-
-
-def _row(check: Check, reasons: list[str]) -> list[str]:
-    cell, expected, verdict = check.cell, check.expected, check.verdict
-    if verdict == "known mismatch":
-        verdict += f" ({reasons.index(expected['known_mismatch']) + 1})"
-    return [
-        *(cell.dataset, setting_of(cell), cell.label, expected["column"]),
-        *(f"{expected['value']:.9g}", f"{expected['within']:g}"),
-        "–"
-        if np.isnan(check.measured)
-        else f"{check.measured:.{9 if check.measured > 50 else 6}g}",
-        Best(verdict) if verdict == "missed" else verdict,
-        expected["source"],
-    ]
+LAST = -1e9  # the score of a solver that did not finish, so that it ties with any other such
 
 
 def across_data_sets(evidence: Evidence) -> Section | None:
     results, section = evidence.results, Section("Across tasks and data sets")
+    if (count := results.label.nunique()) < 2:
+        return None
+    if count > MOST_METHODS:
+        section.notes.append(
+            f"The statistical tests and the profile are left out: they take at most {MOST_METHODS} "
+            f"solvers, and there are {count:,}."
+        )
+        return section
     times = comparable_times(results)
     ratios = statistics.performance_ratios(times)
-    if not 1 < ratios.shape[1] <= MOST_METHODS:
-        return None
-    if len(ratios) >= 3:
+    if len(ratios) >= 3 and ratios.shape[1] > 1:
         caption = (
             "Performance profile (Dolan and Moré): how often each is within τ times the fastest. "
-            "A trial that did not finish never is."
+            "Only a certified or close result ever is."
         )
         section.pictures.append(
             Picture("profile", caption, lambda ax: plot_profile(results, ax[0, 0]))
         )
-    unfinished = np.log(1e9)  # ranks last, and ties with any other that did not finish
-    _tests(section, "time", statistics.by_data_set(-np.log(times).clip(upper=unfinished)))
-    scores = by(evidence.cells, ["dataset", "task", "label"]).score.first().unstack("label")
-    if len(scores := statistics.by_data_set(scores)) >= statistics.FEWEST_DATA_SETS:
-        _tests(section, "accuracy", scores)
+    _tests(section, evidence, "time", (-np.log(times)).clip(lower=LAST))
+    cells = evidence.cells[evidence.cells.status != "skipped"]
+    cells = cells[by(cells, ["task"]).score.transform("count") > 0]
+    if len(cells):
+        scores = cells.set_index(["dataset", "task", "label"]).score.fillna(LAST).unstack("label")
+        _tests(section, evidence, "accuracy", scores[cells.label.unique()])
     return section
 
 
-def _tests(section: Section, what: str, scores: pd.DataFrame) -> None:
-    if len(scores) < statistics.FEWEST_DATA_SETS or scores.shape[1] < 2:
+def _tests(section: Section, evidence: Evidence, what: str, by_task: pd.DataFrame) -> None:
+    results = evidence.results
+    refuted = results.label[results.verdict == "refuted"].unique()
+    scores = statistics.by_data_set(by_task.drop(columns=refuted, errors="ignore"))
+    if len(scores) < FEWEST_DATA_SETS and results.dataset.nunique() < FEWEST_DATA_SETS:
         section.notes.append(
-            f"There are too few data sets for a statistical test: the solvers share "
-            f"{counted(len(scores), 'data set')}, and it needs {statistics.FEWEST_DATA_SETS}."
+            f"The tests of {what} are left out: there are too few data sets. The study has "
+            f"{results.dataset.nunique()}, and they need {FEWEST_DATA_SETS}."
+        )
+        return
+    for label in results.label[~results.label.isin(scores.columns)].unique():
+        reason = "it ran on too few of the tasks"
+        if label in refuted:
+            reason = "it has refuted results"
+        elif label not in by_task and (results.status[results.label == label] != "skipped").any():
+            reason = "it does not solve the exact SVM problem"
+        section.notes.append(f"The tests of {what} leave out {label}: {reason}.")
+    if len(scores) < FEWEST_DATA_SETS or scores.shape[1] < 2:
+        section.notes.append(
+            f"The tests of {what} are left out: they need two solvers that share "
+            f"{FEWEST_DATA_SETS} data sets, and here {counted(scores.shape[1], 'solver')} can be "
+            f"compared on {counted(len(scores), 'data set')}."
         )
         return
     test = statistics.friedman(scores)
-    differ = (
-        f"differ in {what}"
-        if test.p < statistics.ALPHA
-        else f"show no significant difference in {what}"
-    )
-    section.findings.append(
-        f"Over {len(scores)} data sets the solvers {differ} (Friedman's test, p = {test.p:.2g})."
-    )
+    section.findings.append(_finding(test, what, scores))
+    method = "exact" if test.exact else f"from {statistics.PERMUTATIONS:,} random permutations"
     caption = (
         f"Ranks by {what} over {len(scores)} data sets: Friedman's χ² = {test.chi_squared:.2f}, "
-        f"p = {test.p:.2g}. A bar joins solvers that Nemenyi's test cannot tell apart at 5%."
+        f"p = {test.p:.3g} ({method}). A bar joins solvers that cannot be told apart at 5%. "
+        "A solver that did not finish ranks last."
     )
     size = (7.0, 1.4 + 0.25 * scores.shape[1])
     section.pictures.append(
         Picture(f"ranks-{what}", caption, lambda ax: plot_ranks(test, ax[0, 0]), size)
     )
+    section.tables.append(_pairs_table(test, what, scores))
+
+
+def _finding(test: Friedman, what: str, scores: pd.DataFrame) -> str:
+    who = listing(scores.columns) if scores.shape[1] <= 4 else "the solvers"
+    differ = "differ" if test.p < ALPHA else "show no significant difference"
+    sentence = (
+        f"Over {len(scores)} data sets {who} {differ} in {what} "
+        f"(Friedman's test, p = {test.p:.3g})."
+    )
+    if test.least_p >= ALPHA:
+        sentence += (
+            " Too few data sets tell them apart, so significance is impossible: "
+            f"the least p that the test could give is {test.least_p:.3g}."
+        )
+    return sentence
+
+
+def _pairs_table(test: Friedman, what: str, scores: pd.DataFrame) -> Table:
     rows = [
         [
-            first,
-            second,
-            f"{plus:g}",
-            f"{minus:g}",
-            f"{p:.3g}",
-            (Best if holm < statistics.ALPHA else str)(f"{holm:.3g}"),
+            *(pair.first, pair.second, f"{pair.plus:g}", f"{pair.minus:g}", f"{pair.p:.3g}"),
+            (Best if pair.differs else str)(f"{pair.holm:.3g}"),
         ]
-        for first, second, plus, minus, p, holm in statistics.pairwise(scores).itertuples(
-            index=False
-        )
+        for pair in statistics.pairwise(scores, test).itertuples()
     ]
     caption = (
-        f"Wilcoxon's signed-rank test on {what}, with Holm's correction. "
-        "R+ is for the first; bold is under 5%."
+        f"Wilcoxon's signed-rank test on {what}, with Holm's correction. R+ is for the first. "
+        "Bold is under 5%, where Friedman's test is too."
     )
-    section.tables.append(
-        Table(
-            f"wilcoxon-{what}",
-            caption,
-            ["first", "second", "R+", "R−", "p", "corrected p"],
-            rows,
-            2,
+    if len(scores) < (needed := statistics.data_sets_needed(scores.shape[1])):
+        caption += (
+            f" There are too few data sets for any pair to reach that: {scores.shape[1]} solvers "
+            f"need {needed}."
         )
-    )
+    header = ["first", "second", "R+", "R−", "p", "corrected p"]
+    return Table(f"wilcoxon-{what}", caption, header, rows, 2)

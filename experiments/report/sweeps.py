@@ -9,8 +9,9 @@ from ..analysis.scaling import PowerLaw, crossing, dimension_sweeps, power_law, 
 from ..analysis.summary import by, grids
 from ..plots import plot_gap, plot_heatmap, plot_scaling
 from ..plots.scaling import plot_dimension
-from ..plots.style import AXIS_NAMES, plain
-from ..results.words import listing, number, setting_of, significant
+from ..plots.style import plain
+from ..results.columns import heading
+from ..results.words import listing, number, setting_of, significant, task_text
 from .section import Evidence, Picture, Section
 from .table import Table
 
@@ -19,27 +20,27 @@ MOST_PANELS = 4  # solvers in a row of heat maps
 
 def over_grids(evidence: Evidence) -> Section | None:
     section = Section("Over σ and C")
-    found = [(common, grid) for common, grid in grids(evidence.cells) if grid.finished.any()]
-    for k, (common, grid) in enumerate(section.first_few(found, "grids"), 1):
+    found = [grid for grid in grids(evidence.cells) if grid.scored.any()]
+    for k, grid in enumerate(section.first_few(found, "grids"), 1):
         score = "accuracy" if grid.accuracy.notna().any() else "r2"
         columns = [name for name in (score, "n_support") if grid[name].notna().any()]
         columns += ["predict_seconds"] * bool(grid.predict_seconds.median() > 2e-3)
-        labels = list(grid.label[grid.finished].unique()[:MOST_PANELS])
+        labels = list(grid.label[grid.scored].unique()[:MOST_PANELS])
         height = min(1.1 + 0.35 * grid.width.nunique(dropna=False), 3.2)
         draw = partial(_heatmaps, evidence.trials_of(grid), grid, columns, labels)
         size, shape = (1 + 2.9 * len(labels), height * len(columns)), (len(columns), len(labels))
-        caption = f"{grid.dataset.iloc[0]}, {common}."
+        caption = f"{grid.dataset.iloc[0]}, {grid.grid_setting.iloc[0]}."
         section.pictures.append(Picture(f"grid-{k}", caption, draw, size, shape))
-        if k <= 2 and grid[score].notna().any():
+        if k <= 2 and grid.score.notna().any():
             chosen = grid[grid.index.isin(evidence.headline.index)]  # as in the paper's tables
-            best = next(chosen.nlargest(1, score).itertuples())
+            best = next(chosen.nlargest(1, "score").itertuples())
             reached = (
                 f"{number(score, best.score)}% accuracy"
                 if score == "accuracy"
                 else f"R² {best.score:.3f}"
             )
             section.findings.append(
-                f"On {best.dataset} the best cell is {reached} ({best.label}; {setting_of(best)}), "
+                f"On {best.dataset} the best cell is {reached} ({best.label}; {task_text(best)}), "
                 "which is optimistic."
             )
     section.notes.append(
@@ -58,22 +59,20 @@ def _heatmaps(
                 trials[trials.label == label],
                 column,
                 panel,
-                (grid[column].min(), grid[column].max()),
+                (grid[column][grid.scored].min(), grid[column][grid.scored].max()),
             )
-            name = "accuracy (%)" if column == "accuracy" else AXIS_NAMES[column]
-            panel.set_title(f"{plain(label, 24)}: {name}", size="medium")
+            panel.set_title(f"{plain(label, 24)}: {heading(column)}", size="medium")
             panel.label_outer()
 
 
 def over_sizes(evidence: Evidence) -> Section | None:
     section, rows = Section("Scaling with M"), []
     found = [trials for trials in series(evidence.results) if trials.fit_seconds.notna().any()]
-    orders = evidence.run.description["orders"]
     for k, trials in enumerate(found[:100], 1):
         first = next(trials.assign(size=None).itertuples())
         laws = {label: law for (label,), own in by(trials, ["label"]) if (law := power_law(own))}
         rows += [
-            [first.dataset, setting_of(first), label, *_law_entries(law, orders[label])]
+            [first.dataset, setting_of(first), label, *_law_entries(law, evidence.run.order(label))]
             for label, law in laws.items()
         ]
         if laws and k <= 2:
@@ -134,13 +133,12 @@ def _law_entries(law: PowerLaw, order: float) -> list[str]:
 
 
 def over_dimensions(evidence: Evidence) -> Section | None:
-    section = Section("Primal against dual")
-    for k, sweep in enumerate(
-        section.first_few(list(dimension_sweeps(evidence.cells)), "sweeps"), 1
-    ):
+    section, cells = Section("Primal against dual"), evidence.cells
+    cells = cells.assign(fit_seconds=cells.fit_seconds.where(cells.timed))
+    for k, sweep in enumerate(section.first_few(list(dimension_sweeps(cells)), "sweeps"), 1):
         times, crossings = sweep.pivot(index="D", columns="label", values="fit_seconds"), []
         primal = sweep.label[sweep.dimension.notna()].iloc[0]
-        for dual in (label for label in times if evidence.run.description["orders"][label] >= 3):
+        for dual in (label for label in times if evidence.run.order(label) >= 3):
             start = f"At M = {sweep.n_train.max():,.0f}, {primal}"
             if D := crossing(times[primal], times[dual]):
                 crossings.append(D)
@@ -158,7 +156,7 @@ def over_dimensions(evidence: Evidence) -> Section | None:
 
 
 def over_tolerances(evidence: Evidence) -> Section | None:
-    section, keys = Section("Time against certified gap"), ["dataset", "setting", "size"]
+    section, keys = Section("Time against certified gap"), ["tol_sweep"]
     cells = evidence.cells[evidence.cells.gap.notna()]
     found = [sweep for _, sweep in by(cells[by(cells, keys).tol.transform("nunique") > 1], keys)]
     for k, sweep in enumerate(section.first_few(found, "sweeps"), 1):

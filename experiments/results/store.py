@@ -1,6 +1,8 @@
 """The result store: one SQLite file, to which each trial is committed as it ends.
 
 `trials` only grows, apart from retried rows. `plan` and `run` describe the latest study run here.
+Since version 2, an outcome keeps its solver's own figures apart from marginlab's columns. Older
+outcomes are converted as they are read, and never rewritten.
 """
 
 import contextlib
@@ -13,7 +15,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-FILE, VERSION = "store.sqlite", 1
+from .columns import EXTRAS, FORMAT_1, Row
+
+FILE, VERSION = "store.sqlite", 2
 APPLICATION = int.from_bytes(b"mlab")
 SCHEMA = f"""
 BEGIN;
@@ -32,7 +36,7 @@ class Record:
     settings: dict[str, Any]
     data: str
     code: str
-    outcome: dict[str, Any]
+    outcome: Row
 
 
 class Store:
@@ -42,11 +46,12 @@ class Store:
     def begin(self, description: dict[str, Any], cases: Iterable[tuple[int, str]]) -> None:
         with self.db:
             self.db.execute("DELETE FROM plan")
+            self.db.execute(f"PRAGMA user_version = {VERSION}")
             self.db.executemany("INSERT INTO plan (study_case, key) VALUES (?, ?)", cases)
             self.db.execute("INSERT INTO run (description) VALUES (?)", [json.dumps(description)])
 
     def commit(self, record: Record) -> None:
-        settings, outcome = json.dumps(record.settings), json.dumps(record.outcome)
+        settings, outcome = json.dumps(record.settings), json.dumps({EXTRAS: {}} | record.outcome)
         with self.db:
             values = (record.key, settings, record.data, record.code, outcome)
             self.db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?)", values)
@@ -60,7 +65,18 @@ class Store:
 
     def records(self) -> Iterator[Record]:
         for key, settings, data, code, outcome in self.db.execute("SELECT * FROM trials"):
-            yield Record(key, json.loads(settings), data, code, json.loads(outcome))
+            asked, found = json.loads(settings), json.loads(outcome)
+            if not isinstance(found.get(EXTRAS), dict):
+                found = _from_version_1(found, asked["solver"])
+            yield Record(key, asked, data, code, found)
+
+
+def _from_version_1(outcome: Row, solver: str) -> Row:
+    """Whatever was no column then is an extra, even if a column has its name now."""
+    own = {key: value for key, value in outcome.items() if key in FORMAT_1}
+    if "kkt" in own:
+        own["loss"] = "squared" if solver in ("ridge", "ridge-cg") else "svm"
+    return own | {EXTRAS: {key: value for key, value in outcome.items() if key not in FORMAT_1}}
 
 
 @contextlib.contextmanager
@@ -119,7 +135,7 @@ def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
 
 
 def _check(db: sqlite3.Connection, path: Path) -> None:
-    application, version, verdict = (
+    application, version, health = (
         db.execute(f"PRAGMA {name}").fetchone()[0]
         for name in ("application_id", "user_version", "quick_check")
     )
@@ -128,7 +144,7 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
             f"{path} has format version {version}, from a later marginlab; "
             f"this one reads up to version {VERSION}, so upgrade it"
         )
-    if verdict != "ok":
-        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+    if health != "ok":
+        raise sqlite3.DatabaseError(health.splitlines()[-1])
     if application != APPLICATION and db.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise sqlite3.DatabaseError("it is not a marginlab store")

@@ -10,28 +10,19 @@ import pandas as pd
 
 from marginlab.solvers.files.atomic import write_text
 
+from . import identity
+from .columns import COLUMNS, EXTRAS, FORMAT_1, KEYS, Kind, Row, of_kind
 from .store import Record, reading
-from .words import describe, setting_text
+from .verdict import suboptimality, verdict
+from .words import describe
 
-TEXT = ["dataset", "solver", "label", "options", "problem", "kernel", "scale", "status", "message"]
-TEXT += ["setting", "width", "class_weight", "multiclass", "machine", "host", "data_hash", "code"]
-COUNTS = ["n_train", "n_features", "split", "fold", "repeat", "threads", "size", "seed"]
-COUNTS += ["n_support", "n_free", "n_bound", "iterations", "kernel_evaluations"]
-COLUMNS = [
-    *("dataset", "solver", "label", "options", "problem", "kernel", "sigma", "gamma", "C", "nu"),
-    *("epsilon", "tol", "scale", "n_train", "n_features", "split", "fold", "repeat", "threads"),
-    *("status", "message"),
-    *("accuracy", "train_accuracy", "balanced_accuracy", "f1", "auc", "rmse", "r2"),
-    *("n_support", "n_free", "n_bound", "margin", "dual_objective", "kkt", "gap"),
-    *("iterations", "kernel_evaluations", "fit_seconds", "predict_seconds", "peak_mb"),
-    *("setting", "width", "size", "class_weight", "multiclass", "select", "seed", "time_limit"),
-    *("machine", "host", "shared", "data_hash", "code"),
-]
+EXTRA = "extra:"  # before the name of a solver's or kernel's own figure, until it is published
+OURS = "marginlab_"  # before the name of a column that an extra has taken
 
 
 @dataclass(frozen=True)
 class Run:
-    """The latest study in a folder. Tables are indexed by the trials' keys."""
+    """The latest study in a folder. Tables are indexed by the trials' keys, and not `published`."""
 
     description: dict[str, Any]
     results: pd.DataFrame
@@ -42,44 +33,101 @@ class Run:
     def planned(self) -> int:
         return len({key for _, key in self.cases})
 
+    def order(self, label: str) -> float:
+        """The exponent that this solver's time is expected to have."""
+        row, orders = self.results[self.results.label == label].iloc[0], self.description["orders"]
+        return orders.get(row.solver) or orders[row.given_label]  # by label, in format 1
 
-def as_row(record: Record) -> dict[str, Any]:
+
+def _as_row(record: Record) -> Row:
     settings = record.settings
-    asked = settings["parameters"] | settings["grid"]
-    width = {key: asked[key] for key in ("sigma", "gamma") if key in asked}
+    width = {key: value for key, value in settings["parameters"].items() if key in identity.WIDTHS}
     row = {key: value for key, value in settings.items() if key in COLUMNS}
     row |= {
-        key: value
-        for key, value in asked.items()
-        if not isinstance(value, list) and not (key in width and isinstance(value, str))
+        key: v for key, v in (width | settings["grid"]).items() if not isinstance(v, list | str)
     }
     weights = settings["class_weight"]
     row["class_weight"] = None if weights == "none" else json.dumps(weights).strip('"')
-    row |= {"setting": setting_text(settings), "width": " ".join(describe(width))}
-    return row | record.outcome | {"data_hash": record.data, "code": record.code}
+    row |= {"width": " ".join(describe(width)), "data_hash": record.data, "code": record.code}
+    row |= record.outcome
+    extras = kernel_extras(settings["parameters"]) | row.pop(EXTRAS)
+    return row | {EXTRA + name: value for name, value in extras.items()}
 
 
-def as_table(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(list(rows.values()), index=list(rows))
-    table = table.reindex(columns=[*COLUMNS, *sorted(set(table) - set(COLUMNS))])
-    table[TEXT] = table[TEXT].astype(object).where(table[TEXT].notna() & (table[TEXT] != ""))
-    numeric = [name for name in COLUMNS if name not in (*TEXT, "select", "shared")]
+def kernel_extras(parameters: dict[str, Any]) -> Row:
+    """A kernel's plain parameters but its width, which has columns of its own."""
+    return {
+        f"kernel_{key}" if key in FORMAT_1 else key: value
+        for key, value in parameters.items()
+        if isinstance(value, int | float | str) and key not in identity.WIDTHS
+    }
+
+
+def _as_table(records: list[Record]) -> pd.DataFrame:
+    named = identity.names([record.settings for record in records])
+    rows = [_as_row(record) | names for record, names in zip(records, named)]
+    table = _typed(pd.DataFrame(rows, index=[record.key for record in records]))
+    return table.assign(verdict=_verdicts(table), suboptimality=suboptimality(table))
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    known, text = [*COLUMNS, *KEYS], [*of_kind(Kind.TEXT), *KEYS]
+    table = table.reindex(columns=[*known, *sorted(set(table) - set(known))])
+    table[text] = table[text].astype(object).where(table[text].notna() & (table[text] != ""))
+    numeric = [name for name in COLUMNS if name not in of_kind(Kind.TEXT, Kind.FLAG)]
     table[numeric] = table[numeric].apply(pd.to_numeric, errors="coerce")
     return table
+
+
+def _verdicts(table: pd.DataFrame) -> pd.Series:
+    found = pd.Series(map(verdict, table[list(COLUMNS)].itertuples()), table.index, object)
+    return found.where(found.notna())
+
+
+def published(table: pd.DataFrame) -> pd.DataFrame:
+    """The table that users get, in which an extra has its own name.
+
+    If a later column has that name too, the extra keeps it in its own rows, unless they are
+    refuted, and the whole of that column is given again as `marginlab_<name>`.
+    """
+    shown = dict(table[list(COLUMNS)].items())
+    for column in table.columns.drop([*COLUMNS, *KEYS]):
+        name, extra = column.removeprefix(EXTRA), table[column]
+        if name in COLUMNS:
+            if (refuted := extra.where(table.verdict == "refuted")).notna().any():
+                shown[f"solver_{name}"] = refuted
+            shown[OURS + name] = table[name]
+            theirs = extra.notna() & refuted.isna()
+            extra = table[name].astype(object).mask(theirs, extra).infer_objects()
+        shown[name] = extra
+    return pd.DataFrame(shown).reset_index(drop=True)
+
+
+def judged(results: pd.DataFrame) -> pd.DataFrame:
+    """Any table of results, as analyses need it: one that was `published`, by any release."""
+    if set(KEYS) <= set(results):
+        return results
+    ours = {name: results[OURS + name] for name in COLUMNS if OURS + name in results}
+    table = _typed(results.assign(**ours).reset_index(drop=True))
+    # Within a run, these words are as distinct as the settings that a published table lacks.
+    sweep = table.groupby(["dataset", "setting", "tol"], dropna=False).ngroup().astype(str)
+    table = table.assign(size_sweep=sweep, given_label=table.label, verdict=_verdicts(table))
+    by_words = sweep + " " + table["size"].fillna(0).astype(str)
+    return table if "started" in results and "task" in results else table.assign(task=by_words)
 
 
 def read_run(folder: Path) -> Run:
     with reading(folder) as store:
         if (description := store.description()) is None:
             raise ValueError(f"{folder} holds no study yet; run one with `marginlab run`")
-        cases, rows = store.cases(), {record.key: as_row(record) for record in store.records()}
-    current = {key: rows.pop(key) for _, key in cases if key in rows}
-    return Run(description, as_table(current), as_table(rows), cases)
+        cases, records = store.cases(), {record.key: record for record in store.records()}
+    current = [records.pop(key) for _, key in cases if key in records]
+    return Run(description, _as_table(current), _as_table(list(records.values())), cases)
 
 
 def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The rows of `results.csv`, read from the store of a finished or unfinished run."""
-    return read_run(Path(folder)).results.reset_index(drop=True)
+    return published(read_run(Path(folder)).results)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -89,7 +137,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if formula else value
 
-    table = table.astype(dict.fromkeys(COUNTS, "Int64"))
+    table = published(table).astype(dict.fromkeys(of_kind(Kind.COUNT), "Int64"))
     for name in table.select_dtypes(exclude="number"):
         table[name] = table[name].map(escape_formula)
     write_text(path, table.rename(columns=escape_formula).to_csv(index=False, lineterminator="\n"))

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-SHARES = ("accuracy", "train_accuracy", "balanced_accuracy", "f1", "auc")
-COUNTS = ("n_support", "n_free", "n_bound", "n_train", "iterations", "peak_mb")
+from .columns import COLUMNS, Kind
+
 SYMBOLS = {"sigma": "σ", "gamma": "γ", "nu": "ν", "epsilon": "ε"}
 
 
@@ -22,13 +22,19 @@ def number(column: str, value: float) -> str:
     """A value of one of the results' columns. Shares are in per cent."""
     if pd.isna(value):
         return "–"
-    if column in SHARES:
+    kind = COLUMNS[column].kind if column in COLUMNS else Kind.NUMBER
+    if kind is Kind.SHARE:
         return f"{100 * value:.2f}"
-    if column in COUNTS:
+    if kind is Kind.COUNT:
         return f"{value:,.0f}"
-    if column in ("kkt", "gap"):
+    if kind is Kind.ERROR:
         return f"{value:.2e}"
-    return significant(value, 8 if column == "dual_objective" else 3)
+    return significant(value, 8 if kind is Kind.OBJECTIVE else 3)
+
+
+def violation_text(multiple: float) -> str:
+    """A violation, given as a multiple of tol."""
+    return f"{significant(multiple)} × tol" if math.isfinite(multiple) else "not feasible"
 
 
 def counted(count: int, noun: str) -> str:
@@ -77,25 +83,22 @@ def setting_text(settings: dict[str, Any]) -> str:
     return ", ".join([kernel, *describe(settings["grid"] | unusual)])
 
 
-def trial_line(settings: dict[str, Any]) -> str:
-    run = describe({key: settings[key] for key in ("tol", "size", "split", "fold", "repeat")})
-    return "\t".join(
-        [settings["dataset"], settings["label"], setting_text(settings), ", ".join(run)]
-    )
-
-
 def setting_of(cell: Any, with_tol: bool = True) -> str:
     parts = [cell.setting]
     if with_tol and cell.tol != 1e-3:
         parts.append(f"tol={cell.tol:g}")
     if not pd.isna(cell.size):
         parts.append(f"M={cell.size:,.0f}")
-    if getattr(cell, "best_of", 1) > 1:
-        parts.append(f"best of {cell.best_of:,} (optimistic)")
     return ", ".join(parts)
 
 
-def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[int, str]:
+def task_text(cell: Any) -> str:
+    """A cell's setting, and whether it was picked from a grid for its score."""
+    chosen = f", best of {cell.best_of:,} (optimistic)" if cell.best_of > 1 else ""
+    return setting_of(cell) + chosen
+
+
+def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[str, str]:
     """By task. If `brief`, a data set with one task goes by its name alone."""
     tasks = cells.drop_duplicates("task")
     alone = brief & ~tasks.dataset.duplicated(keep=False)

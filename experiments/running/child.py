@@ -34,8 +34,10 @@ def main() -> None:
     sys.path += [path for path in inbox.get() if path not in sys.path]
     # Idle OpenBLAS threads spin for long by default, and would take cores from the next trial.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    from .integrity import Definitions
     from .measure import measure
 
+    definitions = Definitions()
     gc.freeze()  # so that no timed collection walks through all the imported modules
     data = None
     while True:
@@ -46,7 +48,8 @@ def main() -> None:
         except Exception as error:
             send(None, {"status": "failed", "message": f"the worker cannot load it: {error!r}"})
         else:
-            send(None, measure(trial, data, threads, send))  # type: ignore[arg-type]
+            definitions.restore()
+            send(None, measure(trial, data, threads, send, definitions))  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":

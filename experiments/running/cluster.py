@@ -14,12 +14,20 @@ import cloudpickle
 from marginlab.kernels.compute.threads import thread_count
 
 from ..data.dataset import Dataset
-from ..study.trial import Trial, code_version
-from .measure import Row
+from ..results.columns import Row
+from ..results.words import listing
+from ..study.trial import Trial, code_version, library_versions
 from .worker import Worker
 
 CONNECT_SECONDS = 5
-_local = threading.local()
+
+
+class _ThreadsOwn(threading.local):
+    def __init__(self) -> None:
+        self.worker = Worker()
+
+
+_local = _ThreadsOwn()
 
 
 class OtherVersion(ValueError):
@@ -40,6 +48,10 @@ def connect(address: str) -> Any:
         if found != code_version():
             client.close()
             raise _refusal(worker, found, code_version())
+    ours = library_versions()
+    for worker, theirs in client.run(library_versions, on_error="ignore").items():
+        if other := [f"{name} {version}" for name, version in theirs.items() - ours.items()]:
+            print(f"warning: the worker {worker} has {listing(sorted(other))}", file=sys.stderr)
     return client
 
 
@@ -62,8 +74,6 @@ def _run_remotely(packed: bytes, data: bytes, version: str) -> Row:
     dask_worker = get_worker()
     if version != code_version():  # it joined after the run began
         raise _refusal(dask_worker.address, code_version(), version)
-    if not hasattr(_local, "worker"):
-        _local.worker = Worker()
     slots = dask_worker.state.nthreads
     row = _local.worker.run(pickle.loads(packed), lambda: data, max(thread_count() // slots, 1))
     return row | {"worker": dask_worker.address}

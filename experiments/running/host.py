@@ -5,17 +5,16 @@ import ctypes
 import functools
 import platform
 import re
+import subprocess
 import sys
 import timeit
-from importlib.metadata import PackageNotFoundError, version
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from marginlab.kernels.compute.threads import thread_count
-
-LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "cvxopt", "scikit-learn-intelex")
 
 
 @functools.cache
@@ -29,11 +28,20 @@ def machine() -> str:
 
 
 def environment() -> dict[str, Any]:
-    found = {"machine": machine(), "system": platform.system(), "python": platform.python_version()}
-    for library in LIBRARIES:
-        with contextlib.suppress(PackageNotFoundError):
-            found[library] = version(library)
-    return found
+    return {"machine": machine(), "system": platform.system(), "python": platform.python_version()}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def git_commit(folder: Path) -> str | None:
+    """The commit that is checked out in the folder, if git knows of one."""
+    try:
+        command = ["git", "rev-parse", "--verify", "HEAD"]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()
+    except OSError:
+        return None
 
 
 @functools.cache

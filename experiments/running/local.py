@@ -9,8 +9,8 @@ from typing import Any
 from marginlab.kernels.compute.threads import thread_count
 
 from ..data.dataset import Dataset
+from ..results.columns import Row
 from ..study.trial import Trial
-from .measure import Row
 from .worker import Worker
 
 

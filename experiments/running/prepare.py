@@ -1,6 +1,7 @@
 """A trial's training and test rows. Everything learned here is learned from the training rows."""
 
 import functools
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from marginlab.kernels import Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.solvers import Declined
 from marginlab.solvers.estimators.columns import preparation
+from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset, take
 from ..data.splits import folds_of, subset
@@ -23,6 +25,7 @@ class Rows:
     y: Array
     X_test: Items
     y_test: Any
+    digest: str  # of the training rows
     target_scale: float = 1.0
 
 
@@ -30,7 +33,11 @@ def rows_for(trial: Trial, data: Dataset) -> Rows:
     keys = ("problem", "scale", "scale_target", "size", "folds", "split", "fold", "seed")
     kernel = trial.kernels[0]
     form = (
-        "matrix" if kernel.name == "precomputed" else "vectors" if kernel.takes_vectors else "items"
+        "matrix"
+        if isinstance(kernel, Precomputed)
+        else "vectors"
+        if kernel.takes_vectors
+        else "items"
     )
     return _rows(data, form, *(trial.settings[key] for key in keys))
 
@@ -49,7 +56,7 @@ def _rows(
     seed: int,
 ) -> Rows:
     X, y, X_test, y_test = data.X, data.y, data.X_test, data.y_test
-    stratify, train = kind.endswith("classification"), np.arange(len(y))
+    stratify, train = PROBLEMS[kind].classifies, np.arange(len(y))
     if form == "matrix":
         X = Precomputed().items(X)
     if folds > 1:
@@ -60,18 +67,14 @@ def _rows(
             raise Declined(f"a size of {size:,} is more than the {len(train):,} training rows")
         train = train[subset(y[train], stratify, size, (seed, split, fold))]
     X, y = take(X, train), y[train]
+    digest = f"{data.digest} {hashlib.sha256(train.data).hexdigest()} {scale} {scale_target}"
     if form == "vectors":
         X, X_test = _scaled(X, X_test, scale)
     if not scale_target:
-        return Rows(X, y, X_test, y_test)
+        return Rows(X, y, X_test, y_test, digest)
     mean, deviation = y.mean(), y.std() or 1.0
-    return Rows(
-        X,
-        (y - mean) / deviation,
-        X_test,
-        None if y_test is None else (y_test - mean) / deviation,
-        deviation,
-    )
+    y_test = None if y_test is None else (y_test - mean) / deviation
+    return Rows(X, (y - mean) / deviation, X_test, y_test, digest, deviation)
 
 
 def _scaled(X: Items, X_test: Items, scale: str) -> tuple[Items, Items]:

@@ -4,8 +4,8 @@ import contextlib
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Generator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,12 @@ from marginlab.kernels.arrays import whole
 
 from ..analysis.expectations import check_expectations
 from ..results.store import Record, Store, writing
-from ..results.table import Run, read_run
+from ..results.table import Run, published, read_run
 from ..study.plan import Plan, make_plan
 from ..study.read import StudySource, read_study
-from ..study.trial import Trial, code_version
+from ..study.trial import Trial, code_version, library_versions
 from .cluster import connect, run_on_cluster
-from .host import environment, gemm_gflops
+from .host import environment, gemm_gflops, git_commit, now
 from .local import run_locally
 from .progress import progress
 
@@ -49,7 +49,7 @@ def run(
     done, _ = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed)
     for problem in shortfalls(done):
         _say(problem)
-    return done.results.reset_index(drop=True)
+    return published(done.results)
 
 
 def out_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
@@ -73,8 +73,10 @@ def run_plan(
         missing = _missing(plan, store, retry_failed)
         store.begin(_describe(plan), plan.cases)
         rows = stack.enter_context(contextlib.closing(_rows(missing, plan, workers, client)))
+        commit = git_commit(plan.study.folder)
         with progress(len(missing)) as advance:
-            for trial, row in rows:
+            for trial, outcome in rows:
+                row = {"commit": commit, "started": now()} | outcome
                 store.commit(Record(trial.key, trial.settings, trial.data, trial.code, row))
                 advance(row["status"] == "failed")
         finished = read_run(out)
@@ -92,6 +94,8 @@ def shortfalls(done: Run) -> list[str]:
     ] + [
         f"missed: {c.cell.label} on {c.cell.dataset}: {c.expected['column']} is {c.measured:.6g}, "
         f"and {c.expected['value']:g} ± {c.expected['within']:g} was expected"
+        + "; the result is refuted"
+        * (c.cell.verdict == "refuted")
         for c in check_expectations(done)
         if c.verdict == "missed"
     ]
@@ -129,25 +133,25 @@ def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
     if others:
         before = [(t, others.get(json.dumps(t.settings, sort_keys=True))) for t in missing]
         causes = ["code" if data == trial.data else "data" for trial, data in before if data]
-        for cause in sorted(set(causes)):
-            _say(
-                f"the {cause} has changed since {causes.count(cause):,} trials ran; they run again"
-            )
+        for cause, count in sorted(Counter(causes).items()):
+            whose = " (marginlab's, a plug-in's or a library's)" * (cause == "code")
+            _say(f"the {cause} has changed{whose} since {count:,} trials ran; they run again")
     return missing
 
 
 def _describe(plan: Plan) -> dict[str, Any]:
     """All that a report needs beside the rows, so that the store stands alone."""
     study = plan.study
-    solvers = {trial.settings["label"]: trial.solver for trial in plan.trials.values()}
+    solvers = {trial.solver.name: trial.solver for trial in plan.trials.values()}
+    packages = [name for solver in solvers.values() for name in solver.distributions]
     return {
         "title": study.header.title or study.name,
         "summary": study.header.description,
         "study": study.text,
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "environment": {"marginlab": code_version(), **environment()},
+        "started": now(),
+        "environment": {"marginlab": code_version(), **environment(), **library_versions(packages)},
         "gemm_gflops": gemm_gflops(),
-        "orders": {label: solver.order for label, solver in solvers.items()},
+        "orders": {name: solver.order for name, solver in solvers.items()},
         "remarks": sorted({solver.remark for solver in solvers.values()} - {""}),
         "baselines": [case.baseline for case in study.cases],
         "expectations": [[e.model_dump() for e in case.expect] for case in study.cases],

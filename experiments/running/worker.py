@@ -18,9 +18,10 @@ from typing import Any
 import cloudpickle
 import psutil
 
+from ..results.columns import Row
 from ..study.trial import Trial
-from .host import machine
-from .measure import UNTIMED, Row
+from .host import machine, now
+from .meter import UNTIMED
 
 POLL_SECONDS = 0.05
 
@@ -34,6 +35,7 @@ class Worker:
         """The trial's row. `data` gives the pickled data set, if the process lacks it."""
         threads = trial.settings["threads"] or threads
         where = {"threads": threads, "machine": machine(), "host": socket.gethostname()}
+        where["started"] = now()
         try:
             packed = cloudpickle.dumps(trial)
         except Exception as error:

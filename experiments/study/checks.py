@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.kernels import Kernel
+from marginlab.kernels import Kernel, Precomputed
 from marginlab.kernels.arrays import positive
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.estimators.columns import Columns
+from marginlab.solvers.problems.formulations import PROBLEMS
 from marginlab.solvers.problems.inputs import as_labels, as_targets
 from marginlab.solvers.problems.task import MAX_CLASSES
 
@@ -20,7 +21,7 @@ def check_data(
 ) -> None:
     try:
         check_targets(data, kind := axes["problem"][0])
-        if kind.endswith("regression"):
+        if PROBLEMS[kind].regresses:
             positive("for regression C", max(grid["C"]))
         if max(axes["folds"]) > len(data.y):
             raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
@@ -32,16 +33,16 @@ def check_data(
 
 def check_items(data: Dataset, kernel: Kernel, scales: list[str]) -> None:
     items = kernel.items(Columns().fit_transform(data.X) if kernel.takes_vectors else data.X)
-    if kernel.name == "precomputed":
+    if isinstance(kernel, Precomputed):
         kernel.fit(items)
-    if scales != ["none"] and (not kernel.takes_vectors or kernel.name == "precomputed"):
+    if scales != ["none"] and (not kernel.takes_vectors or isinstance(kernel, Precomputed)):
         raise ValueError(f"the {kernel.name} kernel takes no scaling; leave `scale` at none")
 
 
 def check_targets(data: Dataset, kind: str) -> None:
-    if kind.endswith("regression"):
+    if PROBLEMS[kind].regresses:
         as_targets(data.y, len(data.y), "for regression the target")
-    elif kind.endswith("classification"):
+    elif PROBLEMS[kind].classifies:
         classes, _ = as_labels(data.y, np.ones(len(data.y)))
         if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
             raise ValueError(

@@ -1,12 +1,16 @@
 """A study's solver and kernel tables as objects, each with its words in the results."""
 
 import dataclasses
+import functools
 import json
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
+
+import cloudpickle
 
 from marginlab.kernels import Kernel
 from marginlab.kernels.named import KERNELS, make_kernel
@@ -17,7 +21,7 @@ from marginlab.solvers.registry import make_solver
 
 from ..results.words import describe
 from .schema import Case, listed
-from .trial import users_code
+from .trial import library_versions, users_code
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,15 @@ class SolverChoice:
     label: str
     options: str
     code: str
+    libraries: dict[str, str]
 
 
 @dataclass(frozen=True)
 class KernelChoice:
     kernels: list[Kernel]
     name: str
-    parameters: dict[str, Any]
+    parameters: dict[str, Any]  # with a list where there is a selection
+    candidates: list[dict[str, Any]]  # the parameters of each kernel
     code: str
 
 
@@ -69,7 +75,7 @@ def count(entries: list[Any]) -> int:
 
 
 def _plain(thing: Any) -> dict[str, Any]:
-    values = thing.parameters() if isinstance(thing, Kernel) else vars(thing)
+    values = thing.parameters() if isinstance(thing, Kernel) else thing.__dict__
     return {
         key: value
         if isinstance(value, bool | int | float | str)
@@ -79,8 +85,34 @@ def _plain(thing: Any) -> dict[str, Any]:
     }
 
 
-def solver_choices(case: Case) -> list[SolverChoice]:
-    choices: dict[str, SolverChoice] = {}
+class Variants:
+    """Numbers the objects in a study that differ although their plain settings are the same."""
+
+    def __init__(self) -> None:
+        self.seen: dict[str, list[Any]] = defaultdict(list)
+
+    def mark(self, settings: dict[str, Any], name: str, thing: Any) -> dict[str, Any]:
+        """The settings, with a `variant` unless the thing is equal to the first that had them."""
+        alike = self.seen[json.dumps([name, settings], sort_keys=True, default=repr)]
+        number = next((k for k, other in enumerate(alike, 1) if _equal(thing, other)), None)
+        if number is None:
+            alike.append(thing)
+            number = len(alike)
+        return settings if number == 1 else settings | {"variant": number}
+
+
+def _equal(first: Any, second: Any) -> bool:
+    if first is second or type(first) is not type(second):
+        return first is second
+    try:
+        return bool(first == second) or cloudpickle.dumps(first) == cloudpickle.dumps(second)
+    except Exception:  # neither can be compared, so they are not known to be equal
+        return False
+
+
+def solver_choices(case: Case, known: Variants) -> list[SolverChoice]:
+    """Labels may repeat. Trials are told apart by solver and options, and so are their results."""
+    choices, versions = [], functools.cache(library_versions)
     for entry in case.solvers:
         entry = entry() if isinstance(entry, type) else entry
         name, table = (entry, {}) if isinstance(entry, Solver) else _table(entry, "solvers")
@@ -91,19 +123,20 @@ def solver_choices(case: Case) -> list[SolverChoice]:
             suffix = f" ({', '.join(describe(options))})" if options else ""
             label = str(given) + suffix * (len(variants) > 1) if given else solver.name + suffix
             options = options if isinstance(name, str) else _plain(solver)
+            options = known.mark(options, f"{label} {solver.name}", solver)
             text = json.dumps(options, sort_keys=True, default=repr) if options else ""
-            if label in choices and choices[label].options != text:
-                raise ValueError(f"two different solvers are called {label!r}; give each a `label`")
-            choices[label] = SolverChoice(solver, label, text, users_code(solver))
-    return list(choices.values())
+            libraries = versions(tuple(solver.distributions))
+            choices.append(SolverChoice(solver, label, text, users_code(solver), libraries))
+    return choices
 
 
-def kernel_choices(case: Case, select: bool) -> list[KernelChoice]:
+def kernel_choices(case: Case, select: bool, known: Variants) -> list[KernelChoice]:
     """One choice for each combination of parameters or, when selecting, for each kernel."""
     choices = []
     for entry in case.kernels:
         if isinstance(entry, Kernel):
-            choices.append(KernelChoice([entry], entry.name, _plain(entry), users_code(entry)))
+            plain = known.mark(_plain(entry), entry.name, entry)
+            choices.append(KernelChoice([entry], entry.name, plain, [plain], users_code(entry)))
             continue
         name, table = _table(entry, "kernels")
         if name not in ("sum", "product"):
@@ -112,10 +145,13 @@ def kernel_choices(case: Case, select: bool) -> list[KernelChoice]:
             if "sigma" in parameters_of(kind) and not {"sigma", "gamma"} & {*table}:
                 table["gamma"] = list(DEFAULT_GAMMAS) if select else "scale"
         axes = _axes(table)
-        made = [KernelChoice([make_kernel(name, **p)], name, p, "") for p in combinations(axes)]
+        made = [
+            KernelChoice([make_kernel(name, **p)], name, p, [p], "") for p in combinations(axes)
+        ]
         code = users_code(made[0].kernels[0])
         if select:
             lists = {key: values if len(values) > 1 else values[0] for key, values in axes.items()}
-            made = [KernelChoice([choice.kernels[0] for choice in made], name, lists, code)]
+            kernels = [choice.kernels[0] for choice in made]
+            made = [KernelChoice(kernels, name, lists, combinations(axes), code)]
         choices += [dataclasses.replace(choice, code=code) for choice in made]
     return choices

@@ -12,19 +12,20 @@ import numpy as np
 
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.models.grid_search import DEFAULT_CS
-from marginlab.solvers.problems.task import SETTINGS
+from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..analysis.expectations import EXPECTABLE
 from ..data.dataset import Dataset
 from ..data.download import DataUnavailable
 from ..data.generators import GENERATORS
 from ..data.load import load_dataset
+from ..results.identity import numbered, short_hash
 from ..results.words import describe
 from . import choices
 from .checks import check_data, class_weights
 from .read import Study
 from .schema import Case, Data
-from .trial import Trial, code_version, short_hash
+from .trial import Trial, code_version
 
 MAX_TRIALS = 1_000_000
 
@@ -60,14 +61,14 @@ class _Sweep:
 def make_plan(study: Study) -> Plan:
     for case in study.cases:  # mistakes that need no data come first
         _refuse_if_too_many(choices.count(case.kernels) * choices.count(case.solvers))
-        choices.kernel_choices(case, False)
+        choices.kernel_choices(case, False, choices.Variants())
     _check_labels(study)
-    plan, sweeps = Plan(study), list(_sweeps(study))
+    plan, sweeps, variants = Plan(study), list(_sweeps(study)), choices.Variants()
     _refuse_if_too_many(sum(sweep.count() for sweep in sweeps))
     for sweep in sweeps:
         if sweep.data:
             plan.datasets[sweep.name] = sweep.data
-        for trial in _trials(sweep):
+        for trial in _trials(sweep, variants):
             plan.trials.setdefault(trial.key, trial)
             plan.cases.append((sweep.number, trial.key))
     return plan
@@ -84,7 +85,7 @@ def _check_labels(study: Study) -> None:
     labels = {
         number: [
             name
-            for choice in choices.solver_choices(case)
+            for choice in choices.solver_choices(case, choices.Variants())
             for name in (choice.label, choice.solver.name)
         ]
         for number, case in enumerate(study.cases)
@@ -120,18 +121,22 @@ def _load(study: Study, entry: Data, seed: int, skip_missing: bool) -> Dataset |
 def _names(study: Study) -> dict[str, str]:
     """What the results call each data set. Two with one name are told apart by their settings."""
     entries = {e.model_dump_json(): e for case in study.cases for e in case.datasets}
-    plain = {
+    names = {
         key: e.label or e.name or (e.train or "").replace("\\", "/").rstrip("/").split("/")[-1]
         for key, e in entries.items()
     }
-    uses = Counter(plain.values())
-    for key, entry in entries.items():
-        lists = ("positive", "nominal", "drop")
-        details = describe(entry.model_dump(exclude={"name", "label", *lists}))
-        details += [f"{k}={v}" for k in lists if (v := getattr(entry, k))]
-        if uses[plain[key]] > 1 and details:
-            plain[key] += f" ({', '.join(details)})"
-    return plain
+    for details in (_details, lambda entry: [entry.name] if entry.label and entry.name else []):
+        uses = Counter(names.values())
+        for key, entry in entries.items():
+            if uses[names[key]] > 1 and (words := details(entry)):
+                names[key] += f" ({', '.join(words)})"
+    return dict(zip(names, numbered(list(names.values()))))
+
+
+def _details(entry: Data) -> list[str]:
+    given = entry.model_dump(exclude={"name", "label"}, exclude_none=True)
+    lists = [f"{key}={given.pop(key)}" for key in ("positive", "nominal", "drop") if key in given]
+    return describe(given) + lists
 
 
 def _sweeps(study: Study) -> Iterator[_Sweep]:
@@ -148,19 +153,22 @@ def _sweeps(study: Study) -> Iterator[_Sweep]:
             kinds = case.problem or (data.problem if data else "classification",)
             for kind, select in product(kinds, case.select):
                 Cs = case.C or (list(DEFAULT_CS) if select else [1.0])
-                grid = {key: Cs if key == "C" else getattr(case, key) for key in SETTINGS[kind]}
+                grid = {
+                    key: Cs if key == "C" else getattr(case, key)
+                    for key in PROBLEMS[kind].setting_names
+                }
                 axes = _axes(case, data, kind) | {"seed": [seed], "select": [select]}
                 yield _Sweep(number, case, name, data, axes, grid, select, absent)
 
 
 def _axes(case: Case, data: Dataset | None, kind: str) -> dict[str, Any]:
-    classifying = kind.endswith("classification")
+    classifying = PROBLEMS[kind].classifies
     many = classifying and data is not None and len(np.unique(data.y)) > 2
     folded = data is not None and data.y_test is None
     return {
         "problem": [kind],
         "scale": case.scale,
-        "scale_target": [case.scale_target and kind.endswith("regression")],
+        "scale_target": [case.scale_target and PROBLEMS[kind].regresses],
         "size": case.sizes or [None],
         "folds": case.folds if folded else [1],
         "split": range(case.splits if folded or case.sizes else 1),
@@ -171,23 +179,23 @@ def _axes(case: Case, data: Dataset | None, kind: str) -> dict[str, Any]:
     }
 
 
-def _trials(sweep: _Sweep) -> Iterator[Trial]:
+def _code(solver: choices.SolverChoice, kernel: choices.KernelChoice) -> str:
+    users = (
+        f" with {short_hash(solver.code, kernel.code)[:8]}" if solver.code or kernel.code else ""
+    )
+    return f"{code_version()}{users} on {short_hash(solver.libraries)[:8]}"
+
+
+def _trials(sweep: _Sweep, variants: choices.Variants) -> Iterator[Trial]:
     case, data = sweep.case, sweep.data
-    solvers, kernels = choices.solver_choices(case), choices.kernel_choices(case, sweep.select)
+    solvers = choices.solver_choices(case, variants)
+    kernels = choices.kernel_choices(case, sweep.select, variants)
     if data:
         check_data(dataclasses.replace(data, name=sweep.name), sweep.axes, sweep.grid, kernels)
     cells = choices.combinations(sweep.grid)
     lists = {key: values if len(values) > 1 else values[0] for key, values in sweep.grid.items()}
     grids = [(cells, lists)] if sweep.select else [([cell], cell) for cell in cells]
-    codes = {
-        (solver.code, kernel.code): code_version()
-        + (
-            f" with {short_hash(solver.code, kernel.code)[:8]}"
-            if solver.code or kernel.code
-            else ""
-        )
-        for solver, kernel in product(solvers, kernels)
-    }
+    codes = {(id(s), id(k)): _code(s, k) for s, k in product(solvers, kernels)}
     for axis in choices.combinations(sweep.axes):
         class_weights(axis["class_weight"], data.y if data else None)
         # Solvers alternate, so that a slow minute of the machine falls on all of them.
@@ -208,9 +216,10 @@ def _trials(sweep: _Sweep) -> Iterator[Trial]:
             yield Trial(
                 settings,
                 data.digest if data else "",
-                codes[solver.code, kernel.code],
+                codes[id(solver), id(kernel)],
                 solver.solver,
                 kernel.kernels,
+                kernel.candidates,
                 grid,
                 case.time_limit,
                 case.memory_limit,

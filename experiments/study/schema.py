@@ -1,6 +1,6 @@
 """What a study file may say."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -10,8 +10,15 @@ VERSION = 1
 T = TypeVar("T")
 
 
+@runtime_checkable
+class _Listable(Protocol):
+    """An array or a scalar of NumPy or pandas."""
+
+    def tolist(self) -> Any: ...
+
+
 def listed(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
+    value = value.tolist() if isinstance(value, _Listable) else value
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 

@@ -1,22 +1,25 @@
 """One trial: what to fit, and what makes it the same trial next time."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
-import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import marginlab.kernels
 import marginlab.solvers
 from marginlab.kernels import Kernel
+from marginlab.kernels.base import Composite
+from marginlab.kernels.custom import Custom, MatrixFunction
 from marginlab.solvers import Solver
 
+from ..results.identity import short_hash
 
-def short_hash(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:24]
+LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn")  # every trial runs on these
 
 
 @functools.cache
@@ -27,19 +30,35 @@ def code_version() -> str:
     for folder in (*packages, experiments / "data", experiments / "running"):
         for path in sorted(folder.rglob("*.py")):
             digest.update(path.read_text(encoding="utf-8").encode())
-    return f"{version('marginlab')}+{digest.hexdigest()[:10]}"
+    return f"{metadata.version('marginlab')}+{digest.hexdigest()[:10]}"
 
 
-def users_code(thing: Any) -> str:
+def library_versions(distributions: Iterable[str] = ()) -> dict[str, str]:
+    """Of LIBRARIES and these, as far as they are installed."""
+    found = {}
+    for name in (*LIBRARIES, *distributions):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def users_code(thing: Solver | Kernel) -> str:
     """The source behind a solver or kernel that is not ours, so that editing it is noticed."""
-    parts = [users_code(part) for part in getattr(thing, "parts", {}).values()]
-    owner = getattr(thing, "function", type(thing))
-    if not getattr(owner, "__module__", "").startswith("marginlab."):
+    parts = (
+        [users_code(part) for part in thing.parts.values()] if isinstance(thing, Composite) else []
+    )
+    owner = thing.function if isinstance(thing, Custom | MatrixFunction) else type(thing)
+    module = inspect.getmodule(owner)
+    if not (module and module.__name__.startswith("marginlab.")):
         try:
-            parts.append(inspect.getsource(inspect.getmodule(owner) or owner))
+            parts.append(inspect.getsource(module or owner))
         except (OSError, TypeError):  # typed at a prompt, so only its compiled form is left
-            members = vars(owner).values() if isinstance(owner, type) else [owner]
-            parts += [m.__code__.co_code.hex() for m in members if hasattr(m, "__code__")]
+            members = (
+                [member for _, member in inspect.getmembers(owner)]
+                if isinstance(owner, type)
+                else [owner]
+            )
+            parts += [m.__code__.co_code.hex() for m in members if inspect.isfunction(m)]
     return "".join(parts)
 
 
@@ -52,9 +71,10 @@ class Trial:
 
     settings: dict[str, Any]
     data: str  # the data set's digest
-    code: str  # the version of marginlab, and of the user's solver or kernel
+    code: str  # the versions of marginlab, the libraries, and the user's solver or kernel
     solver: Solver
     kernels: list[Kernel]
+    parameters: list[dict[str, Any]]  # of each kernel, in plain values
     grid: list[dict[str, float]]
     time_limit: float
     memory_limit: float | None

@@ -79,7 +79,11 @@ def _prune(root: Path, module: str) -> None:
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, release the GIL, and cache on disk."""
+    """Compile on first use, release the GIL, and cache on disk.
+
+    The function must fill arrays and not return them: if Ctrl-C comes while Numba converts a
+    returned array, it raises SystemError.
+    """
     if numba.config.DISABLE_JIT:
         return function
     compiled = numba.njit(**_OPTIONS)(function)

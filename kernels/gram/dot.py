@@ -58,7 +58,7 @@ class DotGram(Gram):
     def _rounding(self, dtype: Any) -> float:
         """An estimate: n roundings that behave as random add up to √n (Higham and Mary, 2019).
 
-        It is no bound. Rows of equal values round the same way, and can pass it a few times over.
+        It is no bound. Rows of equal values round the same way, and can pass it several times over.
         """
         degree = self.profile.degree
         growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree

@@ -48,7 +48,12 @@ class PanelGram(DotGram):
     def _side(self, X: Items) -> Any:
         centre, scale, _, _ = self.profile
         if not sparse.issparse(X):
-            return _compress(read_only(X), centre, scale)
+            X = read_only(X)
+            size = _count_non_zeros(X, centre) + 1
+            starts, half_norms = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
+            side = starts, np.empty(size, np.uint32), np.zeros(size), half_norms
+            _compress(X, centre, scale, side)
+            return side
         X = shifted(X, centre) * scale
         return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data, squared_norms(X) / 2
 
@@ -127,13 +132,17 @@ def _sweep(
 
 
 @jit
-def _compress(X: Array, centre: Array, scale: float) -> Any:
-    starts, half_norms = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
+def _count_non_zeros(X: Array, centre: Array) -> int:
     count = 0
     for i in range(len(X)):
         for k in range(len(centre)):
             count += X[i, k] != centre[k]
-    indices, values = np.empty(count + 1, np.uint32), np.zeros(count + 1)
+    return count
+
+
+@jit
+def _compress(X: Array, centre: Array, scale: float, side: Any) -> None:
+    starts, indices, values, half_norms = side
     count = 0
     for i in range(len(X)):
         half = 0.0
@@ -143,4 +152,3 @@ def _compress(X: Array, centre: Array, scale: float) -> Any:
             count += X[i, k] != centre[k]  # a zero is overwritten by the next value: no branch
             half += 0.5 * value * value
         starts[i + 1], half_norms[i] = count, half
-    return starts, indices, values, half_norms

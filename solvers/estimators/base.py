@@ -4,27 +4,50 @@ import dataclasses
 import sys
 import time
 import warnings
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from marginlab.kernels import Kernel
+from marginlab.kernels import Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items, whole
 from marginlab.kernels.custom import MatrixFunction
+from marginlab.kernels.items import checksum
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
 from ..interface import Solver
 from ..models.fitted import Fit, Model
+from ..problems.base import FINISHED, STALLED, Solution
 from ..problems.certificate import Certificate
-from ..problems.solution import STALLED, Solution
-from ..problems.task import SETTINGS, Task
-from ..registry import make_solver, train
+from ..problems.formulations import PROBLEMS, Novelty
+from ..problems.task import Task
+from ..registry import make_solver
 from ..smo.progress import Callback, Progress
+from ..training import train
+
+NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"
+
+
+class _Training:
+    """An estimator's fits. They refer to the caller's rows, which a copy would double."""
+
+    def __init__(self, fits: list[Fit]) -> None:
+        self.fits, self.checksum = fits, checksum(fits[0].task.X)
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        if checksum(self.fits[0].task.X) != self.checksum:
+            raise ValueError(
+                "the training rows have changed since `fit`, so the fit cannot be certified; "
+                "read certificate_ before you change them, or fit on a copy"
+            )
+        certificates = (fit.certificate for fit in self.fits)
+        return max(certificates, key=lambda found: max(found.kkt, found.bias_error))
 
 
 class KernelEstimator(BaseEstimator):
@@ -32,9 +55,15 @@ class KernelEstimator(BaseEstimator):
 
     model_: Model
     kernel: Any
+    gamma: Any
+    degree: int
+    coef0: float
     solver: Any
     tol: float
     time_limit: float | None
+    verbose: Any = False
+    layout_: dict[str, Any] | None = None  # of the file that `marginlab fit` read
+    _training: _Training | None = None
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         """scikit-learn wants each argument of `__init__` kept, unchanged, under its own name."""
@@ -42,76 +71,79 @@ class KernelEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        precomputed = getattr(self.kernel, "name", self.kernel) == "precomputed"
+        precomputed = isinstance(self.kernel, Precomputed) or self.kernel == Precomputed.name
         tags.input_tags.pairwise, tags.input_tags.sparse = precomputed, True
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model, not the training data that a certificate would need."""
-        return {key: value for key, value in super().__getstate__().items() if key != "_fits"}
+        return {key: value for key, value in super().__getstate__().items() if key != "_training"}
 
     @property
     def certificate_(self) -> Certificate:
         """The fit's float64 certificate. It is computed when first read, and is not pickled."""
-        return max((fit.certificate for fit in self._kept_fits()), key=lambda found: found.kkt)
+        return self._kept().certificate
 
     @property
     def solutions_(self) -> list[Solution]:
         """One solution for each two-class problem or target. They are not pickled either."""
-        return [solution for fit in self._kept_fits() for solution in fit.solutions]
+        return [solution for fit in self._kept().fits for solution in fit.solutions]
 
-    def _kept_fits(self) -> list[Fit]:
-        if "_fits" not in vars(self):
+    def _kept(self) -> _Training:
+        if self._training is None:
             raise AttributeError("this needs the training data: read it after `fit`")
-        return vars(self)["_fits"]
+        return self._training
 
-    def _make_kernel(self, **overrides: Any) -> Kernel:
+    def _keep(self, fits: list[Fit]) -> None:
+        self._training = _Training(fits)
+
+    def _make_kernel(self) -> Kernel:
+        return self._kernel_with(self.gamma)
+
+    def _kernel_with(self, gamma: Any) -> Kernel:
         if isinstance(self.kernel, Kernel):
             return self.kernel
         if callable(self.kernel):
             return MatrixFunction(self.kernel)
-        kind, given = KERNELS.find(self.kernel), vars(self) | overrides
-        shared = {"gamma", "degree", "coef0"}.intersection(parameters_of(kind))
-        return kind(**{key: given[key] for key in shared})
+        kind = KERNELS.find(self.kernel)
+        given = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
+        return kind(**{key: given[key] for key in given if key in parameters_of(kind)})
 
     def _make_solver(self, **options: Any) -> Solver:
         """scikit-learn's solver settings go to whichever solver has them."""
-        solver, given = make_solver(self.solver), vars(self)
-        if whole("max_iter", given.get("max_iter", -1), -1) >= 0:
-            options["max_iter"] = given["max_iter"]
-        if given.get("verbose"):
+        solver = make_solver(self.solver)
+        if self.verbose:
             options["callback"] = _printer()
-        if "cache_size" in given and isinstance(self.solver, str):
-            options |= {"cache_mb": given["cache_size"], "shrinking": bool(given["shrinking"])}
         fields: Any = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()
         return make_solver(solver, **{f.name: options[f.name] for f in fields if f.name in options})
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Items, Any]:
-        for stale in ("model_", "_fits", "n_features_in_", "feature_names_in_"):
+        for stale in ("model_", "_training", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
-        if _plain(X, 2, "f") and (self._kind == "novelty" or _plain(y, 1, "fiub")) and X.size:
+        unsupervised = PROBLEMS[self._kind] is Novelty
+        if _plain(X, 2, "f") and (unsupervised or _plain(y, 1, "fiub")) and X.size:
             self.n_features_in_ = X.shape[1]  # the task makes every check that such arrays need
-        elif self._kind == "novelty":
+        elif unsupervised:
             X = validate_data(self, X, accept_sparse="csr") if kernel.takes_vectors else X
         elif kernel.takes_vectors:
             X, y = validate_data(self, X, y, accept_sparse="csr", **checks)
         elif not checks.get("multi_output"):
             y = column_or_1d(y, warn=True)
-        if self._kind.endswith("classification") and not _whole_numbers(y):
+        if PROBLEMS[self._kind].classifies and not _whole_numbers(y):
             check_classification_targets(y)
         return X, y
 
     def _task(self, kernel: Kernel, X: Items, y: Any, weights: Any, **settings: Any) -> Task:
-        given = vars(self)
-        settings = settings or {key: given[key] for key in SETTINGS[self._kind]}
-        options = {key: given[key] for key in ("class_weight", "multiclass") if key in given}
-        return Task(self._kind, X, y, kernel, weights, **options, **settings)
+        return Task(self._kind, X, y, kernel, weights, **self._task_options(), **settings)
+
+    def _task_options(self) -> dict[str, Any]:
+        return {}
 
     def _train(self, task: Task, solver: Solver) -> Fit:
         fit = train(task, solver, self.tol, self.time_limit)
         if fit.status == "infeasible":
             raise ValueError(fit.message or "no hard margin exists; use a finite C")
-        if fit.status != "converged":
+        if fit.status not in FINISHED:
             cause = fit.message or STALLED
             if fit.status == "time_limit":
                 cause = f"it ran out of time; raise time_limit. {fit.message}"
@@ -119,13 +151,12 @@ class KernelEstimator(BaseEstimator):
             warnings.warn(text.strip(), ConvergenceWarning, stacklevel=3)
         elif fit.message:
             warnings.warn(fit.message, UserWarning, stacklevel=3)
-        if getattr(self, "verbose", False):
+        if self.verbose:
             print(f"[{solver.name}] {fit.status}: {fit.certificate}", file=sys.stderr)
         return fit
 
     def _values(self, X: Any) -> Array:
-        if not hasattr(self, "model_"):
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call `fit` first")
+        check_is_fitted(self, "model_", msg=NOT_FITTED)
         machine = self.model_.machine
         if machine.kernel.takes_vectors:
             X = validate_data(self, X, accept_sparse="csr", reset=False)
@@ -139,17 +170,28 @@ class KernelEstimator(BaseEstimator):
 class SupportVectorEstimator(KernelEstimator):
     """scikit-learn's fitted attributes are views of `model_`, which is all that prediction uses."""
 
+    max_iter: int
+    cache_size: float
+    shrinking: bool
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train. A row of weight k counts as k copies of it, and one of weight 0 as none."""
         kernel = self._make_kernel()
         X, y = self._training_data(kernel, X, y)
-        return self._adopt(
-            self._train(self._task(kernel, X, y, sample_weight), self._make_solver())
-        )
+        settings = {key: getattr(self, key) for key in PROBLEMS[self._kind].setting_names}
+        task = self._task(kernel, X, y, sample_weight, **settings)
+        return self._adopt(self._train(task, self._make_solver(**self._solver_options())))
+
+    def _solver_options(self) -> dict[str, Any]:
+        options = {"max_iter": self.max_iter} if whole("max_iter", self.max_iter, -1) >= 0 else {}
+        if not isinstance(self.solver, str):  # an object has its own
+            return options
+        return options | {"cache_mb": self.cache_size, "shrinking": bool(self.shrinking)}
 
     def _adopt(self, fit: Fit) -> Self:
-        self._fits, self.model_, self.status_ = [fit], fit.model, fit.status
-        self.fit_status_, self.shape_fit_ = int(fit.status != "converged"), fit.task.X.shape
+        self._keep([fit])
+        self.model_, self.status_ = fit.model, fit.status
+        self.fit_status_, self.shape_fit_ = int(fit.status not in FINISHED), fit.task.X.shape
         steps = np.array([max(solution.iterations or 0, 1) for solution in fit.solutions])
         self.n_iter_: Any = int(steps[0])
         self.n_support_ = np.array([len(fit.model.support)], np.int32)
@@ -166,7 +208,7 @@ class SupportVectorEstimator(KernelEstimator):
     @property
     def support_vectors_(self) -> Items:
         machine = self.model_.machine
-        return np.empty((0, 0)) if machine.kernel.name == "precomputed" else machine.support
+        return np.empty((0, 0)) if isinstance(machine.kernel, Precomputed) else machine.support
 
     @property
     def dual_coef_(self) -> Array:
@@ -178,7 +220,7 @@ class SupportVectorEstimator(KernelEstimator):
 
     @property
     def coef_(self) -> Array:
-        if self.model_.machine.kernel.name != "linear":
+        if not isinstance(self.model_.machine.kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self.model_.machine.weight_vectors()
 

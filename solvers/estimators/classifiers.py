@@ -14,6 +14,9 @@ from .base import SupportVectorEstimator
 class Classifier(ClassifierMixin, SupportVectorEstimator):
     decision_function_shape: str | None
     break_ties: bool
+    class_weight: Any
+    multiclass: str
+    probability: Any = False
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes, positive for `classes_[1]`. For more, a column a class or a pair."""
@@ -31,12 +34,16 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
     def predict(self, X: Any) -> Array:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(getattr(self, "classes_", ())) > 2:
-            return self.classes_[self.decision_function(X).argmax(axis=1)]
-        return super().predict(X)
+        if not self.break_ties:
+            return super().predict(X)
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)]
+
+    def _task_options(self) -> dict[str, Any]:
+        return {"class_weight": self.class_weight, "multiclass": self.multiclass}
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
-        if getattr(self, "probability", False) is True:
+        if self.probability is True:
             raise ValueError(
                 "probability=True is not supported; "
                 "use CalibratedClassifierCV(SVC(), ensemble=False) from scikit-learn"

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from marginlab.kernels.arrays import Array, Items, dense
+from marginlab.kernels.arrays import Items, dense, is_frame
 
 from ..linalg.guards import require_memory
 
@@ -27,7 +28,7 @@ class Columns(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fills_: dict[str, Any] = {}
         self.categories_: dict[str, list[str]] = {}
-        for name in getattr(X, "columns", ()):
+        for name in X.columns if is_frame(X) else ():
             present = X[name].dropna()
             if present.dtype.kind in "fiub":
                 self.fills_[name] = float(present.median()) if len(present) else 0.0
@@ -54,17 +55,14 @@ class Columns(TransformerMixin, BaseEstimator):
     def _encode(self, X: Any) -> Items:
         import pandas as pd
 
-        if not hasattr(X, "columns"):  # columns in the training order
+        if not is_frame(X):  # columns in the training order
             X = pd.DataFrame(dense(X), columns=list(self.fills_))
         if absent := [name for name in self.fills_ if name not in X.columns]:
             raise ValueError(f"the model needs the columns {absent}, which this data lacks")
         blocks = []
         for name, fill in self.fills_.items():
             if name in self.categories_:
-                codes = _codes(X[name].astype(object).fillna(fill), self.categories_[name])
-                rows = np.flatnonzero(codes >= 0)
-                shape = (len(X), len(self.categories_[name]))
-                blocks.append(sparse.coo_array((np.ones(len(rows)), (rows, codes[rows])), shape))
+                blocks.append(_one_hot(X[name].astype(object).fillna(fill), self.categories_[name]))
             else:
                 blocks.append(X[name].astype(float).fillna(fill).to_numpy()[:, None])
         if sum(map(len, self.categories_.values())) > 1000:
@@ -72,23 +70,23 @@ class Columns(TransformerMixin, BaseEstimator):
         return np.hstack([dense(block) for block in blocks])
 
 
-def _codes(values: Any, categories: list[Any]) -> Array:
-    """Each value's place among the categories, or −1. A word matches in any letter case."""
-    exact = {category: k for k, category in enumerate(categories)}
-    folded = {str(word).casefold(): k for word, k in exact.items() if len(str(word)) > 1}
-    return np.array(
-        [exact.get(value, folded.get(str(value).casefold(), -1)) for value in values], int
-    )
+def _one_hot(values: Any, categories: list[Any]) -> Items:
+    """A sparse column for each category. A word matches in any letter case."""
+    if not categories:
+        return np.zeros((len(values), 0))
+    folded = {str(word).casefold(): word for word in categories if len(str(word)) > 1}
+    known = np.array(categories, object)
+    values = values.where(values.isin(known), values.astype(str).str.casefold().map(folded))
+    encoder = OneHotEncoder(categories=[known], handle_unknown="ignore").fit(known[:, None])
+    return encoder.transform(values.to_numpy(object)[:, None])
 
 
 def preparation(scale: str) -> list[tuple[str, Any]]:
     """The steps of a pipeline that encodes a table and scales it."""
-    from sklearn import preprocessing
-
     scalers = {
-        "standard": preprocessing.StandardScaler(),
-        "minmax": preprocessing.MinMaxScaler((-1, 1)),
-        "maxabs": preprocessing.MaxAbsScaler(),
+        "standard": StandardScaler(),
+        "minmax": MinMaxScaler((-1, 1)),
+        "maxabs": MaxAbsScaler(),
     }
     if scale not in SCALES:
         raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")

@@ -10,6 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from marginlab.kernels import Custom, Kernel
 from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.custom import MatrixFunction
+from marginlab.kernels.precomputed import MatrixRows
 
 from ..models.expansion import Machine
 from ..ridge.loo import leave_one_out
@@ -33,7 +34,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     _kind = "regression"
 
     alpha: Any
-    gamma: Any
     kernel_params: dict[str, Any] | None
     fit_intercept: bool
 
@@ -71,10 +71,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
                 raise ValueError(f"{solver.name} trains SVMs; KernelRidge takes ridge or ridge-cg")
         solutions, task = [fit.solutions[0] for fit in fits], fits[0].task
         coef, bias = np.array([s.coef for s in solutions]).T, np.array([s.bias for s in solutions])
-        rows = np.arange(len(coef))
-        machine = Machine.plain(task.kernel, task.X[rows], coef, bias, solutions[0].balanced)
+        rows, balanced = np.arange(len(coef)), all(s.balanced for s in solutions)
+        machine = Machine.plain(task.kernel, task.X[rows], coef, bias, balanced)
         self.model_ = dataclasses.replace(fits[0].model, machine=machine, support=rows)
-        self._fits, self.target_shape_ = fits, np.shape(y)[1:]
+        self._keep(fits)
+        self.target_shape_ = np.shape(y)[1:]
         self.status_ = next((fit.status for fit in fits if fit.status != "converged"), "converged")
         self.alpha_ = self._shaped(alphas.astype(float))
         return self
@@ -93,12 +94,12 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     @property
     def X_fit_(self) -> Items:
         support = self.model_.machine.support
-        return getattr(support, "matrix", support)
+        return support.matrix if isinstance(support, MatrixRows) else support
 
     def _shaped(self, by_target: Array) -> Any:
         return by_target if self.target_shape_ else by_target[..., 0][()]
 
-    def _make_kernel(self, **overrides: Any) -> Kernel:
+    def _make_kernel(self) -> Kernel:
         if isinstance(self.kernel, str) and self.kernel in SCIKIT_LEARN_ONLY:
             from sklearn.metrics import pairwise_kernels
 
@@ -107,4 +108,4 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             return MatrixFunction(partial(pairwise_kernels, **settings))
         if callable(self.kernel) and not isinstance(self.kernel, Kernel):
             return Custom(partial(self.kernel, **self.kernel_params or {}))
-        return super()._make_kernel(gamma="auto" if self.gamma is None else self.gamma)
+        return self._kernel_with("auto" if self.gamma is None else self.gamma)

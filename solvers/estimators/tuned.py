@@ -70,12 +70,12 @@ class SVCCV(Classifier):
             ).tolist()
         if not Cs or not gammas:
             raise ValueError("Cs and gammas must each have at least one value")
-        kernels = [self._make_kernel(gamma=gamma) for gamma in gammas]
+        kernels = [self._kernel_with(gamma) for gamma in gammas]
         X, y = self._training_data(kernels[0], X, y)
         X, solver = kernels[0].items(X), self._make_solver()
         self._task(kernels[0], X, y, sample_weight, C=Cs[0])  # bad input fails before any search
         folds = list(check_cv(self.cv, y, classifier=True).split(np.zeros((len(y), 1)), y))
-        options = {key: vars(self)[key] for key in ("class_weight", "multiclass")}
+        options = self._task_options()
         limits = (positive("tol", self.tol), Clock(self.time_limit))
         search = Search(self._kind, X, y, folds, solver, *limits, options, sample_weight)
         scores = search.scores(kernels, [{"C": C} for C in Cs])

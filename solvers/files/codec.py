@@ -4,6 +4,7 @@ Reading builds only the classes listed here, so a model file cannot name code to
 the class names are the file format: they must keep their meaning.
 """
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from marginlab.kernels import Kernel, Normalized
 from marginlab.kernels.arrays import Array, as_objects
 from marginlab.kernels.base import Composite, Multiple, Product, Sum
 from marginlab.kernels.custom import Custom, MatrixFunction
+from marginlab.kernels.items import is_graph
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.precomputed import MatrixRows
 
@@ -86,13 +88,14 @@ class Writer:
             return self._kernel(value, list(users_parts(value)))
         if isinstance(value, Solver):
             return value.name
-        if type(value) is _RECORDS.get(name):
-            return {"record": [name, self.encode(vars(value))]}
+        if type(value) is _RECORDS.get(name) and dataclasses.is_dataclass(value):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return {"record": [name, self.encode(fields)]}
         if isinstance(value, Pipeline):
             return {"pipeline": self.encode([list(step) for step in value.steps])}
         if type(value) is _ESTIMATORS.get(name):
             return {"estimator": [name, *map(self.encode, _estimator_state(value))]}
-        if hasattr(value, "adjacency"):
+        if is_graph(value):
             number = {node: k for k, node in enumerate(value)}
             nodes = [data for _, data in value.nodes(data=True)]
             edges = [[number[a], number[b], data] for a, b, data in value.edges(data=True)]
@@ -105,7 +108,7 @@ class Writer:
     def _kernel(self, kernel: Any, own: list[Any]) -> Any:
         if type(kernel) not in _KERNELS.values():
             index = next(k for k, part in enumerate(own) if part is kernel)
-            return {"users": [index, getattr(kernel, "name", None)]}
+            return {"users": [index, kernel.name if isinstance(kernel, Kernel) else None]}
         parameters = {
             key: self._kernel(value, own) if isinstance(value, Kernel) else self.encode(value)
             for key, value in kernel.parameters().items()
@@ -118,7 +121,7 @@ def _estimator_state(estimator: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     for key, default in _ONLY_FOR_FITTING.items():
         if key in parameters and not isinstance(parameters[key], int):
             parameters[key] = default
-    fitted = {key: value for key, value in vars(estimator).items() if _is_fitted_name(key)}
+    fitted = {key: value for key, value in estimator.__getstate__().items() if _is_fitted_name(key)}
     if "tree_" in fitted:  # KernelDensity is its data: the tree is built again from it
         tree = fitted["tree_"]
         weights = None if tree.sample_weight is None else np.asarray(tree.sample_weight)
@@ -187,7 +190,8 @@ def _estimator(body: Any) -> Any:
     estimator: Any = _ESTIMATORS[name](**parameters)
     if "tree_" in fitted:
         return estimator.fit(fitted["tree_"][0], sample_weight=fitted["tree_"][1])
-    vars(estimator).update({key: value for key, value in fitted.items() if _is_fitted_name(key)})
+    for key in filter(_is_fitted_name, fitted):
+        setattr(estimator, key, fitted[key])
     return estimator
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
+from marginlab.kernels import Linear
 from marginlab.kernels.arrays import Array, Items, squared_norms
 
 from ..estimators.columns import Columns
@@ -26,7 +28,7 @@ SVM_TYPES = {
     "nu-regression": "nu_svr",
     "novelty": "one_class",
 }
-SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler")
+SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler)
 
 
 def export_libsvm(estimator: Any, path: str | os.PathLike[str]) -> list[Path]:
@@ -84,7 +86,7 @@ def _model_text(model: Model, labels: list[int]) -> str:
 def _stable_expansion(machine: Machine) -> tuple[Items, Array, Array]:
     """LIBSVM does not centre. Where x·z would cancel, each w is written as one support vector."""
     noise = EPSILON * np.abs(machine.coef).sum(axis=1) @ squared_norms(machine.support)
-    if machine.kernel.name != "linear" or noise < 1e-7:
+    if not isinstance(machine.kernel, Linear) or noise < 1e-7:
         return machine.support, machine.coef, machine.sizes
     first, second = np.triu_indices(machine.coef.shape[1] + 1, 1)
     sizes = np.bincount(first, minlength=machine.coef.shape[1] + 1)
@@ -95,7 +97,7 @@ def _range_text(scalers: list[Any], features: int) -> str:
     """Any scaling of each column is given by the two values that it takes to −1 and 1."""
     ends = np.repeat([[-1.0], [1.0]], features, axis=1)
     for scaler in reversed(scalers):
-        if type(scaler).__name__ not in SCALERS or getattr(scaler, "clip", False):
+        if type(scaler) not in SCALERS or scaler.get_params().get("clip"):
             what = "nominal columns" if isinstance(scaler, Columns) else repr(scaler)
             raise ValueError(f"LIBSVM's range file cannot express {what}; use save_model")
         ends = scaler.inverse_transform(ends)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.base import KernelEstimator
+from ..estimators.base import NOT_FITTED, KernelEstimator
 from .atomic import replacing
 from .codec import NeedsKernel, Reader, Writer
 
@@ -23,8 +24,7 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     )
     if not isinstance(last, KernelEstimator):
         raise ValueError(f"this takes one of marginlab's estimators, not a {type(last).__name__}")
-    if not hasattr(last, "model_"):
-        raise ValueError(f"this {type(last).__name__} is not fitted yet; call `fit` first")
+    check_is_fitted(last, "model_", msg=NOT_FITTED)
     return [step for step in steps if step not in (None, "passthrough")], last
 
 

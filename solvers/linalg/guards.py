@@ -5,7 +5,7 @@ import numpy as np
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 
-from ..interface import Declined
+from ..errors import Declined
 from .cholesky import factorise
 
 NOT_MERCER = (

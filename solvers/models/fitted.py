@@ -9,8 +9,10 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import parallel_map
 
+from ..problems.base import STATUSES, Solution
 from ..problems.certificate import Certificate, certify, combine
-from ..problems.solution import STATUSES, Solution
+from ..problems.dual_qp import ROUNDING
+from ..problems.formulations import PROBLEMS
 from ..problems.task import Task
 from .expansion import Machine
 
@@ -33,10 +35,10 @@ class Model:
         return self.decide(self.machine.values(Z))
 
     def decide(self, values: Array) -> Array:
-        if self.kind == "novelty":
-            return np.where(values[:, 0] > 0, 1, -1)
-        if not len(self.classes):
+        if PROBLEMS[self.kind].regresses:
             return values[:, 0]
+        if not len(self.classes):
+            return np.where(values[:, 0] > 0, 1, -1)
         if len(self.classes) == 2:
             return self.classes[(values[:, 0] > 0).astype(int)]
         return self.classes[
@@ -83,10 +85,7 @@ class Fit:
         parts = parallel_map(lambda solution: certify(solution.problem, solution), self.solutions)
         if len(parts) == 1:
             return parts[0]
-        bound = [
-            (s.coef != 0) & (s.loss == "svm") & (s.alpha >= s.problem.limits(s.coef) * (1 - 1e-10))
-            for s in self.solutions
-        ]
+        bound = [_at_bound(solution) for solution in self.solutions]
         return combine(parts, len(self.model.support), len(self._any(bound)))
 
     @cached_property
@@ -95,7 +94,7 @@ class Fit:
         support = self._any([solution.coef != 0 for solution in solutions])
         if len(task.classes):  # grouped by class, as scikit-learn has them
             support = support[np.argsort(task.y[support], kind="stable")]
-        items, balanced = task.X[support], solutions[0].balanced
+        items, balanced = task.X[support], all(s.balanced for s in solutions)
         bias = np.array([solution.bias for solution in solutions])
         if task.pairwise:
             coef, outputs = self._by_opponent(support)
@@ -115,3 +114,11 @@ class Fit:
             coef[rows, np.where(task.y[rows] == a, b - 1, a)] = self.solutions[pair].coef
             outputs[a, b - 1] = outputs[b, a] = pair
         return coef[support], outputs
+
+
+def _at_bound(solution: Solution) -> Array:
+    """Which support vectors have their multiplier at its upper bound."""
+    if solution.loss != "svm":
+        return np.zeros(len(solution.coef), bool)
+    dual = solution.coef if solution.dual_coef is None else solution.dual_coef
+    return (solution.coef != 0) & (np.abs(dual) >= solution.problem.limits(dual) * (1 - ROUNDING))

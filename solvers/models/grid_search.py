@@ -14,12 +14,17 @@ import numpy as np
 from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.compute.threads import parallel_map
+from marginlab.kernels.gram.dot import DotGram
+from marginlab.kernels.items import copy_items
 from marginlab.kernels.shared import Shared
 
+from ..errors import InfeasibleNu
 from ..interface import Clock, Solver, run
+from ..problems.base import Solution
 from ..problems.inputs import as_weights
-from ..problems.solution import Solution
 from ..problems.task import Task
+from ..registry import is_built_in
+from ..training import copy_kernel
 from .fitted import Fit
 
 # The practical guide's grid (Hsu, Chang and Lin).
@@ -66,20 +71,20 @@ class Search:
 
     def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[Kernel, Items]]]:
         """Each kernel with the items to give it, a few at a time so that memory stays bounded."""
-        rows, batch = np.arange(self.X.shape[0]), []
-        distances = functools.cache(lambda: _squared_distances(self.X))
+        X, rows, batch = self.X, np.arange(self.X.shape[0]), []
+        if not is_built_in(self.solver):
+            X, kernels = copy_items(X), list(map(copy_kernel, kernels))
+        distances = functools.cache(lambda: _squared_distances(X))
         for kernel in kernels:
             if not (self.solver.gram_only and kernel.fitted):  # what it learns differs by fold
-                batch.append((kernel, kernel.items(self.X)))
-            elif (shared := Shared(kernel, kernel.items(self.X))).bound.costly and (
+                batch.append((kernel, kernel.items(X)))
+            elif (shared := Shared(kernel, kernel.items(X))).bound.costly and (
                 len(rows) <= MAX_STORED_ROWS
             ):
-                from_distances = type(kernel) is Gaussian and hasattr(shared.bound, "profile")
-                K = (
-                    np.exp(-vars(kernel)["gamma"] * distances())
-                    if from_distances
-                    else shared.bound.block()
-                )
+                if type(kernel) is Gaussian and isinstance(shared.bound, DotGram):
+                    K = np.exp(-kernel.gamma * distances())
+                else:
+                    K = shared.bound.block()
                 yield [*batch, (Shared(Precomputed(), Precomputed().items(K)), rows)]
                 batch = []
             else:
@@ -117,12 +122,10 @@ class Search:
                 problem = task.problem(index, self.solver.gram_only)
                 start = _warm_start(last.solutions[index], last.task, task) if last else None
                 solutions.append(run(self.solver, problem, self.tol, self.clock.remaining, start))
-            except ValueError as error:
-                if task.kind == "nu-classification" and str(error).startswith("nu = "):
-                    return None
-                raise
+            except InfeasibleNu:
+                return None
         fit = Fit(task, solutions)
-        return fit if fit.status in ("converged", "stalled") else None
+        return fit if fit.status in ("converged", "approximate", "stalled") else None
 
 
 def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
@@ -130,10 +133,12 @@ def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
     C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
     if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
         return None
+    if solution.dual_coef is not None or solution.status == "approximate":
+        return None  # coef need not be feasible
     bound = (solution.alpha >= last_C * solution.problem.weights * (1 - 1e-10)) & (
         solution.coef != 0
     )
-    return solution.coef * (C / last_C if bound.any() or now.kind == "nu-regression" else 1.0)
+    return solution.coef * (C / last_C if bound.any() or "nu" in now.settings else 1.0)
 
 
 def _squared_distances(X: Items) -> Array:

@@ -13,11 +13,13 @@ from scipy import sparse
 from marginlab.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from marginlab.kernels.arrays import Array, Items, dense, positive
 
+from ..errors import InfeasibleNu
 from ..interface import Solver
 from ..linalg.guards import require_memory
+from ..problems.base import Solution
 from ..problems.formulations import NuClassification, Problem
-from ..problems.solution import Solution
-from ..problems.task import SETTINGS, Task
+from ..problems.least_squares import NOT_AN_SVM
+from ..problems.task import Task
 
 ESTIMATORS = {
     "classification": "SVC",
@@ -65,14 +67,19 @@ class LibSVM(Solver):
     def __post_init__(self) -> None:
         positive("cache_mb", self.cache_mb)
 
+    def declines(self, problem: Problem) -> str | None:
+        return None if problem.loss == "svm" else NOT_AN_SVM
+
     def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
-        settings = {key: getattr(problem, key) for key in SETTINGS[problem.name]}
         rows = np.flatnonzero(problem.weights)
         try:
-            fitted = self._fit(problem.name, settings, problem, problem.targets, tol, time_limit)
+            fitted = self._fit(
+                problem.name, problem.settings, problem, problem.targets, tol, time_limit
+            )
         except ValueError as error:
-            if isinstance(problem, NuClassification) and "not finite" in str(error):
-                raise ValueError(problem.no_margin()) from None
+            # The input is checked, so a plain ValueError is for coefficients that are not finite.
+            if isinstance(problem, NuClassification) and type(error) is ValueError:
+                raise InfeasibleNu(problem.no_margin()) from error
             raise
         if fitted is None:
             return _unstarted(problem)

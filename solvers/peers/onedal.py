@@ -10,9 +10,9 @@ from scipy import sparse
 from marginlab.kernels.arrays import Array, Items, dense
 from marginlab.kernels.compute.threads import thread_count
 
-from ..interface import Declined
-from ..problems.formulations import Problem
-from ..problems.solution import Solution
+from ..errors import Declined
+from ..problems.base import Solution
+from ..problems.formulations import Novelty, Problem
 from ..problems.task import Task
 from .libsvm import LibSVM, as_csr32, native_kernel
 
@@ -24,15 +24,16 @@ class OneDAL(LibSVM):
     """oneDAL on dense float32 rows. It needs the extra `peers`."""
 
     name, remark = "onedal", "oneDAL works in float32."
+    distributions = ("scikit-learn-intelex", "daal")
 
     def declines(self, problem: Problem) -> str | None:
         if importlib.util.find_spec("sklearnex") is None:
             return "scikit-learn-intelex is not installed; install marginlab's extra `peers` (x86)"
-        if problem.name == "novelty" or np.isinf(getattr(problem, "C", 1)):
+        if isinstance(problem, Novelty) or problem.hard_margin:
             return "oneDAL has neither a one-class SVM nor a hard margin"
         if native_kernel(problem.kernel) is None:
             return f"oneDAL has no {problem.kernel.name} kernel"
-        return None
+        return super().declines(problem)
 
     def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
         if task.pairwise and (reason := self.declines(task.problem(0))):
@@ -51,7 +52,7 @@ class OneDAL(LibSVM):
         return dense(X.astype(np.float32))
 
     def _solution(self, problem: Problem, coef: Array, fitted: Any, index: int) -> Solution:
-        if not hasattr(fitted, "_onedal_estimator"):
+        if getattr(fitted, "_onedal_estimator", None) is None:  # its only record of a fallback
             raise Declined("scikit-learn-intelex fell back to scikit-learn, so this is not oneDAL")
         # Its float32 coefficients miss the bounds and the equalities by float32's rounding.
         qp = problem.dual()

@@ -3,141 +3,18 @@
 The scalings are LIBSVM's (Chang and Lin, 2011), so that `tol` means the same here as there.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import Array, Items, positive
 
+from ..errors import InfeasibleNu
+from .base import Problem, Solution
 from .dual_qp import EPSILON, DualQP
-from .inputs import as_labels, as_targets, as_weights, fraction
-from .solution import STALLED, Solution
-
-
-class Problem(ABC):
-    """Training items `X`, a `kernel` and one weight a row. Weight k is k copies; 0 is none."""
-
-    X: Items
-    kernel: Kernel
-    weights: Any
-    targets: Array  # ±1 when classifying
-
-    name: ClassVar[str]
-    balanced: ClassVar[bool] = True  # the coefficients sum to zero
-
-    @abstractmethod
-    def dual(self) -> DualQP:
-        """The problem as a QP, with a Gram operator of its own."""
-
-    @abstractmethod
-    def shortfall(self, solution: Solution) -> Array:
-        """How far each row is past its margin; negative for a row that is clear of it."""
-
-    def limits(self, coef: Array) -> Array:
-        """The bound on each |coef|."""
-        qp = self.dual()
-        limits = np.zeros(len(coef))
-        limits[qp.rows] = (qp.high - qp.low) / self.variables(qp, coef)[1]
-        return limits
-
-    def variables(self, qp: DualQP, coef: Array) -> tuple[Array, float]:
-        """The β that these coefficients stand for, and the factor by which it is the larger."""
-        return coef[qp.rows], 1.0
-
-    def solution(
-        self,
-        qp: DualQP,
-        beta: Array,
-        status: str = "converged",
-        iterations: int | None = None,
-        *,
-        gradient: Array | None = None,
-        **extras: Any,
-    ) -> Solution:
-        """The solution that β gives. A solver that has the gradient saves computing it again."""
-        coef, bias, warning = self._read(
-            qp, beta, qp.gradient(beta) if gradient is None else gradient
-        )
-        bias, counts = bias - self.offset(qp.kernel, coef), (iterations, qp.gram.evaluations)
-        message = _advice(qp, status, warning)
-        return Solution(self, coef, bias, status, *counts, extras=extras, message=message)
-
-    def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
-        """The KKT violation that the certificate will find in this β's coefficients."""
-        return qp.violation(beta, gradient)
-
-    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
-        """Can f be read from a β that was solved to `tol`?"""
-        return True
-
-    def working_kernel(self, balanced: bool = True) -> Kernel:
-        """The kernel to compute with: centred, wherever that leaves the model unchanged."""
-        return self.kernel.centred(self.X) if self.balanced and balanced else self.kernel
-
-    def offset(self, kernel: Kernel, coef: Array) -> float:
-        """By how much the bias under the working `kernel` exceeds the true one."""
-        if kernel is self.kernel:
-            return 0.0
-        support = np.flatnonzero(coef)
-        return float(kernel.offset(self.X[support], coef[support]))
-
-    def __repr__(self) -> str:
-        settings = (f"{k}={getattr(self, k):g}" for k in ("C", "nu", "epsilon") if hasattr(self, k))
-        parts = [f"{len(self.weights):,} rows", repr(self.kernel), *settings]
-        return f"{type(self).__name__}({', '.join(parts)})"
-
-    def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
-        """The coefficients, the bias, and a warning if one is due."""
-        return qp.collect(beta), float(qp.multipliers(beta, gradient).mean()), ""
-
-    def _set(self, **values: Any) -> None:
-        vars(self).update(values)
-
-    def _check_rows(self) -> None:
-        if not isinstance(self.kernel, Kernel):
-            raise ValueError(f"kernel must be a kernel object, as Linear(), not {self.kernel!r}")
-        X = self.kernel.items(self.X)
-        self._set(X=X, weights=as_weights(self.weights, X.shape[0]))
-
-    def _fit_kernel(self, labels: Array | None = None) -> None:
-        if not self.kernel.fitted or self.kernel.name == "precomputed":
-            self._set(kernel=self.kernel.fit(self.X, labels, self.weights))
-
-    def _qp(self, rows: Array, p: Array, ends: Array, totals: list[float] | None = None) -> DualQP:
-        """Each variable runs from 0 to its end. With `totals`, each sign has its own equality."""
-        low, high = np.minimum(ends, 0.0), np.maximum(ends, 0.0)
-        group, start = np.zeros(len(rows), np.intp), np.zeros(len(rows))
-        for k, total in enumerate(totals or ()):
-            member = ends > 0 if k == 0 else ends < 0
-            group[member] = k
-            start[member] = np.sign(ends[member]) * _fill_in_order(total, np.abs(ends[member]))
-        return DualQP(self.working_kernel(), self.X, rows, p, low, high, group, start)
-
-
-def _advice(qp: DualQP, status: str, warning: str) -> str:
-    """A `warning` is read off β, so it is certain only if the solver converged."""
-    if status == "infeasible":
-        return "no hard margin exists, because the classes overlap; use a finite C"
-    if qp.scale > 1e7:
-        return (
-            f"kernel values reach {qp.scale:.0e}, which makes the problem ill-conditioned; "
-            "scale the features, for example to zero mean and unit variance"
-        )
-    if status == "stalled":
-        return f"{STALLED}. It may also be that {warning}" if warning else STALLED
-    return warning if status == "converged" else ""
-
-
-def _fill_in_order(total: float, capacities: Array) -> Array:
-    """Fill the capacities in order until `total` is used up."""
-    filled = np.clip(total - (np.cumsum(capacities) - capacities), 0.0, capacities)
-    rounding = 8 * EPSILON * total
-    return np.where(
-        filled >= capacities - rounding, capacities, np.where(filled > rounding, filled, 0.0)
-    )
+from .inputs import as_labels, as_targets, fraction
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,6 +23,8 @@ class _TwoClasses(Problem):
     y: Any
     kernel: Kernel
     classes: Array = field(init=False)
+
+    classifies = True
 
     def _check_classes(self) -> None:
         self._check_rows()
@@ -169,7 +48,7 @@ class Classification(_TwoClasses):
     C: float = 1.0
     weights: Any = None
 
-    name = "classification"
+    name, setting_names = "classification", ("C",)
 
     def __post_init__(self) -> None:
         self._set(C=positive("C", self.C, infinite=True))
@@ -191,13 +70,13 @@ class NuClassification(_TwoClasses):
     nu: float = 0.5
     weights: Any = None
 
-    name = "nu-classification"
+    name, setting_names, scale_is_free = "nu-classification", ("nu",), True
 
     def __post_init__(self) -> None:
         self._set(nu=fraction("nu", self.nu))
         self._check_classes()
         if self.nu > self._largest_nu() * (1 + 1e-12):
-            raise ValueError(
+            raise InfeasibleNu(
                 f"nu = {self.nu:g} is infeasible: the smaller class allows only "
                 f"0 < nu ≤ {self._largest_nu():.4g}. Lower nu, or balance the classes with weights"
             )
@@ -250,6 +129,8 @@ class _RealTargets(Problem):
     kernel: Kernel
     C: float = 1.0
 
+    regresses = True
+
     def _check_targets(self) -> None:
         self._set(C=positive("C", self.C))
         self._check_rows()
@@ -274,7 +155,7 @@ class Regression(_RealTargets):
     epsilon: float = 0.1
     weights: Any = None
 
-    name = "regression"
+    name, setting_names = "regression", ("C", "epsilon")
 
     def __post_init__(self) -> None:
         self._set(epsilon=positive("epsilon", self.epsilon, zero=True))
@@ -294,7 +175,7 @@ class NuRegression(_RealTargets):
     nu: float = 0.5
     weights: Any = None
 
-    name = "nu-regression"
+    name, setting_names = "nu-regression", ("C", "nu")
 
     def __post_init__(self) -> None:
         self._set(nu=fraction("nu", self.nu))
@@ -333,7 +214,7 @@ class Novelty(Problem):
     nu: float = 0.5
     weights: Any = None
 
-    name, balanced = "novelty", False
+    name, setting_names, balanced = "novelty", ("nu",), False
 
     def __post_init__(self) -> None:
         self._set(nu=fraction("nu", self.nu))

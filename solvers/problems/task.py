@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels import Kernel
-from marginlab.kernels.arrays import Array, positive
-from marginlab.kernels.registry import parameters_of
+from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.shared import Shared
 
 from .formulations import PROBLEMS, Problem
@@ -17,12 +16,6 @@ from .inputs import as_labels, as_weights
 
 SCHEMES = ("ovo", "ovr")
 MAX_CLASSES = 1000  # one-against-one then has half a million problems
-
-# Which of C, nu and epsilon each formulation takes.
-SETTINGS = {
-    name: [key for key in parameters_of(kind) if key in ("C", "nu", "epsilon")]
-    for name, kind in PROBLEMS.items()
-}
 
 
 @dataclass(frozen=True)
@@ -49,10 +42,11 @@ class Task:
     ) -> None:
         if multiclass not in SCHEMES:
             raise ValueError(f"multiclass must be one of {SCHEMES}, not {multiclass!r}")
-        self.kind, self.settings, self.multiclass = kind, settings, multiclass
+        self.kind, self.formulation = kind, PROBLEMS[kind]
+        self.settings, self.multiclass = settings, multiclass
         self.X, self.y, self.classes = kernel.items(X), y, np.empty(0)
         self.weights = plain = as_weights(weights, self.X.shape[0])
-        if kind.endswith("classification"):
+        if self.formulation.classifies:
             self.classes, self.y = as_labels(y, plain)
             self.class_weights = _class_weights(class_weight, self.classes, self.y, plain)
             self.weights = plain * self.class_weights[self.y]
@@ -72,6 +66,11 @@ class Task:
         task.settings = self.settings | settings
         return task
 
+    def with_data(self, X: Items, kernel: Kernel) -> "Task":
+        """The task on a copy of its items and kernel. The two then share nothing."""
+        replaced = {id(self.X): X, id(self.kernel): kernel, id(self._shared): Shared(kernel, X)}
+        return copy.deepcopy(self, replaced)
+
     def problem(self, index: int, shared: bool = False) -> Problem:
         """A part as a problem. If `shared`, a pair's items are row numbers into one operator."""
         part, X, kernel, weights = self.parts[index], self.X, self.kernel, self.weights
@@ -79,8 +78,8 @@ class Task:
         if part.rows is not None:
             X, kernel = (part.rows, self._shared) if shared else (X[part.rows], kernel)
             y, weights = y[part.rows], weights[part.rows]
-        data = (X,) if self.kind == "novelty" else (X, y)
-        return PROBLEMS[self.kind](*data, kernel, weights=weights, **self.settings)
+        data = (X, y) if self.formulation.classifies or self.formulation.regresses else (X,)
+        return self.formulation(*data, kernel, weights=weights, **self.settings)
 
     def _split(self) -> list[Part]:
         count = len(self.classes)

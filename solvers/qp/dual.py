@@ -21,7 +21,7 @@ class QP(DualSolver):
     """cvxopt on the dual, with support vectors decided by complementarity."""
 
     name, order = "qp", 3
-    remark = BLAS_REMARK
+    remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         n = len(beta)

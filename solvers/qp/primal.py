@@ -23,7 +23,7 @@ class PrimalQP(DualSolver):
     """cvxopt on the primal, for kernels with a finite feature map."""
 
     name, order = "qp-primal", 1
-    remark = BLAS_REMARK
+    remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def declines(self, problem: Problem) -> str | None:
         if problem.kernel.dimension(problem.X) is None:

@@ -7,10 +7,9 @@ import scipy.linalg
 
 from marginlab.kernels.arrays import Array, positive
 
-from ..interface import Declined
 from ..linalg.guards import kernel_matrix, require_memory
 from ..problems.formulations import Problem
-from .direct import Ridge
+from ..problems.least_squares import LeastSquares
 from .system import System
 
 
@@ -20,9 +19,7 @@ def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = 
     With G the inverse of the system's matrix, row m's error is aₘ / Gₘₘ (Allen's PRESS). The
     problem's own C is not used.
     """
-    if reason := Ridge().declines(problem):
-        raise Declined(reason)
-    system = System.of(problem, intercept)
+    system = System.of(LeastSquares.of(problem, intercept))
     M, weights = len(system.rows), problem.weights[system.rows]
     if M < 2:
         raise ValueError("leaving one out needs at least 2 rows, and there is 1 sample")
@@ -36,7 +33,7 @@ def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = 
     for ridge in lambdas:
         inverse = 1 / (np.maximum(values, 0.0) + positive("lambda", ridge))
         a, diagonal = V @ (inverse * t), squares @ inverse
-        if intercept:
+        if system.intercept:
             u = V @ (inverse * ones)
             a, diagonal = a - u * a.sum() / u.sum(), diagonal - u**2 / u.sum()
         errors.append(np.average((a / diagonal) ** 2, weights=weights))

@@ -1,6 +1,5 @@
 """The linear system that both ridge solvers solve."""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
@@ -10,9 +9,9 @@ from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 
 from ..interface import Clock, Solver
-from ..problems.certificate import relative_residual
-from ..problems.formulations import Classification, Problem, Regression
-from ..problems.solution import Solution
+from ..problems.base import Solution
+from ..problems.formulations import Problem
+from ..problems.least_squares import LeastSquares, no_least_squares, residual_unit
 
 Answer = tuple[Array, Array, int | None]
 
@@ -29,11 +28,11 @@ class System:
     intercept: bool
 
     @classmethod
-    def of(cls, problem: Problem, intercept: bool) -> "System":
-        kernel, rows = problem.working_kernel(intercept), np.flatnonzero(problem.weights)
-        ridge = 1 / (vars(problem)["C"] * problem.weights[rows])
+    def of(cls, problem: LeastSquares) -> "System":
+        kernel, rows = problem.working_kernel(), np.flatnonzero(problem.weights)
+        ridge = 1 / (problem.C * problem.weights[rows])
         gram = kernel.operator(problem.X, problem.X)
-        return cls(kernel, gram, rows, problem.targets[rows], ridge, intercept)
+        return cls(kernel, gram, rows, problem.targets[rows], ridge, problem.intercept)
 
     def times(self, a: Array, gram: Gram) -> Array:
         return gram.product(a, self.rows, self.rows) + self.ridge * a
@@ -46,11 +45,14 @@ class System:
         return values - values.mean() if self.intercept else values
 
     def error(self, residual: Array) -> float:
-        return relative_residual(self.without_bias(residual), self.targets, self.intercept)
+        unit = residual_unit(self.targets, self.intercept)
+        return float(np.linalg.norm(self.without_bias(residual))) / unit
 
 
 @dataclass(frozen=True)
 class RidgeSolver(Solver):
+    """Given an SVM's problem, it solves `LeastSquares` on the same rows, kernel and C."""
+
     intercept: bool = True
 
     @abstractmethod
@@ -58,22 +60,19 @@ class RidgeSolver(Solver):
         """a, its residual, and the iterations that it took."""
 
     def declines(self, problem: Problem) -> str | None:
-        if not isinstance(problem, Classification | Regression):
-            return f"least squares has no form for {problem.name}; use smo, qp or libsvm"
-        return "C = inf would make λ = 0; use a finite C" if math.isinf(problem.C) else None
+        return no_least_squares(problem)
 
     def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
-        clock, system = Clock(time_limit), System.of(problem, self.intercept)
+        clock, problem = Clock(time_limit), LeastSquares.of(problem, self.intercept)
+        system = System.of(problem)
         a, residual, iterations = self.coefficients(system, tol, clock)
         coef = np.zeros(len(problem.weights))
         coef[system.rows] = a
-        bias = self.intercept * residual.mean() - problem.offset(system.kernel, coef)
+        bias = problem.intercept * residual.mean() - problem.offset(system.kernel, coef)
         ending = "time_limit" if clock.expired else "stalled"
         return Solution(
             *(problem, coef, float(bias)),
             status="converged" if system.error(residual) <= tol else ending,
             iterations=iterations,
             kernel_evaluations=system.gram.evaluations,
-            loss="squared",
-            intercept=self.intercept,
         )

@@ -63,8 +63,9 @@ class State:
 
     def shrink(self) -> None:
         """Shrink the variables that can be in no violating pair, if there are many."""
-        qp = self.qp
-        candidates = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group)
+        qp, found = self.qp, np.empty_like(self.active)
+        count = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group, found)
+        candidates = found[:count]
         if 0 < len(candidates) < 0.9 * len(self.active):
             rows = self._rows_of(candidates)
             gone = np.zeros(len(self.outputs), bool)
@@ -172,14 +173,16 @@ def _scatter(outputs: Array, rows: Array, added: Array) -> None:
 
 
 @jit
-def _candidates(active: Array, rows: Array, outputs: Array, scores: Array, group: Array) -> Array:
+def _candidates(
+    active: Array, rows: Array, outputs: Array, scores: Array, group: Array, candidates: Array
+) -> int:
     worst = np.full((2, 2), -np.inf)
     for v in active:
         worst[group[v], 0] = max(worst[group[v], 0], scores[v, 0] - outputs[rows[v]])
         worst[group[v], 1] = max(worst[group[v], 1], scores[v, 1] + outputs[rows[v]])
-    candidates, count = np.empty_like(active), 0
+    count = 0
     for v in active:
         rise, fall = scores[v, 0] - outputs[rows[v]], scores[v, 1] + outputs[rows[v]]
         candidates[count] = v
         count += (rise >= -worst[group[v], 1]) | (fall >= -worst[group[v], 0])
-    return candidates[:count]
+    return count

@@ -15,7 +15,9 @@ def working_set(state: State, kept: Array, size: int) -> tuple[Array, float]:
     """
     qp = state.qp
     variables = (state.active, qp.rows, state.outputs, state.scores, qp.group, len(qp.members))
-    return _select(*variables, kept, size)
+    chosen = np.empty(size, np.intp)
+    count, violation = _select(*variables, kept, chosen)
+    return chosen[:count], violation
 
 
 @inline
@@ -42,9 +44,9 @@ def _select(
     group: Array,
     groups: int,
     kept: Array,
-    size: int,
-) -> tuple[Array, float]:
-    taken, chosen, count = np.zeros(len(rows), np.uint8), np.empty(size, np.intp), len(kept)
+    chosen: Array,
+) -> tuple[int, float]:
+    taken, size, count = np.zeros(len(rows), np.uint8), len(chosen), len(kept)
     for k in range(count):
         taken[kept[k]], chosen[k] = 1, kept[k]
 
@@ -69,4 +71,4 @@ def _select(
             if keys[heap, k] > -np.inf and not taken[items[heap, k]]:
                 taken[items[heap, k]], chosen[count] = 1, items[heap, k]
                 count += 1
-    return chosen[:count], violation
+    return count, violation

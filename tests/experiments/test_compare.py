@@ -1,4 +1,5 @@
 import dataclasses
+import math
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from marginlab.experiments.analysis.compare import Tolerances, compare
 from marginlab.experiments.analysis.summary import speedups
 from marginlab.experiments.report.comparison import comparison_markdown
 from marginlab.experiments.results.table import read_run
+from marginlab.experiments.results.verdict import verdict
 
 DEFAULTS = Tolerances(None, 0.02, 0.005)
 
@@ -24,7 +26,8 @@ def old(tmp_path):
 
 
 def changed(run, **columns):
-    return dataclasses.replace(run, results=run.results.assign(**columns))
+    rows = run.results.assign(**columns)
+    return dataclasses.replace(run, results=rows.assign(verdict=[*map(verdict, rows.itertuples())]))
 
 
 @pytest.mark.parametrize(
@@ -36,8 +39,15 @@ def changed(run, **columns):
         ({"fit_seconds": 1.5}, "slowed 1.50×"),
         ({"fit_seconds": 0.1, "kkt": 0.5}, "lost its certificate"),
         ({"accuracy": 0.0}, "lost accuracy"),
-        ({"status": "failed"}, "failed"),
-        ({"status": "time_limit"}, "time_limit"),
+        ({"status": "failed", "kkt": math.nan}, "failed"),
+        ({"status": "time_limit", "kkt": math.nan}, "time_limit"),
+        ({"status": "time_limit", "kkt": 0.5}, "time_limit"),
+        ({"status": "skipped", "kkt": math.nan}, "skipped"),
+        ({"status": "stalled"}, ""),
+        ({"bias_error": 100.0, "gap": 0.99}, "lost its certificate: refuted"),
+        ({"kkt": 0.002}, "lost its certificate: close, 2.00 × tol"),
+        ({"kkt": 0.5, "status": "approximate"}, "lost its certificate: approximate"),
+        ({"loss": "squared"}, "solves least squares"),
     ],
 )
 def test_what_counts_as_a_regression(old, columns, problem):
@@ -51,13 +61,20 @@ def test_a_slowdown_within_the_old_runs_noise_passes(old):
     assert not len(compare(noisy, slower, DEFAULTS).regressions)
 
 
+def test_mending_a_refuted_solver_is_no_slowdown(old):
+    found = compare(changed(old, kkt=math.inf, fit_seconds=1e-3, accuracy=1.0), old, DEFAULTS)
+    assert not len(found.regressions)
+    assert "refuted" in found.warnings[0]
+    assert "ratio" not in comparison_markdown(found)
+
+
 def test_a_vanished_trial_another_machine_and_nothing_in_common(old):
     assert list(compare(changed(old, fold=[0, 0, 1]), old, DEFAULTS).regressions.problems) == [
         "vanished"
     ]
     assert "machines differ" in compare(old, changed(old, machine="other"), DEFAULTS).warnings[0]
     with pytest.raises(ValueError, match="no trial in common"):
-        compare(old, changed(old, dataset="other"), DEFAULTS)
+        compare(old, changed(old, task="other"), DEFAULTS)
 
 
 def test_speed_ups_compare_like_machines_only(old):

@@ -31,7 +31,7 @@ class Slow(Solver):
         time.sleep(float(os.environ.get("NAP", 0)))
         return solve(problem, "libsvm", tol)
 """
-VARYING = ["fit_seconds", "predict_seconds", "peak_mb", "shared"]
+VARYING = ["fit_seconds", "predict_seconds", "peak_mb", "shared", "started"]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -18,7 +19,7 @@ def out(tmp_path_factory):
     cases = [
         {"datasets": [twonorm(label=name, features=2 + k) for k, name in enumerate(AWKWARD)]},
         {"C": [1, 10], "kernels": {"name": "gaussian", "sigma": [2, 4]}},
-        {"sizes": [10, 20, 40], "expect": {"column": "exponent", "value": 2, "within": 99}},
+        {"sizes": [10, 20, 40], "expect": {"column": "exponent", "value": 50, "within": 1}},
         {"tol": [0.1, 0.01]},
     ]
     study = {"title": "<script>", "datasets": twonorm(), "solvers": ["smo", "libsvm"], "folds": 2}
@@ -44,6 +45,21 @@ def test_it_has_the_sections_that_the_data_supports_and_opens_offline(out):
         == len([*out.glob("figures/*.pdf")])
         == len([*out.glob("figures/*.png")])
     )
+
+
+def test_an_expected_exponent_is_set_against_the_slope_of_the_times(out):
+    rows = pd.read_csv(out / "results.csv").dropna(subset="size")
+    lines = (out / "tables" / "published.md").read_text("utf-8").splitlines()[-2:]
+    for line, (label, own) in zip(lines, rows.groupby("label", sort=False), strict=True):
+        _, _, _, solver, _, _, _, measured, verdict, *_ = map(str.strip, line.split("|"))
+        slope = np.polyfit(np.log(own.n_train), np.log(own.fit_seconds), 1)[0]
+        assert (solver, verdict) == (label, "**missed**")
+        assert float(measured) == pytest.approx(slope, abs=1e-4)
+
+
+def test_it_says_when_significance_is_impossible(out):
+    page = (out / "report.html").read_text("utf-8")
+    assert "significance is impossible" in page  # the solvers' accuracies tie
 
 
 def test_users_text_stays_text(out):
@@ -81,4 +97,5 @@ def test_a_solver_that_gives_up_is_not_the_fastest(tmp_path, no_figures):
     assert "max_iter" in rows.message[rows.label == "quitter"].iloc[0]
     assert "qp was the fastest" in (tmp_path / "report.html").read_text("utf-8")
     *_, quitter, qp, _ = (tmp_path / "tables" / "time.md").read_text("utf-8").split("|")
+    assert "tests of accuracy are left out" in (tmp_path / "report.html").read_text("utf-8")
     assert ("*" in quitter, "*" in qp, "×" in qp) == (False, True, False)

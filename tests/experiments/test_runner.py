@@ -139,12 +139,13 @@ def test_the_practical_guide_is_reproduced(cli):
     assert (found.code, found.out.splitlines()[0]) == (0, "Against the published figures: 18 held.")
 
 
-def test_a_version_1_store_opens_whole(tmp_path, cli):
-    shutil.copy(SAMPLES / "store-v1.sqlite", tmp_path / "store.sqlite")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_store_of_each_version_opens_whole(version, tmp_path, cli):
+    shutil.copy(SAMPLES / f"store-v{version}.sqlite", tmp_path / "store.sqlite")
     assert cli("report", tmp_path).code == 0
-    then, now = pd.read_csv(SAMPLES / "store-v1.csv"), pd.read_csv(tmp_path / "results.csv")
+    then, now = pd.read_csv(SAMPLES / f"store-v{version}.csv"), pd.read_csv(tmp_path / "results.csv")
     pd.testing.assert_frame_equal(now[then.columns], then)
-    assert len(read_results(tmp_path)) == 16
+    assert list(read_results(tmp_path).verdict) == ["certified"] * 16
 
 
 def test_a_folder_that_cannot_be_used_is_left_alone(tmp_path):

@@ -1,6 +1,10 @@
+import bisect
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from marginlab.experiments.analysis import statistics
 from marginlab.experiments.analysis.scaling import crossing, power_law
@@ -32,6 +36,65 @@ def test_wilcoxon_agrees_with_demsar():
     assert p < 0.05
 
 
+def wins(count, of):
+    return pd.DataFrame({"a": np.where(np.arange(of) < count, 1.0, -1.0), "b": 0.0})
+
+
+@pytest.mark.parametrize(("count", "of"), [(6, 7), (5, 5), (12, 15), (30, 50)])
+def test_with_two_solvers_friedmans_test_is_the_sign_test(count, of):
+    test = statistics.friedman(wins(count, of))
+    assert test.p == pytest.approx(stats.binomtest(count, of).pvalue)
+    assert test.least_p == pytest.approx(2 / 2**of)
+    assert (np.ptp(test.ranks) >= test.critical_difference) == (test.p <= 0.05)
+    assert (count, of) != (6, 7) or test.p == 0.125
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_p_values_with_ties_equal_those_of_every_rearrangement(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    scores, differences = pd.DataFrame(rng.integers(0, 3, (5, 3))), rng.integers(-2, 5, 9)
+    ranks = scores.rank(axis=1).to_numpy()
+    tables = np.array([*itertools.product(*map(itertools.permutations, ranks))])
+    expected = np.mean((tables.sum(axis=1) ** 2).sum(axis=1) >= (ranks.sum(axis=0) ** 2).sum())
+    assert statistics.friedman(scores).p == pytest.approx(expected)
+    monkeypatch.setattr(statistics, "MOST_ENUMERATED", 0)
+    monkeypatch.setattr(statistics, "_null_distribution", statistics._null_distribution.__wrapped__)
+    assert statistics.friedman(scores).p == pytest.approx(expected, abs=0.01)
+    exact = stats.wilcoxon(differences, zero_method="zsplit", method=stats.PermutationMethod())
+    assert statistics.wilcoxon(differences)[2] == pytest.approx(exact.pvalue)
+
+
+@pytest.mark.parametrize("solvers", range(2, 7))
+def test_equal_solvers_are_called_different_at_most_6_times_in_100(solvers):
+    """No pair is called different unless Friedman's test rejects, so this is the whole rate."""
+    rng, rates = np.random.default_rng(solvers), []
+    for sets in range(5, 16):
+        ranks = stats.rankdata(rng.normal(size=(20_000, sets, solvers)), axis=2)
+        squares = (ranks.sum(axis=1) ** 2).sum(axis=1)
+        ordered = np.argsort(squares)  # p falls as the statistic rises, so bisect for the threshold
+        first = bisect.bisect(
+            ordered, False, key=lambda k, r=ranks: statistics.friedman(pd.DataFrame(r[k])).p < 0.05
+        )
+        rates.append(1 - first / len(ordered))
+    assert 0.035 < max(rates) <= 0.06
+
+
+def test_no_pair_differs_unless_friedmans_test_says_that_some_do():
+    scores = pd.DataFrame({"a": [9.0, 8, 7, 6, 5, 4, -1], "b": 0.0})
+    (pair,) = statistics.pairwise(scores, statistics.friedman(scores)).itertuples()
+    assert (pair.holm, pair.differs) == (4 / 128, False)
+
+
+@pytest.mark.parametrize("solvers", [2, 3, 6])
+def test_the_fewest_data_sets_on_which_a_pair_can_differ(solvers):
+    needed = statistics.data_sets_needed(solvers)
+    for sets in (needed - 1, needed):
+        scores = pd.DataFrame(np.outer(1 + np.arange(sets), np.arange(solvers)))
+        assert statistics.pairwise(scores, statistics.friedman(scores)).differs.any() == (
+            sets == needed
+        )
+
+
 def test_holm_by_hand():
     assert statistics.holm(np.array([0.04, 0.01, 0.03, 0.9])) == pytest.approx(
         [0.09, 0.04, 0.09, 0.9]
@@ -50,13 +113,13 @@ def test_performance_ratios_by_hand():
 def sweep(seconds, sizes):
     return pd.DataFrame(
         {"size": sizes, "n_train": sizes, "fit_seconds": seconds, "status": "converged"}
-    )
+    ).assign(verdict="certified")
 
 
 def test_the_exponent_ignores_small_sizes_and_time_outs():
     sizes = 100 * 2 ** np.arange(8)
     trials = sweep(1e-3 + 1e-9 * sizes**3.0, sizes)
-    trials.loc[7, ["status", "fit_seconds"]] = "time_limit", 300
+    trials.loc[7, ["verdict", "fit_seconds"]] = "unfinished", 300
     law = power_law(trials)
     assert law.fitted == [1600, 3200, 6400]
     assert law.exponent == pytest.approx(3, abs=1e-3)

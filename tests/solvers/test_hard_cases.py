@@ -39,7 +39,11 @@ def test_smo_reaches_the_optimum(kind, rows):
     found = certify(problem, solution)
     assert found.feasible
     assert found.gap < 1e-3
-    assert found.kkt <= 1e-3 or solution.status == "stalled"
+    assert solution.status == ("converged" if found.meets(1e-3) else "stalled")
+    # It may stall only where rounding each coefficient once moves an output by about tol.
+    rounding = np.finfo(float).eps * problem.dual().scale * np.abs(solution.coef).sum()
+    assert found.meets(max(1e-3, rounding))
+    assert (kind, rows) == ("unscaled", 600) or found.meets(1e-3)
 
 
 @pytest.mark.parametrize("kind", ["timestamp", "offset"])

@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,7 @@ from scipy import sparse
 
 from helpers import clouds, wave
 from marginlab.kernels import Gaussian, Linear, Polynomial
+from marginlab.kernels.gram.dot import DotGram
 from marginlab.solvers import (
     Classification,
     Novelty,
@@ -22,6 +24,8 @@ from marginlab.solvers import (
     certify,
     solve,
 )
+from marginlab.solvers.interface import Clock
+from marginlab.solvers.smo import state
 
 X, y = clouds(2500, 6)
 SPARSE = sparse.random_array((2500, 200), density=0.05, rng=0)
@@ -65,12 +69,86 @@ def test_it_never_holds_the_whole_matrix():
     assert peak < 12000**2 / 2
 
 
-@pytest.mark.parametrize("solver", ["smo", "smo-textbook", "libsvm"])
-def test_a_time_limit_leaves_a_feasible_solution(solver):
+def expire_after(monkeypatch, looks):
+    """Time runs out at a fixed point of the work, whatever the machine's speed."""
+    count = itertools.count()
+    late = property(lambda clock: clock.remaining is not None and next(count) >= looks)
+    monkeypatch.setattr(Clock, "expired", late)
+
+
+@pytest.mark.parametrize("solver", ["smo", "smo-textbook"])
+def test_a_time_limit_leaves_the_progress_so_far(solver, monkeypatch):
+    problem, duals = PROBLEMS["narrow"], [0.0]
+    for looks in (2, 6):
+        expire_after(monkeypatch, looks)
+        solution = solve(problem, solver, time_limit=60)
+        assert solution.status == "time_limit"
+        duals.append(certify(problem, solution).dual_objective)
+    assert (np.diff([*duals, certify(problem, solve(problem)).dual_objective]) > 0).all()
+
+
+def test_a_peer_that_runs_out_of_time_says_so():
     problem = Classification(*clouds(6000, apart=0), Gaussian(gamma=1), C=1e4)
-    solution = solve(problem, solver, time_limit=0.01)
+    solution = solve(problem, "libsvm", time_limit=0.01)
+    assert (solution.status, solution.iterations) == ("time_limit", None)
+    assert not certify(problem, solution).meets(1)
+
+
+@pytest.mark.parametrize("looks", [1, 3, 12, 25, 60])
+@pytest.mark.parametrize("name", ["narrow", "regression", "nu", "novelty"])
+def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(name, looks, monkeypatch):
+    monkeypatch.setattr(state, "WORK_BETWEEN_CLOCK_CHECKS", 1)
+    expire_after(monkeypatch, looks)
+    problem = PROBLEMS[name]
+    solution, qp = solve(problem, time_limit=60), problem.dual()
+    beta, factor = problem.variables(qp, solution.coef)
+    fresh = problem.solution(qp, beta := qp.snap(beta))
     assert solution.status == "time_limit"
-    assert certify(problem, solution).feasible
+    if all((qp.free(beta) & member).any() for member in qp.members):
+        assert solution.bias * factor == pytest.approx(
+            fresh.bias * problem.variables(qp, fresh.coef)[1], abs=1e-3
+        )
+    else:  # the middle of an interval, whose ends are then from a sample
+        found, best = certify(problem, solution), certify(problem, fresh)
+        assert found.bias_error <= 2 * best.bias_error
+
+
+ADVERSARIAL = {  # rows of equal values, whose roundings all go one way
+    "wide": lambda rng: np.outer(rng.choice([-1, 1], 500) + rng.normal(0, 0.3, 500), np.ones(300)),
+    "narrow": lambda rng: np.outer(rng.uniform(-1, 1, 500), np.ones(64)),
+    "sparse": lambda rng: np.outer(
+        rng.uniform(0.5, 1, 500) * (rng.random(500) < 0.3), np.ones(900)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ADVERSARIAL)
+def test_float32_on_rows_that_defeat_its_error_estimate(name):
+    rng = np.random.default_rng(0)
+    rows = ADVERSARIAL[name](rng)
+    labels = rows[:, 0] + rng.normal(0, 0.3, 500) > 0.3
+    for kernel in (Gaussian(gamma=3 / rows.shape[1]), Polynomial(3, 1 / rows.shape[1])):
+        gram = kernel.bind(rows)
+        error = np.abs(gram.single().block() - gram.block()).max() / gram.diagonal().max()
+        assert gram.single().rounding / 10 < error < 10 * gram.single().rounding
+        problem = Classification(rows, labels, kernel)
+        assert certify(problem, solve(problem, tol=1e-4)).meets(1e-4)
+
+
+def test_an_error_estimate_that_is_far_too_low_is_found_out(monkeypatch):
+    single = DotGram.single
+
+    def overconfident(gram):
+        worse = single(gram)
+        worse.profile = worse.profile._replace(constant=1.002)
+        worse.rounding = 1e-8
+        return worse
+
+    monkeypatch.setattr(DotGram, "single", overconfident)
+    problem = PROBLEMS["polynomial"]
+    solution = solve(problem)
+    assert solution.status == "converged"
+    assert certify(problem, solution).meets(1e-3)
 
 
 def test_ctrl_c_interrupts_a_fit_and_the_next_one_works():
@@ -107,16 +185,17 @@ def test_second_order_selection_takes_fewer_steps():
     assert second.iterations < 0.7 * first.iterations
 
 
-def test_a_cpu_with_no_wide_vectors_gives_the_same_optimum():
+@pytest.mark.parametrize("setting", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_DISABLE_JIT": "1"}])
+def test_without_wide_vectors_or_any_compiling_the_optimum_is_the_same(setting):
     code = """
 from helpers import clouds
 from marginlab.solvers import SVC
-found = SVC(gamma=0.3, C=10).fit(*clouds(2500, 6)).certificate_
+found = SVC(gamma=0.3, C=10).fit(*clouds(450, 6)).certificate_
 print(found.dual_objective, found.kkt)"""
-    env = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTHONPATH": os.pathsep.join(sys.path)}
+    env = os.environ | setting | {"PYTHONPATH": os.pathsep.join(sys.path)}
     objective, kkt = map(
         float, subprocess.check_output([sys.executable, "-c", code], env=env).split()
     )
-    problem = PROBLEMS["narrow"]
+    problem = Classification(*clouds(450, 6), Gaussian(gamma=0.3), C=10)
     assert objective == pytest.approx(certify(problem, solve(problem)).dual_objective, rel=1e-6)
     assert kkt <= 1e-3

@@ -1,70 +1,97 @@
-"""LIBSVM text: a label, then index:value pairs with rising indices."""
+"""LIBSVM text: a label, then index:value pairs with rising indices.
 
+scikit-learn parses it. Its errors name no line, so lines that it refuses are looked at again.
+"""
+
+import io
 import math
-from array import array
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from marginlab.kernels.arrays import Array
+
 from ..dataset import Dataset, as_targets
 from .source import Request, lines
 
 MAX_INDEX = 2**26  # the widest set in LIBSVM's collection has 55 million features
+BATCH = 4096  # lines parsed at once
 
 
 def read(request: Request) -> Dataset:
     """The files share one width, and count from 0 only if one of them uses index 0."""
     files = [_parse(path, labelled=not request.layout) for path in request.paths]
-    least = min(int(indices.min(initial=1)) for _, _, indices, _ in files)
+    least = min(int(X.indices.min(initial=1)) for X, _ in files)
     first = request.layout.get("first_index", least)
     if least < first:
         raise ValueError(f"{request.paths[0]} uses index 0, but the training file counted from 1")
-    width = max(int(indices.max(initial=first)) for _, _, indices, _ in files) + 1 - first
+    width = max(int(X.indices.max(initial=first)) for X, _ in files) + 1 - first
     parts: list[Any] = []
-    for labels, values, indices, starts in files:
-        X = sparse.csr_array((values, indices - first, starts), shape=(len(labels), width))
+    for X, labels in files:
+        indices, starts = (X.indices - first).astype(np.int32), X.indptr.astype(np.int32)
+        X = sparse.csr_array((X.data, indices, starts), shape=(len(labels), width))
         X.eliminate_zeros()
         parts += [X, as_targets(labels)]
     return Dataset(*parts, layout={"format": "libsvm", "first_index": first})
 
 
-def _parse(path: Path, labelled: bool) -> tuple[Any, ...]:
-    labels, values, indices, starts = array("d"), array("d"), array("i"), array("i", [0])
+def _rows(path: Path, labelled: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and fields. A row to predict on may lack its label."""
     for number, line in enumerate(lines(path), 1):
-        if not (fields := line.partition("#")[0].split()):
-            continue
+        if fields := line.partition("#")[0].split():
+            yield number, fields if labelled or ":" not in fields[0] else ["0", *fields]
+
+
+def _parse(path: Path, labelled: bool) -> tuple[Any, Array]:
+    rows, batches = _rows(path, labelled), []
+    while batch := dict(islice(rows, BATCH)):
         try:
-            unlabelled = ":" in fields[0] and not labelled
-            labels.append(0.0 if unlabelled else _number(fields.pop(0), "the label"))
-            last = -1
-            for field in fields:
-                key, colon, value = field.partition(":")
-                if key == "qid":
-                    continue
-                if not (colon and key.isdecimal()):
-                    raise ValueError(f"expected index:value, found {field[:40]!r}")
-                if (index := int(key[:20])) <= last:
-                    raise ValueError(f"index {index} follows {last}; indices must rise")
-                if index > MAX_INDEX:
-                    raise ValueError(f"index {key[:20]} is past the limit of {MAX_INDEX:,}")
-                values.append(_number(value, "the value"))
-                indices.append(last := index)
-        except ValueError as error:
-            raise ValueError(f"{path}:{number}: {error}") from None
-        starts.append(len(values))
-    if not labels:
+            batches.append(_load("\n".join(map(" ".join, batch.values()))))
+        except (ValueError, OverflowError) as error:
+            for number, fields in batch.items():
+                if fault := _fault(fields):
+                    raise ValueError(f"{path}:{number}: {fault}") from None
+            raise ValueError(f"{path}, lines {min(batch)} to {max(batch)}: {error}") from None
+    if not batches:
         raise ValueError(f"{path} has no rows")
-    return tuple(map(np.array, (labels, values, indices, starts)))
+    matrices, labels = zip(*batches)
+    return sparse.vstack(matrices, format="csr"), np.concatenate(labels)
 
 
-def _number(text: str, what: str) -> float:
+def _load(text: str) -> tuple[Any, Array]:
+    from sklearn.datasets import load_svmlight_file
+
+    file = io.BytesIO(text.replace("_", "?").encode())  # Python would read 1_0 as 10
+    X, labels = load_svmlight_file(file, n_features=MAX_INDEX + 1, zero_based=True)
+    if not (np.isfinite(X.data).all() and np.isfinite(labels).all()):
+        raise ValueError("NaN and infinity are not allowed")
+    return X, labels
+
+
+def _fault(fields: list[str]) -> str | None:
+    """What is wrong with a row, if anything is."""
+    last, fault = -1, _not_a_number(fields[0], "the label")
+    for key, colon, value in (field.partition(":") for field in fields[1:]):
+        if fault or key == "qid":
+            continue
+        if not (colon and key.isdecimal()):
+            return f"expected index:value, found {(key + colon + value)[:40]!r}"
+        if (index := int(key[:20])) <= last:
+            return f"index {index} follows {last}; indices must rise"
+        if index > MAX_INDEX:
+            return f"index {key[:20]} is past the limit of {MAX_INDEX:,}"
+        last, fault = index, _not_a_number(value, "the value")
+    return fault
+
+
+def _not_a_number(text: str, what: str) -> str | None:
     try:
-        value = float(text.replace("_", "?"))
+        finite = math.isfinite(float(text.replace("_", "?")))
     except ValueError:
         hint = "write decimals with a point" if "," in text else "a line is `label index:value ...`"
-        raise ValueError(f"{what} {text[:40]!r} is not a number; {hint}") from None
-    if not math.isfinite(value):
-        raise ValueError(f"{what} is {text}; NaN and infinity are not allowed")
-    return value
+        return f"{what} {text[:40]!r} is not a number; {hint}"
+    return None if finite else f"{what} is {text[:40]}; NaN and infinity are not allowed"

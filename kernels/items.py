@@ -1,0 +1,41 @@
+"""Copying items of any kind, and noticing that they have changed."""
+
+import sys
+import zlib
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import Items
+from .precomputed import MatrixRows
+
+
+def is_graph(item: Any) -> bool:
+    networkx = sys.modules.get("networkx")  # slow to import, and no graph exists without it
+    return networkx is not None and isinstance(item, networkx.Graph)
+
+
+def copy_items(X: Items) -> Items:
+    """Items of a class that we do not know are shared, since their identity may matter."""
+    if isinstance(X, MatrixRows):
+        return MatrixRows(X.matrix.copy(), X.rows.copy())
+    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
+        return np.fromiter(map(copy_items, X), object, len(X))
+    mutable = isinstance(X, np.ndarray | list | set | dict) or sparse.issparse(X) or is_graph(X)
+    return X.copy() if mutable else X
+
+
+def checksum(X: Items) -> int:
+    """A number that changes if the items do, within one process."""
+    if isinstance(X, MatrixRows):
+        return checksum(X.matrix)
+    if sparse.issparse(X):
+        return hash((checksum(X.data), checksum(X.indices), checksum(X.indptr)))
+    if isinstance(X, np.ndarray):
+        if X.dtype == object:
+            return hash(tuple(map(checksum, X.flat)))
+        return zlib.crc32(np.ascontiguousarray(X).view(np.uint8).data)
+    if is_graph(X):
+        return hash(repr((list(X.nodes(data=True)), list(X.edges))))
+    return hash(X) if isinstance(X, str | frozenset) else hash(repr(X))

@@ -1,0 +1,71 @@
+"""The problem that kernel ridge solves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from marginlab.kernels import Kernel
+from marginlab.kernels.arrays import Array, Items, positive
+
+from ..errors import Declined
+from .base import Problem, Solution
+from .dual_qp import DualQP
+from .formulations import Classification, Regression
+from .inputs import as_targets
+
+NOT_AN_SVM = "least squares is not an SVM; use ridge or ridge-cg"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeastSquares(Problem):
+    """min ½‖w‖² + ½C Σ(y − f(x))², whose dual is max yᵀa − ½aᵀ(K + λI)a with λ = 1/C.
+
+    With an `intercept`, f has a free bias and Σa = 0. Without one, the bias is 0.
+    """
+
+    X: Items
+    y: Any
+    kernel: Kernel
+    C: float = 1.0
+    weights: Any = None
+    intercept: bool = True
+
+    name, setting_names, regresses, loss = "least-squares", ("C",), True, "squared"
+
+    def __post_init__(self) -> None:
+        self._set(C=positive("C", self.C), balanced=bool(self.intercept))
+        self._check_rows()
+        self._set(targets=as_targets(self.y, len(self.weights)))
+        self._fit_kernel()
+
+    @staticmethod
+    def of(problem: Problem, intercept: bool = True) -> "LeastSquares":
+        """Least squares on an SVM problem's rows, kernel and C. Two classes become targets ±1."""
+        if isinstance(problem, LeastSquares):
+            return problem
+        if reason := no_least_squares(problem):
+            raise Declined(reason)
+        data = problem.X, problem.targets, problem.kernel
+        return LeastSquares(*data, problem.settings["C"], problem.weights, intercept)
+
+    def dual(self) -> DualQP:
+        """Raises `Declined`: this dual is a linear system, and not the SVMs' QP."""
+        raise Declined(NOT_AN_SVM)
+
+    def shortfall(self, solution: Solution) -> Array:
+        return np.abs(self.targets - solution.decision_function(self.X))
+
+
+def no_least_squares(problem: Problem) -> str | None:
+    """Why the problem has no least-squares counterpart, if it has none."""
+    if not isinstance(problem, Classification | Regression | LeastSquares):
+        return f"least squares has no form for {problem.name}; use smo, qp or libsvm"
+    return "C = inf would make λ = 0; use a finite C" if problem.hard_margin else None
+
+
+def residual_unit(targets: Array, intercept: bool) -> float:
+    """What a residual is relative to: the part of the targets that an intercept cannot explain."""
+    if not np.ptp(targets):
+        return float(abs(targets[0])) or 1.0
+    return float(np.linalg.norm(targets - targets.mean() * intercept))
