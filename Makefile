@@ -12,7 +12,7 @@ demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
 
 test: .venv/full
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 check: .venv/full build/typing  ## lint and type-check
 	$(BIN)/ruff check .
