@@ -108,7 +108,9 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
 def _verdict(cell: Cell) -> str:
     if pd.isna(cell.verdict) or not (cell.finished or cell.verdict == "unfinished"):
         return "–"
-    return cell.verdict + f", {violation_text(cell.multiple)}" * (cell.verdict == "close")
+    return cell.verdict + f", {violation_text(cell.multiple)}" * (
+        cell.verdict in ("close", "refuted")
+    )
 
 
 def cell_table(name: str, caption: str, cells: pd.DataFrame, columns: list[str]) -> Table:

@@ -1,5 +1,7 @@
 """The section on whether solvers differ over several data sets, and on what could not be tested."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
@@ -48,20 +50,27 @@ def across_data_sets(evidence: Evidence) -> Section | None:
 def _tests(section: Section, evidence: Evidence, what: str, by_task: pd.DataFrame) -> None:
     results = evidence.results
     refuted = results.label[results.verdict == "refuted"].unique()
-    scores = statistics.by_data_set(by_task.drop(columns=refuted, errors="ignore"))
+    unsolved = by_task.columns[(by_task.fillna(LAST) == LAST).all()]
+    scores = statistics.by_data_set(by_task.drop(columns=[*refuted, *unsolved], errors="ignore"))
     if len(scores) < FEWEST_DATA_SETS and results.dataset.nunique() < FEWEST_DATA_SETS:
         section.notes.append(
             f"The tests of {what} are left out: there are too few data sets. The study has "
             f"{results.dataset.nunique()}, and they need {FEWEST_DATA_SETS}."
         )
         return
+    left_out = defaultdict(list)
     for label in results.label[~results.label.isin(scores.columns)].unique():
-        reason = "it ran on too few of the tasks"
+        reason = "too few tasks"
         if label in refuted:
-            reason = "it has refuted results"
+            reason = "refuted"
+        elif label in unsolved:
+            reason = "never finished"
         elif label not in by_task and (results.status[results.label == label] != "skipped").any():
-            reason = "it does not solve the exact SVM problem"
-        section.notes.append(f"The tests of {what} leave out {label}: {reason}.")
+            reason = "not solving the exact SVM problem"
+        left_out[reason].append(label)
+    if left_out:
+        who = (f"{listing(labels, MOST_METHODS)} ({why})" for why, labels in left_out.items())
+        section.notes.append(f"The tests of {what} leave out {'; '.join(who)}.")
     if len(scores) < FEWEST_DATA_SETS or scores.shape[1] < 2:
         section.notes.append(
             f"The tests of {what} are left out: they need two solvers that share "

@@ -60,7 +60,7 @@ def findings(results: pd.DataFrame) -> Iterator[str]:
             worst = f" (up to {violation_text(own.multiple.max())})" * (verdict == "close")
             others.append(f"{len(own):,} {verdict} from {label}{worst}")
         yield (
-            f"{certified:,} of {len(done):,} finished trials are certified to tol in float64; "
+            f"{certified:,} of {len(done):,} solutions are certified to tol in float64; "
             f"the rest are {listing(others, 8)}."
         )
     if len(labels := results.label[another_problem(results) & results.loss.notna()].unique()):

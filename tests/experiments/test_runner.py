@@ -143,7 +143,10 @@ def test_the_practical_guide_is_reproduced(cli):
 def test_a_store_of_each_version_opens_whole(version, tmp_path, cli):
     shutil.copy(SAMPLES / f"store-v{version}.sqlite", tmp_path / "store.sqlite")
     assert cli("report", tmp_path).code == 0
-    then, now = pd.read_csv(SAMPLES / f"store-v{version}.csv"), pd.read_csv(tmp_path / "results.csv")
+    then, now = (
+        pd.read_csv(SAMPLES / f"store-v{version}.csv"),
+        pd.read_csv(tmp_path / "results.csv"),
+    )
     pd.testing.assert_frame_equal(now[then.columns], then)
     assert list(read_results(tmp_path).verdict) == ["certified"] * 16
 

@@ -81,7 +81,7 @@ def test_dishonest_solvers_win_nothing_and_are_named(tmp_path):
         for paper in ("time", "accuracy", "support-vectors"):
             assert not any({"*", "×"} & {*row[name]} for row in table(tmp_path, paper))
         assert np.isinf(comparable_times(judged(rows))[name]).all()
-        assert failed or name not in str(table(tmp_path, "wilcoxon-time"))
+        assert name not in str(table(tmp_path, "wilcoxon-time"))
 
 
 def class_means(problem):
