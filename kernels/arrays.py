@@ -91,7 +91,12 @@ def dense(X: Items) -> Array:
 
 
 def squared_norms(X: Items) -> Array:
-    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    if not sparse.issparse(X):
+        return np.einsum("ij,ij->i", X, X)
+    X, norms = X.tocsr(), np.zeros(X.shape[0])
+    filled = (X.indptr[1:] > X.indptr[:-1]).nonzero()[0]
+    norms[filled] = np.add.reduceat(np.square(X.data[: X.nnz], dtype=float), X.indptr[filled])
+    return norms
 
 
 def used_columns(*matrices: Items) -> list[Items]:

@@ -24,16 +24,26 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 
 
 class Registry:
-    """Classes by their `name`. Installed packages add theirs under `marginlab.<what>s`."""
+    """Classes by their `name`. Installed packages add theirs under `marginlab.<what>s`.
 
-    def __init__(self, what: str, classes: Iterable[type], aliases: dict[str, str]) -> None:
+    The `replaceable` ones have names that an earlier release left free, so a user's class wins.
+    """
+
+    def __init__(
+        self,
+        what: str,
+        classes: Iterable[Any],
+        aliases: dict[str, str],
+        replaceable: Iterable[Any] = (),
+    ) -> None:
         self.what, self.aliases = what, aliases
-        self.own: dict[str, Any] = {kind.name: kind for kind in classes}  # type: ignore[attr-defined]
+        self.reserved: dict[str, Any] = {kind.name: kind for kind in classes}
+        self.own = self.reserved | {kind.name: kind for kind in replaceable}
         self.added: dict[str, Any] = {}
 
     def register(self, kind: Any) -> Any:
         """Make a class known by its `name`. Use it as a decorator."""
-        if kind.name in self.own:
+        if kind.name in self.reserved:
             raise ValueError(f"{kind.name!r} is one of marginlab's own {self.what}s; rename yours")
         self.added[kind.name] = kind
         return kind
@@ -42,11 +52,13 @@ class Registry:
         return list(self.own | self.added | self._installed())
 
     def find(self, name: str) -> Any:
-        plain = str(name).lower()
-        if kind := self.own.get(self.aliases.get(plain, plain)) or self.added.get(name):
+        plain = self.aliases.get(str(name).lower(), str(name).lower())
+        if kind := self.reserved.get(plain) or self.added.get(name):
             return kind
         if point := self._installed().get(name):
             return point.load()
+        if kind := self.own.get(plain):
+            return kind
         raise ValueError(unknown(self.what, name, self.names()))
 
     def make(self, name: str, /, **parameters: Any) -> Any:

@@ -9,12 +9,13 @@ import numpy as np
 
 from .arrays import Array, Items
 from .base import Kernel
+from .gram.linear import LinearGram
 from .gram.operator import Gram
 
 
 @dataclass(frozen=True, eq=False)
 class Shared(Kernel):
-    """`kernel` on X, where an item is a row number. Taking a subset then copies no data."""
+    """`kernel` on X, where an item is a row number. Taking a subset then binds nothing."""
 
     kernel: Kernel
     X: Items
@@ -46,6 +47,9 @@ class Shared(Kernel):
         return np.asarray(X)
 
     def operator(self, A: Items, B: Items) -> Gram:
+        if isinstance(whole := self.bound, LinearGram):  # its passes over the data want only these
+            right = whole.B[B]
+            return LinearGram(right if A is B else whole.A[A], right)
         return _Part(self, self.bound, A, B)
 
     def centred(self, X: Items) -> Kernel:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import Array, Items, as_objects, positive, whole
 from .base import Kernel
-from .compute.jit import inline, jit
+from .compute.jit import inline, jit_allocating
 from .counts import Counting
 from .gram.operator import Gram, spans
 
@@ -122,7 +122,7 @@ def _code_points(strings: Items) -> tuple[Array, Array]:
     return np.frombuffer(text, "<u4"), np.cumsum([0, *map(len, strings)])
 
 
-@jit
+@jit_allocating
 def _subsequences(
     S: Array,
     s_at: Array,

@@ -11,13 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from . import width
-from .arrays import Array, Items, centre_of, dense, positive, shifted, squared_norms, whole
+from .arrays import Array, Items, centre_of, dense, positive, sample, shifted, squared_norms, whole
 from .base import Kernel, inverse_roots
 from .gram.choose import dot_gram
 from .gram.dot import GAUSSIAN, Profile
 from .gram.linear import LinearGram
 from .gram.operator import Gram, TileGram, elementwise
 
+NEAR_ORIGIN = 16  # the centre's squared length, over the rows' median squared distance from it
 MAX_FEATURE_VALUES = 2**30  # of an explicit feature map: 8 GB
 
 
@@ -51,7 +52,12 @@ class Linear(Kernel):
         return int(X.shape[1])
 
     def centred(self, X: Items) -> Kernel:
-        return CentredLinear(centre_of(X))
+        """Centring copies the rows, so it is done only where they are far from the origin."""
+        centre, rows = centre_of(X), sample(X)
+        length = centre @ centre
+        spread = squared_norms(rows) - 2 * (rows @ centre) + length
+        near = len(spread) and length <= NEAR_ORIGIN * np.sort(spread)[len(spread) // 2]
+        return self if near else CentredLinear(centre)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,36 +1,28 @@
 """The interface that every solver stands behind."""
 
 import math
-import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from marginlab.kernels.arrays import Array
-from marginlab.kernels.compute.threads import parallel_map, serial_blas
+from marginlab.kernels.compute.threads import (
+    check_cancelled,
+    parallel_map,
+    serial_blas,
+    thread_count,
+)
 
+from .clock import Clock
 from .errors import Declined
 from .problems.base import STATUSES, Problem, Solution, restated
 from .problems.dual_qp import EPSILON, DualQP
 from .problems.least_squares import LeastSquares
+from .problems.solutions import Solutions
 from .problems.task import Task
-
-
-class Clock:
-    """The time that a solver has left."""
-
-    def __init__(self, seconds: float | None) -> None:
-        self.deadline = math.inf if seconds is None else time.monotonic() + seconds
-
-    @property
-    def expired(self) -> bool:
-        return time.monotonic() >= self.deadline
-
-    @property
-    def remaining(self) -> float | None:
-        return None if math.isinf(self.deadline) else max(self.deadline - time.monotonic(), 1e-9)
 
 
 class Solver(ABC):
@@ -68,18 +60,68 @@ class Solver(ABC):
 
     def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
         """One solution for each of the task's two-class problems, within one time limit."""
-        clock = Clock(time_limit)
+        return list(solve_parts(self, task, tol, Clock(time_limit)))
 
-        def part(index: int) -> Solution:
-            return run(self, task.problem(index, self.gram_only), tol, clock.remaining)
+    def _solve_together(
+        self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock
+    ) -> None:
+        """Fill in any parts that are best not solved one at a time.
 
-        indices = range(len(task.parts))
-        if not self.gram_only or len(indices) == 1:
-            return list(map(part, indices))
-        # Tiny problems spend their time in Python, where two threads only contend for the GIL.
-        tiny = task.pairwise and len(task.weights) < 100 * len(task.classes)
+        The tasks in a row of the grid differ only in their settings, and the rows only in their
+        weights: they are the folds of a cross-validation. One fit is a grid of one task.
+        """
+        return None
+
+
+def solve_parts(solver: Solver, task: Task, tol: float, clock: Clock) -> Solutions:
+    solutions = Solutions(task)
+    solver._solve_together([[solutions]], tol, clock)
+    solve_the_rest(solver, solutions, tol, clock)
+    return solutions
+
+
+def solve_the_rest(
+    solver: Solver,
+    solutions: Solutions,
+    tol: float,
+    clock: Clock,
+    before: Solutions | None = None,
+) -> None:
+    """One at a time, until time runs out. `before` are the solutions for other settings."""
+    task, unsolved = solutions.task, (~solutions.solved).nonzero()[0].tolist()
+    if not unsolved:
+        return
+
+    def solve(indices: Any) -> None:
+        for index in indices:
+            if index != unsolved[0] and clock.expired:  # the first says if the solver declines
+                break
+            check_cancelled()
+            problem = task.problem(index, solver.gram_only)
+            start = None if before is None else _warm_start(before[index], before.task, task)
+            solutions.put(index, run(solver, problem, tol, clock.remaining, start))
+
+    # Tiny problems spend their time in Python, where two threads only contend for the GIL.
+    tiny = task.pairwise and len(task.weights) < 100 * len(task.classes)
+    if tiny or not solver.gram_only or len(unsolved) == 1:
+        solve(unsolved)
+    else:
         with serial_blas:
-            return list(map(part, indices)) if tiny else parallel_map(part, indices)
+            parallel_map(solve, [iter(unsolved)] * min(thread_count(), len(unsolved)))
+    solutions.start_unsolved()
+
+
+def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
+    """The last coefficients, scaled with C if some were at the bound, where they mostly stay."""
+    C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
+    if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
+        return None
+    if solution.dual_coef is not None or solution.status == "approximate":
+        return None  # coef need not be feasible
+    bound = (solution.alpha >= last_C * solution.problem.weights * (1 - 1e-10)) & (
+        solution.coef != 0
+    )
+    return solution.coef * (C / last_C if bound.any() or "nu" in now.settings else 1.0)
 
 
 def run(

@@ -6,6 +6,7 @@ from typing import Any
 from marginlab.kernels.registry import Registry
 
 from .interface import Solver
+from .linear.solver import LinearCD
 from .peers.libsvm import LibSVM
 from .peers.onedal import OneDAL
 from .qp.dual import QP
@@ -15,7 +16,12 @@ from .ridge.direct import Ridge
 from .smo.solver import SMO
 from .smo.textbook import TextbookSMO
 
-SOLVERS = Registry("solver", [SMO, TextbookSMO, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL], {})
+SOLVERS = Registry(
+    "solver",
+    [SMO, TextbookSMO, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL],
+    {},
+    replaceable=[LinearCD],
+)
 
 
 def register_solver(kind: type[Solver]) -> type[Solver]:

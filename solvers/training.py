@@ -18,9 +18,11 @@ from marginlab.kernels.base import Composite
 from marginlab.kernels.compute.threads import use_threads
 from marginlab.kernels.items import copy_items
 
-from .interface import Solver, check_answer, run
+from .clock import Clock
+from .interface import Solver, check_answer, run, solve_parts
 from .models.fitted import Fit
 from .problems.base import Problem, Solution, restated
+from .problems.solutions import Solutions
 from .problems.task import Task
 from .registry import is_built_in, make_solver
 
@@ -55,24 +57,34 @@ def train(
     untimed: Callable[[], Any] = contextlib.nullcontext,
 ) -> Fit:
     """Solve each part of a task. Copying and checking are not the solver's, so `untimed`."""
-    limits = _limits(tol, time_limit)
+    tol, time_limit = _limits(tol, time_limit)
     if is_built_in(solver):
-        return Fit(task, solver.solve_task(task, *limits))
+        return Fit(solve_parts(solver, task, tol, Clock(time_limit)))
     with untimed():
         given = task.with_data(copy_items(task.X), copy_kernel(task.kernel))
-        problems = [task.problem(k, shared=True) for k in range(len(task.parts))]
-    answers = list(solver.solve_task(given, *limits))
-    if len(answers) != len(problems):
-        raise ValueError(
-            f"{solver.name} gave {len(answers)} solutions for {len(problems)} problems"
-        )
-    solutions = [_plain(solver, *pair) for pair in zip(answers, problems)]
+    answers = _answers(solver, given, tol, time_limit, task.part_count)
     with untimed():
-        if len({(solution.loss, solution.intercept) for solution in solutions}) > 1:
+        solutions = Solutions(task)
+        for index, answer in answers.items():
+            solutions.put(index, _plain(solver, answer, task.problem(index, shared=True)))
+            _check_same_model(solver, answer, solutions[index])
+        if len({(s.loss, s.intercept) for s in solutions.objects.values()}) > 1:
             raise ValueError(f"{solver.name} solved different problems for different classes")
-        for answer, solution in zip(answers, solutions):
-            _check_same_model(solver, answer, solution)
-    return Fit(task, solutions)
+        solutions.start_unsolved()
+    return Fit(solutions)
+
+
+def _answers(
+    solver: Solver, task: Task, tol: float, time_limit: float | None, count: int
+) -> dict[int, Solution]:
+    """By part. Those that time ran out for may be missing."""
+    if type(solver).solve_task is Solver.solve_task:
+        solutions = solve_parts(solver, task, tol, Clock(time_limit))
+        return {index: solutions[index] for index in np.flatnonzero(solutions.solved).tolist()}
+    answers = list(solver.solve_task(task, tol, time_limit))
+    if len(answers) != count:
+        raise ValueError(f"{solver.name} gave {len(answers)} solutions for {count} problems")
+    return dict(enumerate(answers))
 
 
 def copy_kernel(kernel: Kernel) -> Kernel:

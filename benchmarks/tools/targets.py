@@ -4,75 +4,91 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
-from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import kernel_ridge, svm
+from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale, scale
 
 from marginlab.experiments import load_dataset, run
-from marginlab.experiments.running.host import machine
+from marginlab.experiments.running.host import PeakMemory, machine
 from marginlab.kernels import use_threads
+from marginlab.kernels.arrays import dense
 from marginlab.solvers import SVC, SVCCV, KernelRidge
 from marginlab.solvers.peers.libsvm import as_csr32
 
-Rows = Iterator[tuple[str, str]]
+from .linear_targets import linear, linear_growth
+from .timing import Rows, against, certified, in_turns
 
 
-def fastest(work: Callable[[], Any], repeats: int = 5) -> float:
-    """Of a few runs, after an untimed one. A single long run needs no warming."""
-    seconds = []
-    for _ in range(repeats + (repeats > 1)):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds[-repeats:])
+def clusters(classes: int, rows: int, features: int = 10) -> tuple[Any, Any]:
+    """Overlapping normal clusters, whose centres are the same for any number of rows."""
+    rng, y = np.random.default_rng(0), np.arange(rows) % classes
+    centres = 1.5 * rng.normal(size=(classes, features))
+    return centres[y] + rng.normal(size=(rows, features)), y
 
 
-def against(ours: float, theirs: float, peer: str) -> str:
-    return f"{ours:.3g} s against {theirs:.3g} s for {peer}: **{theirs / ours:.3g}×**"
+def dense_rows(name: str, rows: int | None = None) -> tuple[Any, Any]:
+    data = load_dataset(name, rows=rows)
+    return dense(data.X), data.y
 
 
 def small() -> Rows:
-    data = load_dataset("twonorm", rows=200)
-    ours, theirs = (fastest(partial(kind().fit, data.X, data.y), 200) for kind in (SVC, svm.SVC))
-    yield "200 rows, through the estimator", against(ours, theirs, "scikit-learn")
-
-
-def linear() -> Rows:
-    data = load_dataset("a9a")
-    X, model = as_csr32(data.X), SVC(kernel="linear", C=0.05)
-    ours = fastest(lambda: model.fit(X, data.y))
-    theirs = fastest(lambda: svm.SVC(kernel="linear", C=0.05, cache_size=2000).fit(X, data.y), 1)
-    yield (
-        "a9a, linear, C 0.05",
-        f"{against(ours, theirs, 'LIBSVM')}; KKT {model.certificate_.kkt:.1e}",
-    )
-    peer = svm.LinearSVC(loss="hinge", C=0.05, tol=1e-3, max_iter=10**6)
-    theirs = fastest(lambda: peer.fit(X, data.y))
-    yield (
-        "the same",
-        against(ours, theirs, "LIBLINEAR, which penalises the bias and so solves another problem"),
-    )
+    workloads = {
+        "300 classes of 5 rows": clusters(300, 1500),
+        "vowel": dense_rows("vowel"),
+        "glass": dense_rows("glass"),
+        "digits": load_digits(return_X_y=True),
+        "twonorm, 200 rows": dense_rows("twonorm", 200),
+        "twonorm, 500 rows": dense_rows("twonorm", 500),
+        **{
+            f"{name} (not profiled)": dense_rows(name)
+            for name in ("wine", "heart_scale", "vehicle", "segment")
+        },
+    }
+    for name, data in workloads.items():
+        ours = SVC()
+        times = in_turns(partial(ours.fit, *data), partial(svm.SVC().fit, *data), 100)
+        yield f"`SVC()` on {name}", f"{against(*times, 'scikit-learn')}; {certified(ours)}"
 
 
 def grid() -> Rows:
-    data = load_dataset("svmguide1")
-    X, ours = minmax_scale(data.X.toarray(), (-1, 1)), SVCCV()
     cells = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
-    theirs = GridSearchCV(svm.SVC(cache_size=2000), cells, n_jobs=2)
-    times = fastest(lambda: ours.fit(X, data.y), 3), fastest(lambda: theirs.fit(X, data.y), 1)
-    scores = f"best score {ours.best_score_:.2%} against {theirs.best_score_:.2%}"
-    yield (
-        "the default grid on scaled svmguide1",
-        f"{against(*times, '`GridSearchCV(n_jobs=2)`')}; {scores}",
-    )
+    X, y = dense_rows("svmguide1")
+    workloads = {
+        "scaled svmguide1": (minmax_scale(X, (-1, 1)), y),
+        "dna": dense_rows("dna"),
+        "1,500 rows of satimage": dense_rows("satimage", 1500),
+        "vehicle (not profiled)": dense_rows("vehicle"),
+    }
+    for name, data in workloads.items():
+        ours, theirs = SVCCV(), GridSearchCV(svm.SVC(cache_size=2000), cells, n_jobs=2)
+        times = in_turns(partial(ours.fit, *data), partial(theirs.fit, *data), 3)
+        scores = f"best score {ours.best_score_:.2%} against {theirs.best_score_:.2%}"
+        yield (
+            f"the default grid on {name}",
+            f"{against(*times, '`GridSearchCV(n_jobs=2)`')}; {scores}",
+        )
+
+
+def many_classes() -> Rows:
+    for classes, rows, new in ((100, 2000, 200_000), (26, 2600, 1_000_000)):
+        (X, y), Z = clusters(classes, rows), clusters(classes, new)[0]
+        ours, theirs = SVC().fit(X, y), svm.SVC().fit(X, y)
+        same = np.mean(ours.predict(Z[:5000]) == theirs.predict(Z[:5000]))
+        memory = PeakMemory()
+        ours.predict(Z)
+        rise = memory.megabytes
+        times = in_turns(partial(ours.predict, Z), partial(theirs.predict, Z), 1)
+        yield (
+            f"predicting {new:,} rows with {classes} classes",
+            f"{against(*times, 'scikit-learn')}; a rise of {rise:.0f} MB; {same:.2%} agree",
+        )
 
 
 def ridge() -> Rows:
@@ -81,7 +97,7 @@ def ridge() -> Rows:
     (X, Z), (y, truth) = (np.split(scale(part)[order], [15000]) for part in (data.X, data.y))
     settings: dict[str, Any] = {"alpha": 0.1, "kernel": "rbf", "gamma": 0.5}
     ours, theirs = KernelRidge(**settings, solver="ridge-cg"), kernel_ridge.KernelRidge(**settings)
-    times = fastest(lambda: ours.fit(X, y), 2), fastest(lambda: theirs.fit(X, y), 1)
+    times = in_turns(lambda: ours.fit(X, y), lambda: theirs.fit(X, y), 1)
     errors = " against ".join(
         f"{np.mean((m.predict(Z) - truth) ** 2) ** 0.5:.4f}" for m in (ours, theirs)
     )
@@ -94,12 +110,11 @@ def ridge() -> Rows:
 def threads() -> Rows:
     data = load_dataset("a9a")
 
-    def seconds(count: int) -> float:
+    def fit(count: int) -> None:
         with use_threads(count):
-            return fastest(lambda: SVC(gamma=0.05).fit(data.X, data.y), 1)
+            SVC(gamma=0.05).fit(data.X, data.y)
 
-    one, two = np.median([(seconds(1), seconds(2)) for _ in range(9)], axis=0)  # in turns
-    yield "a9a on two threads", against(two, one, "one")
+    yield "a9a on two threads", against(*in_turns(partial(fit, 2), partial(fit, 1), 8), "one")
 
 
 def predict() -> Rows:
@@ -107,15 +122,14 @@ def predict() -> Rows:
 
     data = load_dataset("a9a")
     model = SVC(gamma=0.05).fit(data.X, data.y)
-    ours = fastest(lambda: model.predict(data.X_test))
-    for name, kind, form, repeats in (
-        ("oneDAL", OneDAL, lambda X: X.toarray().astype(np.float32), 5),
-        ("LIBSVM", svm.SVC, as_csr32, 1),
+    for name, kind, form in (
+        ("oneDAL", OneDAL, lambda X: X.toarray().astype(np.float32)),
+        ("LIBSVM", svm.SVC, as_csr32),
     ):
         peer, Z = kind(gamma=0.05, cache_size=2000).fit(form(data.X), data.y), form(data.X_test)
         yield (
             "predicting a9a.t",
-            against(ours, fastest(partial(peer.predict, Z), repeats), name),
+            against(*in_turns(partial(model.predict, data.X_test), partial(peer.predict, Z)), name),
         )
 
 
@@ -135,20 +149,43 @@ def large() -> Rows:
 
 
 def start_up() -> Rows:
-    code = "from marginlab.solvers import SVC; import numpy as np; X = np.random.rand(200, 5)"
-    command = [sys.executable, "-c", code + "; SVC().fit(X, X[:, 0] > 0.5)"]
-    with tempfile.TemporaryDirectory() as cache:
-        env = os.environ | {"NUMBA_CACHE_DIR": cache}
-        cold, warm = (
-            fastest(lambda: subprocess.run(command, env=env, check=True), n) for n in (1, 3)
-        )
-    yield (
-        "a new process, to the end of a small fit",
-        f"**{warm:.2g} s**, or **{cold:.2g} s** with nothing compiled",
+    code = "import numpy as np; X = np.random.rand(200, 5); SVC().fit(X, X[:, 0] > 0.5)"
+
+    def script(module: str, cache: str | None) -> None:
+        with tempfile.TemporaryDirectory() as empty:
+            command = [sys.executable, "-c", f"from {module} import SVC; {code}"]
+            subprocess.run(
+                command, env=os.environ | {"NUMBA_CACHE_DIR": cache or empty}, check=True
+            )
+
+    with tempfile.TemporaryDirectory() as kept:
+        for state, cache, repeats in (("warm", kept, 15), ("with nothing compiled", None, 5)):
+            scripts = (
+                partial(script, name, cache) for name in ("marginlab.solvers", "sklearn.svm")
+            )
+            ours, theirs = in_turns(*scripts, repeats=repeats)
+            yield (
+                f"a new process, to the end of a small fit, {state}",
+                f"{ours:.3g} s against {theirs:.3g} s with scikit-learn: "
+                f"**{ours / theirs:.3g}×** its time",
+            )
+
+
+MEASURES = {
+    f.__name__: f
+    for f in (
+        linear,
+        linear_growth,
+        small,
+        grid,
+        predict,
+        many_classes,
+        ridge,
+        threads,
+        large,
+        start_up,
     )
-
-
-MEASURES = {f.__name__: f for f in (small, linear, grid, ridge, threads, predict, large, start_up)}
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numba.core import event
 from scipy import sparse
 from sklearn.pipeline import Pipeline
@@ -147,7 +146,7 @@ def _predict_any_width(X: Items, steps: list[Any], last: Any) -> Any:
         support.resize(support.shape[0], X.shape[1])
         machine = dataclasses.replace(machine, support=support)
         known = sparse.hstack([sparse.csr_array(known), extra], format="csr")
-    return np.asarray(last.model_.decide(machine.values(known)))
+    return machine.map(known, last.model_.decide)
 
 
 def _needs_dense(step: Any) -> bool:

@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 from marginlab.kernels import Gaussian, Kernel, Laplacian, Normalized, use_threads
 from marginlab.kernels.base import Multiple
 from marginlab.solvers import Declined
-from marginlab.solvers.interface import Clock
+from marginlab.solvers.clock import Clock
 from marginlab.solvers.models.fitted import Fit
 from marginlab.solvers.models.grid_search import Search, best_cell
 from marginlab.solvers.problems.formulations import PROBLEMS
+from marginlab.solvers.problems.solutions import COUNTERS
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.training import train
 
@@ -93,7 +94,7 @@ class _Measurement:
         self.row |= _own_figures(fit) | fit.task.settings
         self.row |= {"status": fit.status, "message": str(fit.message)}
         self.row |= {"fit_seconds": meter.seconds, "peak_mb": meter.megabytes}
-        self.row |= {key: fit.total(key) for key in ("iterations", "kernel_evaluations")}
+        self.row |= {key: fit.solutions.total(key) for key in COUNTERS}
         if fit.status == "time_limit":
             self.row |= late
         slow = {"status": "failed", "message": "certifying and scoring took too long"}
@@ -166,8 +167,10 @@ class _Measurement:
         if rows.y_test is None:
             return
         allowed = max(self.trial.time_limit, UNTIMED)
-        values, meter = self._metered(lambda _: model.machine.values(rows.X_test), allowed, overrun)
-        self.row["predict_seconds"], guess = meter.seconds, model.decide(values)
+        predict = model.predict if model.pairwise else model.machine.values  # f is wanted for AUC
+        values, meter = self._metered(lambda _: predict(rows.X_test), allowed, overrun)
+        self.row["predict_seconds"] = meter.seconds
+        guess = values if model.pairwise else model.decide(values)
         if self.formulation.classifies:
             self.row |= metrics.classification(rows.y_test, guess, model.classes, values)
         elif self.formulation.regresses:

@@ -12,6 +12,7 @@ import inspect
 import os
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -21,10 +22,11 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
+from numba.core import event
 
 KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _CONSTANTS = (int, float, complex, str, bytes, tuple, np.generic, np.ndarray)
 
 
@@ -81,12 +83,24 @@ def _prune(root: Path, module: str) -> None:
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and cache on disk.
 
-    The function must fill arrays and not return them: if Ctrl-C comes while Numba converts a
-    returned array, it raises SystemError.
+    The function is given all the arrays that it needs. Then Numba need count no references, which
+    is slow to compile and costs an atomic operation whenever an array is passed or sliced.
     """
+    return _cached(function, _nrt=False)
+
+
+def jit_allocating(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jit` for a function that makes arrays.
+
+    It must not return one: if Ctrl-C comes while Numba converts it, Numba raises SystemError.
+    """
+    return _cached(function)
+
+
+def _cached(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return function
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
@@ -101,3 +115,32 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper that is compiled into its callers."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+class _Compiling(event.Listener):
+    """Adds up the time in which any thread compiles, or loads compiled code."""
+
+    def __init__(self) -> None:
+        self.lock, self.depth = threading.Lock(), 0
+        self.since = self.seconds = 0.0
+
+    def on_start(self, _: Any) -> None:
+        with self.lock:
+            self.since = self.since if self.depth else time.monotonic()
+            self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        with self.lock:
+            self.depth -= 1
+            self.seconds += 0.0 if self.depth else time.monotonic() - self.since
+
+    def other_seconds(self) -> float:
+        """A monotonic clock that leaves that time out."""
+        with self.lock:
+            return (self.since if self.depth else time.monotonic()) - self.seconds
+
+
+compiling = _Compiling()
+event.register("numba:compiler_lock", compiling)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: setattr(compiling, "lock", threading.Lock()))

@@ -55,6 +55,11 @@ def where_less(a: Lanes, b: Lanes, less: Lanes, otherwise: Lanes) -> Lanes:
     return np.where(a < b, less, otherwise)
 
 
+@_compiled_as(intrinsics.prefetch)
+def prefetch(array: Array, offset: int) -> None:
+    """A hint that this element will be read soon."""
+
+
 full_like = _compiled_as(intrinsics.full_like)(np.full_like)
 maximum = _compiled_as(intrinsics.maximum)(np.maximum)
 total = _compiled_as(intrinsics.total)(np.sum)

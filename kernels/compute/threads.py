@@ -47,11 +47,16 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "marginlab")  # threads start only as they are needed
 
 
-def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`map` over the threads. The caller works too, so Ctrl-C is seen between its tasks."""
+def check_cancelled() -> None:
+    """Raise if this thread works for a `parallel_map` that has been interrupted or has failed."""
     enclosing = _cancelled.get()
     if enclosing is not None and enclosing.is_set():
         raise CancelledError
+
+
+def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """`map` over the threads. The caller works too, so Ctrl-C is seen between its tasks."""
+    check_cancelled()
     threads = min(thread_count(), len(tasks))
     if threads <= 1:
         return [function(task) for task in tasks]

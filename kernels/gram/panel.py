@@ -62,8 +62,12 @@ class PanelGram(DotGram):
 
     def _sweep(self, rows: Array, columns: Array, weights: Array, tile: Array, sums: Array) -> None:
         centre, _, degree, constant = self.profile
-        arguments = (self.left, self.right, len(centre), degree, constant)
-        _sweep(*arguments, rows, columns, weights, tile, sums)
+        lines, lanes, starts = len(centre), self._lanes, self.right[0]
+        if lines > 256:  # a panel needs lines only for the features that its columns have
+            lines = min(lines, lanes * int((starts[columns + 1] - starts[columns]).max(initial=0)))
+        panel, ends = np.zeros((lines + 1) * lanes, self.dtype), np.zeros((2, lanes), self.dtype)
+        work = panel, np.zeros(len(centre), np.uint32), *ends
+        _sweep(self.left, self.right, degree, constant, rows, columns, weights, tile, sums, *work)
 
 
 @inline
@@ -94,7 +98,6 @@ def _clear_panel(side: Any, columns: Array, line_of: Array, panel: Array, end: i
 def _sweep(
     left: Any,
     right: Any,
-    features: int,
     degree: int,
     constant: float,
     rows: Array,
@@ -102,15 +105,14 @@ def _sweep(
     weights: Array,
     tile: Array,
     sums: Array,
+    panel: Array,
+    line_of: Array,
+    others: Array,
+    factors: Array,
 ) -> None:
     """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`."""
     starts, indices, values, half_norms = left
-    lanes, longest = WIDE // values.itemsize, np.int64(0)
-    for j in columns:
-        longest = max(longest, np.int64(right[0][j + 1] - right[0][j]))
-    panel = np.zeros((min(features, longest * lanes) + 1) * lanes, values.dtype)
-    line_of = np.zeros(features, np.uint32)
-    others, factors = np.zeros(lanes, values.dtype), np.zeros(lanes, values.dtype)
+    lanes = WIDE // values.itemsize
     stride = (len(columns) + lanes - 1) // lanes * lanes
     for first in range(0, len(columns), lanes):
         group = columns[first : first + lanes]

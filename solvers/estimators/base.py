@@ -155,16 +155,20 @@ class KernelEstimator(BaseEstimator):
             print(f"[{solver.name}] {fit.status}: {fit.certificate}", file=sys.stderr)
         return fit
 
-    def _values(self, X: Any) -> Array:
+    def _checked(self, X: Any) -> Any:
+        """New items, for a fitted model."""
         check_is_fitted(self, "model_", msg=NOT_FITTED)
-        machine = self.model_.machine
-        if machine.kernel.takes_vectors:
-            X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return machine.values(X)
+        if self.model_.machine.kernel.takes_vectors:
+            return validate_data(self, X, accept_sparse="csr", reset=False)
+        return X
+
+    def _values(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.model_.machine.values(X)
 
     def predict(self, X: Any) -> Array:
-        values = self._values(X)
-        return self.model_.decide(values)
+        X = self._checked(X)
+        return self.model_.predict(X)
 
 
 class SupportVectorEstimator(KernelEstimator):
@@ -192,7 +196,7 @@ class SupportVectorEstimator(KernelEstimator):
         self._keep([fit])
         self.model_, self.status_ = fit.model, fit.status
         self.fit_status_, self.shape_fit_ = int(fit.status not in FINISHED), fit.task.X.shape
-        steps = np.array([max(solution.iterations or 0, 1) for solution in fit.solutions])
+        steps = np.fmax(fit.solutions.counts["iterations"], 1).astype(int)
         self.n_iter_: Any = int(steps[0])
         self.n_support_ = np.array([len(fit.model.support)], np.int32)
         if len(classes := fit.task.classes):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 
 from marginlab.kernels import Kernel
@@ -20,24 +19,19 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes, positive for `classes_[1]`. For more, a column a class or a pair."""
-        values = self._values(X)
-        if len(self.classes_) == 2:
-            return values[:, 0]
-        if not self.model_.pairwise or self.decision_function_shape != "ovr":
-            return values
-        # As in scikit-learn: the votes, plus a confidence too small to overturn one.
-        confidence = self.model_.tally(values, -values)
-        return self.model_.tally(values > 0, values <= 0) + confidence / (
-            3 * (np.abs(confidence) + 1)
-        )
+        X, model = self._checked(X), self.model_
+        if model.pairwise and self.decision_function_shape == "ovr":
+            return model.machine.map(X, model.class_scores)
+        values = model.machine.values(X)
+        return values[:, 0] if len(self.classes_) == 2 else values
 
     def predict(self, X: Any) -> Array:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if not self.break_ties:
-            return super().predict(X)
-        scores = self.decision_function(X)
-        return self.classes_[scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)]
+        X, model = self._checked(X), self.model_
+        if not (self.break_ties and model.pairwise):
+            return model.predict(X)
+        return self.classes_[model.machine.map(X, lambda f: model.class_scores(f).argmax(axis=1))]
 
     def _task_options(self) -> dict[str, Any]:
         return {"class_weight": self.class_weight, "multiclass": self.multiclass}

@@ -67,7 +67,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
                 alphas[k] = DEFAULT_ALPHAS[np.nanargmin(errors)]
             C = 1 / positive('alpha (if not "loo")', alphas[k])
             fits.append(self._train(task.with_settings(C=C), solver))
-            if fits[-1].solutions[0].loss != "squared":
+            if fits[-1].solutions.loss != "squared":
                 raise ValueError(f"{solver.name} trains SVMs; KernelRidge takes ridge or ridge-cg")
         solutions, task = [fit.solutions[0] for fit in fits], fits[0].task
         coef, bias = np.array([s.coef for s in solutions]).T, np.array([s.bias for s in solutions])

@@ -12,7 +12,7 @@ from marginlab.kernels.arrays import positive
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
-from ..interface import Clock
+from ..clock import Clock
 from ..models.grid_search import DEFAULT_CS, DEFAULT_GAMMAS, Search, best_cell
 from .classifiers import Classifier
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from marginlab.kernels.arrays import Array
-from marginlab.kernels.compute.jit import inline, jit
+from marginlab.kernels.compute.jit import inline, jit_allocating
 
 from ..problems.dual_qp import EPSILON
 from .cholesky import cholesky
@@ -51,7 +51,7 @@ def _restore_constraints(direction: Array, moving: Array, group: Array) -> None:
         direction[i] = direction[i] - sums[group[i]] / counts[group[i]] if moving[i] else 0.0
 
 
-@jit
+@jit_allocating
 def _active_set_steps(
     K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> None:

@@ -1,12 +1,22 @@
 """A trained kernel machine: support vectors, coefficients and biases, and nothing else."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from marginlab.kernels import Kernel
+from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.compute.jit import jit
+from marginlab.kernels.compute.threads import parallel_map, serial_blas
+from marginlab.kernels.gram.linear import LinearGram
+from marginlab.kernels.gram.operator import TILE, checked_tile, spans
+
+BOUND_VALUES = 2**22  # of new items, and of their results, that are in hand at a time
+BLOCK_VALUES = 2**18  # of f, for class pairs, that a thread holds at a time
+MAX_WEIGHTS = 2**25  # in all the pairs' w, above which a linear kernel is treated as any other
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +51,90 @@ class Machine:
     def weight_vectors(self) -> Array:
         """Each f's w, for a linear kernel: functions × features."""
         kernel = self.kernel.centred(self.support) if self.balanced else self.kernel
-        features = kernel.feature_map(self.support)
+        return self._weights(kernel.feature_map(self.support))
+
+    def values(self, Z: Any) -> Array:
+        """Every f on every item: items × functions."""
+        return self.map(Z, lambda values: values)
+
+    def map(self, Z: Any, function: Callable[[Array], Array]) -> Array:
+        """`function` of `values(Z)`, a block of items at a time, so that those are never stored."""
+        kernel, bias = (
+            self.kernel.centred(self.support) if self.balanced else self.kernel,
+            self.bias,
+        )
+        if kernel is not self.kernel:
+            bias = bias + offsets(kernel, self.support, self.coef, self.groups())
+        Z, none = kernel.items(Z), function(np.empty((0, len(bias))))
+        out = np.empty((Z.shape[0], *none.shape[1:]), none.dtype)
+        parts = spans(len(out), self._items_to_bind(Z)) or [slice(0)]
+        for part in parts:
+            items = Z if len(parts) == 1 else Z[np.arange(part.start, part.stop)]
+            gram = kernel.bind(items, self.support)
+            if len(self.sizes) > 1:
+                self._map_pairs(gram, bias, function, out[part])
+            else:
+                sums = gram.product(self.coef if len(bias) > 1 else self.coef[:, 0])
+                out[part] = function(sums.reshape(-1, len(bias)) + bias)
+        return out
+
+    def _items_to_bind(self, Z: Items) -> int:
+        """Enough to make it cheap that each binding prepares the support vectors again."""
+        width = (
+            Z.size // max(Z.shape[0], 1) + 1 if isinstance(Z, np.ndarray | sparse.csr_array) else 1
+        )
+        count = max(BOUND_VALUES // width, len(self.coef))
+        return count if len(self.sizes) > 1 else min(count, BOUND_VALUES // len(self.bias) + 1)
+
+    def _weights(self, features: Items) -> Array:
         w = np.zeros((len(self.bias), features.shape[1]))
         for rows, outputs in self.groups():
             w[outputs] += (features[rows].T @ self.coef[rows]).T
         return w
 
-    def values(self, Z: Any) -> Array:
-        """Every f on every item: items × functions."""
-        kernel = self.kernel.centred(self.support) if self.balanced else self.kernel
-        gram = kernel.bind(Z, self.support)
-        values = np.tile(self.bias, (gram.shape[0], 1))
-        for rows, outputs in self.groups():
-            coef = self.coef[rows] if len(outputs) > 1 else self.coef[rows, 0]
-            part = gram.product(coef, None, rows)
-            if kernel is not self.kernel:
-                part += kernel.offset(self.support[rows], coef)
-            values[:, outputs] += part.reshape(len(values), len(outputs))
-        return values
+    def _map_pairs(
+        self, gram: Gram, bias: Array, function: Callable[[Array], Array], out: Array
+    ) -> None:
+        w, every = None, np.arange(max(gram.shape))
+        if isinstance(gram, LinearGram) and len(bias) * gram.B.shape[1] <= MAX_WEIGHTS:
+            w = np.ascontiguousarray(self._weights(gram.B).T)
+        group = np.arange(len(self.sizes)).repeat(self.sizes)
+        coef, outputs = np.ascontiguousarray(self.coef), np.ascontiguousarray(self.outputs)
+
+        def block(part: slice) -> None:
+            if w is not None:
+                out[part] = function(gram.A[part] @ w + bias)  # type: ignore[attr-defined]
+                return
+            values = bias[:, None].repeat(part.stop - part.start, axis=1)
+            for side in spans(len(coef), TILE):
+                K = np.ascontiguousarray(checked_tile(gram, every[part], every[side]))
+                _add_terms(K, coef[side], group[side], outputs, values, np.empty(len(K)))
+            out[part] = function(values.T)
+
+        with serial_blas:
+            height = min(max(BLOCK_VALUES // len(bias), 8), 256)
+            parallel_map(block, spans(len(out), height))
+
+
+def offsets(kernel: Kernel, X: Items, coef: Array, groups: list[tuple[Array, Array]]) -> Array:
+    """By how much each function's bias under a centred kernel exceeds its true one."""
+    found = np.zeros(1 + max(outputs.max() for _, outputs in groups))
+    for rows, outputs in groups:
+        rows = rows[coef[rows].any(axis=1)]
+        found[outputs] += kernel.offset(X[rows], coef[rows] if len(outputs) > 1 else coef[rows, 0])
+    return found
+
+
+@jit
+def _add_terms(
+    K: Array, coef: Array, group: Array, outputs: Array, values: Array, line: Array
+) -> None:
+    """Add each support vector's terms to `values`, which is functions × items, to vectorise."""
+    for m in range(len(coef)):
+        for item in range(len(K)):
+            line[item] = K[item, m]
+        for c in range(coef.shape[1]):
+            weight, f = coef[m, c], np.uintp(outputs[group[m], c])
+            if weight != 0:
+                for item in range(len(K)):
+                    values[f, item] += weight * line[item]

@@ -1,5 +1,6 @@
 """From a task's solutions to one model that predicts, and one certificate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels.arrays import Array
-from marginlab.kernels.compute.threads import parallel_map
+from marginlab.kernels.compute.jit import jit
 
-from ..problems.base import STATUSES, Solution
-from ..problems.certificate import Certificate, certify, combine
-from ..problems.dual_qp import ROUNDING
+from ..problems.base import STATUSES
+from ..problems.certificate import Certificate
 from ..problems.formulations import PROBLEMS
+from ..problems.solutions import Solutions
 from ..problems.task import Task
+from ..problems.task_certificate import certify_all
 from .expansion import Machine
 
 
@@ -32,7 +34,7 @@ class Model:
     support: Array
 
     def predict(self, Z: Any) -> Array:
-        return self.decide(self.machine.values(Z))
+        return self.machine.map(Z, self.decide)
 
     def decide(self, values: Array) -> Array:
         if PROBLEMS[self.kind].regresses:
@@ -41,84 +43,75 @@ class Model:
             return np.where(values[:, 0] > 0, 1, -1)
         if len(self.classes) == 2:
             return self.classes[(values[:, 0] > 0).astype(int)]
-        return self.classes[
-            (self.tally(values > 0, values <= 0) if self.pairwise else values).argmax(1)
-        ]
+        return self.classes[(self._tally(values)[0].T if self.pairwise else values).argmax(1)]
 
-    def tally(self, for_first: Array, for_second: Array) -> Array:
-        """Add up, by class, what each pair gives to its first class and to its second."""
-        totals = np.zeros((len(for_first), len(self.classes)))
-        first, second = np.triu_indices(len(self.classes), 1)
-        for c in range(len(self.classes)):
-            totals[:, c] = for_first[:, first == c].sum(1) + for_second[:, second == c].sum(1)
+    def class_scores(self, values: Array) -> Array:
+        """As in scikit-learn: the pairs' votes, plus a confidence too small to overturn one."""
+        votes, confidence = self._tally(values)
+        return (votes + confidence / (3 * (np.abs(confidence) + 1))).T
+
+    def _tally(self, values: Array) -> Array:
+        totals = np.zeros((2, len(self.classes), len(values)))
+        _count_votes(np.ascontiguousarray(values.T), *totals)
         return totals
+
+
+@jit
+def _count_votes(values: Array, votes: Array, confidence: Array) -> None:
+    """Add up by class the pairs that it wins, and their f. Items are the last axis."""
+    pair = 0
+    for a in range(len(votes)):
+        for b in range(a + 1, len(votes)):
+            for item in range(values.shape[1]):
+                f = values[pair, item]
+                votes[a, item] += f > 0
+                votes[b, item] += f <= 0
+                confidence[a, item] += f
+                confidence[b, item] -= f
+            pair += 1
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A task with one solution for each of its parts."""
 
-    task: Task
-    solutions: list[Solution]
+    solutions: Solutions
+
+    @property
+    def task(self) -> Task:
+        return self.solutions.task
 
     @property
     def status(self) -> str:
-        return max((solution.status for solution in self.solutions), key=STATUSES.index)
+        return STATUSES[self.solutions.status.max()]
 
     @property
     def message(self) -> str:
-        return max(self.solutions, key=lambda s: (STATUSES.index(s.status), len(s.message))).message
-
-    def total(self, counter: str) -> int | None:
-        counts = [getattr(solution, counter) for solution in self.solutions]
-        return None if None in counts else int(sum(counts))
-
-    def _any(self, masks: list[Array]) -> Array:
-        """The training rows that are marked in any part."""
-        marked = np.zeros(len(self.task.weights), bool)
-        for part, mask in zip(self.task.parts, masks):
-            marked[slice(None) if part.rows is None else part.rows] |= mask
-        return np.flatnonzero(marked)
+        return self.solutions.message
 
     @cached_property
     def certificate(self) -> Certificate:
-        parts = parallel_map(lambda solution: certify(solution.problem, solution), self.solutions)
-        if len(parts) == 1:
-            return parts[0]
-        bound = [_at_bound(solution) for solution in self.solutions]
-        return combine(parts, len(self.model.support), len(self._any(bound)))
+        return certify_all(self.solutions)
 
     @cached_property
     def model(self) -> Model:
-        task, solutions = self.task, self.solutions
-        support = self._any([solution.coef != 0 for solution in solutions])
-        if len(task.classes):  # grouped by class, as scikit-learn has them
-            support = support[np.argsort(task.y[support], kind="stable")]
-        items, balanced = task.X[support], all(s.balanced for s in solutions)
-        bias = np.array([solution.bias for solution in solutions])
-        if task.pairwise:
-            coef, outputs = self._by_opponent(support)
-            sizes = np.bincount(task.y[support], minlength=len(task.classes))
-            machine = Machine(task.kernel, items, coef, bias, sizes, outputs, balanced)
-        else:
-            coef = np.column_stack([solution.coef[support] for solution in solutions])
-            machine = Machine.plain(task.kernel, items, coef, bias, balanced)
-        return Model(task.kind, machine, task.classes, task.pairwise, support)
-
-    def _by_opponent(self, support: Array) -> tuple[Array, Array]:
-        """LIBSVM's layout: a support vector has one coefficient for each of the other classes."""
-        task, count = self.task, len(self.task.classes)
-        coef, outputs = np.zeros((len(task.y), count - 1)), np.zeros((count, count - 1), np.intp)
-        for pair, (a, b) in enumerate(zip(*np.triu_indices(count, 1))):
-            rows = task.parts[pair].rows
-            coef[rows, np.where(task.y[rows] == a, b - 1, a)] = self.solutions[pair].coef
-            outputs[a, b - 1] = outputs[b, a] = pair
-        return coef[support], outputs
+        return model_of([self.solutions])
 
 
-def _at_bound(solution: Solution) -> Array:
-    """Which support vectors have their multiplier at its upper bound."""
-    if solution.loss != "svm":
-        return np.zeros(len(solution.coef), bool)
-    dual = solution.coef if solution.dual_coef is None else solution.dual_coef
-    return (solution.coef != 0) & (np.abs(dual) >= solution.problem.limits(dual) * (1 - ROUNDING))
+def model_of(fits: Sequence[Solutions]) -> Model:
+    """One task's fits under several settings share a machine, with their functions in turn."""
+    task = fits[0].task
+    support = np.logical_or.reduce([fit.coef.any(axis=1) for fit in fits]).nonzero()[0]
+    if len(task.classes):  # grouped by class, as scikit-learn has them
+        support = support[task.y[support].argsort(kind="stable")]
+    columns = [
+        (fit.coef[support], fit.bias, task.outputs + k * task.part_count)
+        for k, fit in enumerate(fits)
+    ]
+    coef, bias, outputs = (np.concatenate(arrays, axis=-1) for arrays in zip(*columns))
+    sizes = np.array([len(support)])
+    if task.pairwise:
+        sizes = np.bincount(task.y[support], minlength=len(task.classes))
+    balanced = all(fit.balanced for fit in fits)
+    machine = Machine(task.kernel, task.X[support], coef, bias, sizes, outputs, balanced)
+    return Model(task.kind, machine, task.classes, task.pairwise, support)

@@ -4,8 +4,9 @@ A kernel is bound once for all folds. Where its values are expensive they are co
 distances that all Gaussian widths share. Along C each fit starts from the one before.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,24 +14,30 @@ import numpy as np
 
 from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items
-from marginlab.kernels.compute.threads import parallel_map
+from marginlab.kernels.compute.threads import parallel_map, thread_count
 from marginlab.kernels.gram.dot import DotGram
+from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.items import copy_items
 from marginlab.kernels.shared import Shared
 
+from ..clock import Clock
 from ..errors import InfeasibleNu
-from ..interface import Clock, Solver, run
-from ..problems.base import Solution
+from ..interface import Solver, solve_the_rest
+from ..problems.base import STATUSES
+from ..problems.formulations import PROBLEMS
 from ..problems.inputs import as_weights
+from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..registry import is_built_in
+from ..smo.small import STORED_ROWS_OF_GRID
 from ..training import copy_kernel
-from .fitted import Fit
+from .fitted import model_of
 
 # The practical guide's grid (Hsu, Chang and Lin).
 DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
 DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
-MAX_STORED_ROWS = 8000  # up to here an expensive K is stored: 512 MB, as are distances
+BATCH_VALUES = 2**25  # stored kernel values, past which no further kernel is taken in hand
+JOINED_VALUES = 2**21  # coefficients, past which no further fold is solved with the others
 
 
 @dataclass(frozen=True)
@@ -47,98 +54,136 @@ class Search:
     options: dict[str, Any]
     weights: Any = None
 
-    def scores(
-        self,
-        kernels: Sequence[Kernel],
-        settings: Sequence[dict[str, float]],
-        advance: Callable[[], None] = lambda: None,
-    ) -> Array:
+    def scores(self, kernels: Sequence[Kernel], settings: Sequence[dict[str, float]]) -> Array:
         """Accuracy, or minus the mean squared error: settings × kernels × folds.
 
         A cell that has no solution (an infeasible ν or hard margin, or no time left) is NaN.
         """
+        scores = np.full((len(settings), len(kernels), len(self.folds)), np.nan)
 
-        def path(job: tuple[tuple[Kernel, Items], tuple[Array, Array]]) -> list[float]:
-            scores = self._path(*job[0], *job[1], settings)
-            advance()
-            return scores
+        def score(job: tuple[int, Kernel, Items, slice]) -> None:
+            column, kernel, X, folds = job
+            if not self.clock.expired:
+                scores[:, column, folds] = self._cross_validate(
+                    kernel, X, self.folds[folds], settings
+                )
 
-        paths: list[list[float]] = []
         for batch in self._batches(kernels):
-            jobs = [(bound, fold) for bound in batch for fold in self.folds]
-            paths += parallel_map(path, jobs) if self.solver.gram_only else map(path, jobs)
-        return np.reshape(paths, (len(kernels), len(self.folds), -1)).transpose(2, 0, 1)
+            jobs = [
+                (*bound, folds) for bound in batch for folds in self._together(bound[1], settings)
+            ]
+            list(parallel_map(score, jobs) if self.solver.gram_only else map(score, jobs))
+        return scores
 
-    def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[Kernel, Items]]]:
+    def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[int, Kernel, Items]]]:
         """Each kernel with the items to give it, a few at a time so that memory stays bounded."""
         X, rows, batch = self.X, np.arange(self.X.shape[0]), []
         if not is_built_in(self.solver):
             X, kernels = copy_items(X), list(map(copy_kernel, kernels))
         distances = functools.cache(lambda: _squared_distances(X))
-        for kernel in kernels:
+        stored, size = len(rows) <= STORED_ROWS_OF_GRID, 0
+        for column, kernel in enumerate(kernels):
             if not (self.solver.gram_only and kernel.fitted):  # what it learns differs by fold
-                batch.append((kernel, kernel.items(X)))
-            elif (shared := Shared(kernel, kernel.items(X))).bound.costly and (
-                len(rows) <= MAX_STORED_ROWS
-            ):
+                batch.append((column, kernel, kernel.items(X)))
+            elif (shared := Shared(kernel, kernel.items(X))).bound.costly and stored:
                 if type(kernel) is Gaussian and isinstance(shared.bound, DotGram):
                     K = np.exp(-kernel.gamma * distances())
                 else:
                     K = shared.bound.block()
-                yield [*batch, (Shared(Precomputed(), Precomputed().items(K)), rows)]
-                batch = []
+                batch.append((column, Shared(Precomputed(), Precomputed().items(K)), rows))
+                size += K.size
             else:
-                batch.append((shared, rows))
-            if len(batch) * len(rows) > 2**16:
+                batch.append((column, shared, rows))
+            if (
+                size > BATCH_VALUES
+                or len(batch) * len(rows) > 2**16
+                or (stored and min(len(batch), thread_count()) * len(rows) ** 2 > BATCH_VALUES)
+            ):
                 yield batch
-                batch = []
+                batch, size = [], 0
         yield batch
 
-    def _path(
+    def _together(self, kernel: Kernel, settings: Sequence[Any]) -> list[slice]:
+        """The folds to solve in one go: those that share kernel values, as far as memory allows."""
+        rows = len(self.y)
+        if not isinstance(kernel, Shared) or rows > STORED_ROWS_OF_GRID:
+            return spans(len(self.folds), 1)
+        width = len(np.unique(self.y)) if PROBLEMS[self.kind].classifies else 2
+        return spans(len(self.folds), 1 + JOINED_VALUES // (len(settings) * rows * width))
+
+    def _cross_validate(
         self,
         kernel: Kernel,
         X: Items,
-        train: Array,
-        test: Array,
+        folds: Sequence[tuple[Array, Array]],
         settings: Sequence[dict[str, float]],
-    ) -> list[float]:
+    ) -> Array:
+        """Scores: settings × folds."""
         weights = as_weights(self.weights, len(self.y))
-        base = Task(self.kind, X[train], self.y[train], kernel, weights[train], **self.options)
-        scores, last = [], None
-        for setting in settings:
-            task, score = base.with_settings(**setting), np.nan
-            last = None if self.clock.expired else self._fit(task, last)
-            if last is not None:
-                guess, truth = last.model.predict(X[test]), self.y[test]
-                merit = guess == truth if len(task.classes) else -((guess - truth) ** 2)
-                score = np.average(merit, weights=weights[test]) if weights[test].any() else 0.0
-            scores.append(score)
-        return scores
+        tasks = [self._task(kernel, X, train, weights, len(folds) > 1) for train, _ in folds]
+        columns = [k for k, setting in enumerate(settings) if _feasible(tasks, setting)]
+        grid = [[Solutions(task.with_settings(**settings[k])) for k in columns] for task in tasks]
+        if columns:
+            self.solver._solve_together(grid, self.tol, self.clock)
 
-    def _fit(self, task: Task, last: Fit | None) -> Fit | None:
-        solutions = []
-        for index in range(len(task.parts)):
-            try:
-                problem = task.problem(index, self.solver.gram_only)
-                start = _warm_start(last.solutions[index], last.task, task) if last else None
-                solutions.append(run(self.solver, problem, self.tol, self.clock.remaining, start))
-            except InfeasibleNu:
-                return None
-        fit = Fit(task, solutions)
-        return fit if fit.status in ("converged", "approximate", "stalled") else None
+        def score(fold: int) -> Array:
+            scores, test = np.full(len(settings), np.nan), folds[fold][1]
+            if fits := dict(self._finish(columns, grid[fold])):
+                scores[list(fits)] = _merit(
+                    list(fits.values()), X[test], self.y[test], weights[test]
+                )
+            return scores
+
+        return np.transpose(parallel_map(score, range(len(folds))))
+
+    def _task(self, kernel: Kernel, X: Items, train: Array, weights: Array, whole: bool) -> Task:
+        """A fold's task. Folds that are solved together all have every row, some with no weight."""
+        if whole:
+            return Task(
+                self.kind,
+                X,
+                self.y,
+                kernel,
+                weights * np.bincount(np.arange(len(weights))[train], minlength=len(weights)),
+                **self.options,
+            )
+        return Task(self.kind, X[train], self.y[train], kernel, weights[train], **self.options)
+
+    def _finish(self, columns: list[int], path: list[Solutions]) -> Iterator[tuple[int, Solutions]]:
+        """Solve what is left of a fold, each fit from the one before; yield those with a model."""
+        last = None
+        for column, solutions in zip(columns, path):
+            with contextlib.suppress(InfeasibleNu):
+                if not self.clock.expired:
+                    solve_the_rest(self.solver, solutions, self.tol, self.clock, last)
+            usable = solutions.status.max() <= STATUSES.index("stalled")
+            last = solutions if usable else None
+            if usable:
+                yield column, solutions
 
 
-def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
-    """The last coefficients, scaled with C if some were at the bound, where they mostly stay."""
-    C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
-    if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
-        return None
-    if solution.dual_coef is not None or solution.status == "approximate":
-        return None  # coef need not be feasible
-    bound = (solution.alpha >= last_C * solution.problem.weights * (1 - 1e-10)) & (
-        solution.coef != 0
-    )
-    return solution.coef * (C / last_C if bound.any() or "nu" in now.settings else 1.0)
+def _feasible(tasks: list[Task], setting: dict[str, float]) -> bool:
+    try:
+        for task in tasks:
+            task.with_settings(**setting).check_settings()
+    except InfeasibleNu:
+        return False
+    return True
+
+
+def _merit(fits: list[Solutions], Z: Items, truth: Array, weights: Array) -> Array:
+    """Each fit's score. They share their kernel values with the test rows."""
+    if not weights.any():
+        return np.zeros(len(fits))
+    model, count = model_of(fits), len(fits[0])
+
+    def decide(values: Array) -> Array:
+        each = (values[:, k * count : (k + 1) * count] for k in range(len(fits)))
+        return np.column_stack(list(map(model.decide, each)))
+
+    guess, truth = model.machine.map(Z, decide), truth[:, None]
+    merit = guess == truth if len(model.classes) else -((guess - truth) ** 2)
+    return np.average(merit, axis=0, weights=weights)
 
 
 def _squared_distances(X: Items) -> Array:

@@ -1,9 +1,7 @@
 """The reference: LIBSVM, as scikit-learn builds it."""
 
-import pickle
-import subprocess
-import sys
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +11,16 @@ from scipy import sparse
 from marginlab.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from marginlab.kernels.arrays import Array, Items, dense, positive
 
-from ..errors import InfeasibleNu
+from ..clock import Clock, matrix_in_time
+from ..errors import Declined, InfeasibleNu
 from ..interface import Solver
 from ..linalg.guards import require_memory
 from ..problems.base import Solution
 from ..problems.formulations import NuClassification, Problem
 from ..problems.least_squares import NOT_AN_SVM
+from ..problems.solutions import Solutions
 from ..problems.task import Task
+from .child import fit_in_child
 
 ESTIMATORS = {
     "classification": "SVC",
@@ -29,20 +30,6 @@ ESTIMATORS = {
     "novelty": "OneClassSVM",
 }
 SPARSE_BELOW = 0.3  # the share of non-zeros under which LIBSVM is faster on sparse rows
-
-# LIBSVM cannot be interrupted, so under a time limit it runs in a process that ends itself.
-_CHILD = """
-import os, pickle, sys, threading
-estimator, data, seconds = pickle.load(sys.stdin.buffer)
-threading.Timer(seconds, os._exit, [0]).start()
-try:
-    result = estimator.fit(*data)
-except Exception as error:
-    result = error
-pickle.dump(result, sys.stdout.buffer)
-sys.stdout.flush()
-os._exit(0)
-"""
 
 
 def native_kernel(kernel: Kernel) -> dict[str, Any] | None:
@@ -87,21 +74,28 @@ class LibSVM(Solver):
         coef[rows[fitted.support_]] = dense(fitted.dual_coef_)[0]
         return self._solution(problem, coef, fitted, 0)
 
-    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
-        """Let LIBSVM train all class pairs in one call."""
-        if not task.pairwise:
-            return super().solve_task(task, tol, time_limit)
-        problems = [task.problem(k, shared=True) for k in range(len(task.parts))]
-        fitted = self._fit(task.kind, task.settings, task, task.y, tol, time_limit)
+    def _solve_together(
+        self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock
+    ) -> None:
+        """Let LIBSVM train all class pairs of a fit in one call."""
+        solutions, task = grid[0][0], grid[0][0].task
+        if not task.pairwise or len(grid) * len(grid[0]) > 1:
+            return
+        if reason := self.declines(task.problem(0)):
+            raise Declined(f"{self.name} declines: {reason}")
+        task.check_settings()
+        fitted = self._fit(task.kind, task.settings, task, task.y, tol, clock.remaining)
         if fitted is None:
-            return list(map(_unstarted, problems))
-        coef, solutions = np.zeros((len(task.y), len(task.classes) - 1)), []
-        coef[np.flatnonzero(task.weights)[fitted.support_]] = dense(fitted.dual_coef_).T
-        for pair, (a, b) in enumerate(zip(*np.triu_indices(len(task.classes), 1))):
-            rows = task.parts[pair].rows
-            own = coef[rows, np.where(task.y[rows] == a, b - 1, a)]
-            solutions.append(self._solution(problems[pair], own, fitted, pair))
-        return solutions
+            solutions.put(0, _unstarted(task.problem(0, shared=True)))
+            return
+        solutions.coef[np.flatnonzero(task.weights)[fitted.support_]] = dense(fitted.dual_coef_).T
+        solutions.counts["kernel_evaluations"][:] = np.nan
+        self._record(solutions, fitted)
+
+    def _record(self, solutions: Solutions, fitted: Any) -> None:
+        stalled = fitted.n_iter_ >= fitted.max_iter
+        for status, parts in (("stalled", stalled), ("converged", ~stalled)):
+            solutions.put_many(parts, fitted.intercept_[parts], status, fitted.n_iter_[parts])
 
     def _fit(
         self,
@@ -117,18 +111,23 @@ class LibSVM(Solver):
         X = data.X if len(rows) == len(y) else data.X[rows]
         if parameters is None:
             require_memory(2 * len(rows) ** 2, f"{self.name} on a matrix of {len(rows):,} rows")
-            X, parameters = data.kernel.gram(X), {"kernel": "precomputed"}
-        else:
-            X = self._best_input(X)
         limit = max(10**7, 100 * len(rows)) if self.max_iter is None else self.max_iter
         options = {"cache_size": self.cache_mb, "shrinking": self.shrinking, "max_iter": limit}
-        estimator = self._estimator(ESTIMATORS[kind], tol=tol, **options, **parameters, **settings)
-        arguments = (X, y[rows], None if (data.weights[rows] == 1).all() else data.weights[rows])
-        if time_limit is not None:
-            return _fit_within(estimator, arguments, time_limit)
+        options |= (parameters or {"kernel": "precomputed"}) | settings
+        estimator, clock = self._estimator(ESTIMATORS[kind], tol=tol, **options), Clock(time_limit)
+
+        def arguments() -> tuple[Any, ...]:
+            if parameters is None:
+                given = matrix_in_time(data.kernel.bind(X), np.arange(len(rows)), clock)
+            else:
+                given = self._best_input(X)
+            return given, y[rows], None if (data.weights[rows] == 1).all() else data.weights[rows]
+
+        if clock.remaining is not None:
+            return fit_in_child(estimator, arguments, clock)
         with warnings.catch_warnings():  # the status says it
             warnings.filterwarnings("ignore", "Solver terminated early")
-            return estimator.fit(*arguments)
+            return estimator.fit(*arguments())
 
     def _estimator(self, name: str, **parameters: Any) -> Any:
         from sklearn import svm
@@ -153,17 +152,3 @@ def as_csr32(X: Items) -> Items:
 def _unstarted(problem: Problem) -> Solution:
     qp = problem.dual()
     return Solution(problem, qp.collect(qp.start), 0.0, "time_limit")
-
-
-def _fit_within(estimator: Any, arguments: tuple[Any, ...], seconds: float) -> Any:
-    job = pickle.dumps((estimator, arguments, min(seconds, 1e9)))
-    child = subprocess.run([sys.executable, "-c", _CHILD], input=job, capture_output=True)
-    if child.returncode:
-        raise RuntimeError(f"the solver's process failed: {child.stderr.decode()[-300:]}")
-    try:
-        result = pickle.loads(child.stdout)  # our own child's answer, never a user's file
-    except (EOFError, pickle.UnpicklingError):
-        return None
-    if isinstance(result, Exception):
-        raise result
-    return result

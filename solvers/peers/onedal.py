@@ -13,7 +13,7 @@ from marginlab.kernels.compute.threads import thread_count
 from ..errors import Declined
 from ..problems.base import Solution
 from ..problems.formulations import Novelty, Problem
-from ..problems.task import Task
+from ..problems.solutions import Solutions
 from .libsvm import LibSVM, as_csr32, native_kernel
 
 MAX_DENSE_VALUES = 2**29  # 2 GB; below it dense is oneDAL's best input, even for sparse data
@@ -35,10 +35,9 @@ class OneDAL(LibSVM):
             return f"oneDAL has no {problem.kernel.name} kernel"
         return super().declines(problem)
 
-    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
-        if task.pairwise and (reason := self.declines(task.problem(0))):
-            raise Declined(f"onedal declines: {reason}")
-        return super().solve_task(task, tol, time_limit)
+    def _record(self, solutions: Solutions, fitted: Any) -> None:
+        for index, solution in enumerate(solutions):
+            solutions.put(index, self._solution(solution.problem, solution.coef, fitted, index))
 
     def _estimator(self, name: str, **parameters: Any) -> Any:
         from sklearnex import svm

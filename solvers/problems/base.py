@@ -18,6 +18,7 @@ from .inputs import as_weights
 
 STATUSES = ("converged", "approximate", "stalled", "time_limit", "infeasible")  # best first
 FINISHED = STATUSES[:2]  # the solver did all that it meant to
+ILL_SCALED = 1e7  # a kernel value above which the user is advised to scale the features
 STALLED = "it stalled; raise max_iter or tol, or scale the features"
 
 
@@ -130,8 +131,10 @@ class Problem(ABC):
         group, start = np.zeros(len(rows), np.intp), np.zeros(len(rows))
         for k, total in enumerate(totals or ()):
             member = ends > 0 if k == 0 else ends < 0
-            group[member] = k
-            start[member] = np.sign(ends[member]) * _fill_in_order(total, np.abs(ends[member]))
+            group[member], widths = k, np.abs(ends[member])
+            start[member] = np.sign(ends[member]) * fill_up_to(
+                total, widths, widths.cumsum() - widths
+            )
         return DualQP(self.working_kernel(), self.X, rows, p, low, high, group, start)
 
 
@@ -263,7 +266,7 @@ def _advice(qp: DualQP, status: str, warning: str) -> str:
     """A `warning` is read off β, so it is certain only if the solver converged."""
     if status == "infeasible":
         return "no hard margin exists, because the classes overlap; use a finite C"
-    if qp.scale > 1e7:
+    if qp.scale > ILL_SCALED:
         return (
             f"kernel values reach {qp.scale:.0e}, which makes the problem ill-conditioned; "
             "scale the features, for example to zero mean and unit variance"
@@ -273,10 +276,9 @@ def _advice(qp: DualQP, status: str, warning: str) -> str:
     return warning if status == "converged" else ""
 
 
-def _fill_in_order(total: float, capacities: Array) -> Array:
-    """Fill the capacities in order until `total` is used up."""
-    filled = np.clip(total - (np.cumsum(capacities) - capacities), 0.0, capacities)
-    rounding = 8 * EPSILON * total
+def fill_up_to(total: float | Array, capacities: Array, before: Array) -> Array:
+    """Fill the capacities in order until `total` is used up. `before` sums the earlier ones."""
+    filled, rounding = np.clip(total - before, 0.0, capacities), 8 * EPSILON * total
     return np.where(
         filled >= capacities - rounding, capacities, np.where(filled > rounding, filled, 0.0)
     )

@@ -5,7 +5,6 @@ point. For an exact solver these are the same coefficients. Weak duality puts th
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -220,22 +219,3 @@ def _definite(problem: Problem, dual: _Expansion) -> bool:
     K = dual.gram.block(rows, rows)
     rounding = 1e-7 * np.abs(K).max() * (dual.coef @ dual.coef)
     return dual.squared_norm >= -rounding and bool(check_matrix(K, 1e-7))
-
-
-def combine(certificates: Sequence[Certificate], n_support: int, n_bound: int) -> Certificate:
-    """One certificate for many two-class problems: objectives add, and the worst of the rest."""
-    dual = sum(part.dual_objective for part in certificates)
-    primal = sum(part.primal_objective for part in certificates)
-    has_gap = not any(math.isnan(part.gap) for part in certificates)
-    return Certificate(
-        all(part.feasible for part in certificates),
-        dual,
-        primal,
-        relative_gap(primal, dual) if has_gap else math.nan,
-        max(part.kkt for part in certificates),
-        n_support,
-        n_support - n_bound,
-        n_bound,
-        min(part.margin for part in certificates),
-        max(part.bias_error for part in certificates),
-    )

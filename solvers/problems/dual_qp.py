@@ -13,6 +13,13 @@ EPSILON = float(np.finfo(float).eps)
 ROUNDING = 1e-10  # relative: what a long chain of float64 updates may do to a bound or an equality
 
 
+def operator_on(kernel: Kernel, X: Items) -> Gram:
+    gram, rows = kernel.operator(X, X), X.shape[0]
+    if tuple(gram.shape) != (rows, rows):
+        raise ValueError(f"the kernel's operator has shape {gram.shape} for {rows} items")
+    return gram
+
+
 @dataclass(frozen=True, eq=False)
 class DualQP:
     """min ½βᵀKβ + pᵀβ over low ≤ β ≤ high, where the sum of β over each group is fixed.
@@ -33,10 +40,7 @@ class DualQP:
     @cached_property
     def gram(self) -> Gram:
         """The kernel on X: one row and column for each row of data, not for each variable."""
-        gram, rows = self.kernel.operator(self.X, self.X), self.X.shape[0]
-        if tuple(gram.shape) != (rows, rows):
-            raise ValueError(f"the kernel's operator has shape {gram.shape} for {rows} items")
-        return gram
+        return operator_on(self.kernel, self.X)
 
     @cached_property
     def members(self) -> list[Array]:
@@ -49,9 +53,13 @@ class DualQP:
         return bool(np.isinf(self.high).any())
 
     @cached_property
+    def diagonal(self) -> Array:
+        return self.gram.diagonal()
+
+    @cached_property
     def scale(self) -> float:
         """The largest k(x, x), which bounds every value of a Mercer kernel."""
-        return float(np.abs(self.gram.diagonal()).max())
+        return float(np.abs(self.diagonal).max())
 
     def matrix(self) -> Array:
         """The whole of K over the variables, for dense solvers."""

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.shared import Shared
 
 from .formulations import PROBLEMS, Problem
-from .inputs import as_labels, as_weights
+from .inputs import as_labels, as_weights, fraction
 
 SCHEMES = ("ovo", "ovr")
 MAX_CLASSES = 1000  # one-against-one then has half a million problems
@@ -53,12 +53,83 @@ class Task:
             if not self.class_weights.all():
                 self.classes, self.y = as_labels(y, self.weights)
                 self.class_weights = self.class_weights[self.class_weights > 0]
+        if len(self.classes) > MAX_CLASSES:
+            raise ValueError(
+                f"y has {len(self.classes):,} classes, and the limit is {MAX_CLASSES:,}; "
+                "is this regression?"
+            )
         self.kernel = kernel.fit(self.X, self.y if len(self.classes) else None, plain)
-        self.parts, self._shared = self._split(), Shared(self.kernel, self.X)
+        self.shared = Shared(self.kernel, self.X)
 
     @property
     def pairwise(self) -> bool:
         return len(self.classes) > 2 and self.multiclass == "ovo"
+
+    @property
+    def has_pairs(self) -> bool:
+        """Is each part one class against one other?"""
+        return self.pairwise or len(self.classes) == 2
+
+    @property
+    def hard_margin(self) -> bool:
+        return self.settings.get("C") == np.inf
+
+    @property
+    def part_count(self) -> int:
+        count = len(self.classes)
+        return count * (count - 1) // 2 if self.pairwise else count if count > 2 else 1
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [self.part(index) for index in range(self.part_count)]
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array]:
+        """The positive and the negative class of each pair: (0, 1), (0, 2), …, or just (1, 0)."""
+        classes = np.arange(len(self.classes))
+        return np.nonzero(
+            classes[:, None] < classes if len(classes) > 2 else classes[:, None] > classes
+        )
+
+    @cached_property
+    def by_class(self) -> tuple[Array, Array]:
+        """The rows that have weight, sorted by class, and where in them each class starts."""
+        rows = self.weights.nonzero()[0]
+        rows = rows[self.y[rows].argsort(kind="stable")]
+        return rows, self.y[rows].searchsorted(np.arange(len(self.classes) + 1))
+
+    @cached_property
+    def outputs(self) -> Array:
+        """The part that each column of coefficients is for. One-against-one has a row a class."""
+        if not self.pairwise:
+            return np.arange(self.part_count)[None]
+        (a, b), count = self.pairs, len(self.classes)
+        outputs = np.empty((count, count - 1), np.intp)
+        outputs[a, b - 1] = outputs[b, a] = np.arange(len(a))
+        return outputs
+
+    def groups(self) -> list[tuple[Array, Array]]:
+        """The rows for each row of `outputs`, with it."""
+        if not self.pairwise:
+            return [(np.arange(len(self.weights)), self.outputs[0])]
+        return list(zip(np.split(self.by_class[0], self.by_class[1][1:-1]), self.outputs))
+
+    def part(self, index: int) -> Part:
+        if not self.pairwise:
+            return Part(None, index if len(self.classes) > 2 else 1)
+        (rows, starts), (a, b) = self.by_class, (side[index] for side in self.pairs)
+        return Part(np.concatenate([rows[starts[c] : starts[c + 1]] for c in (a, b)]), int(a))
+
+    def check_settings(self) -> None:
+        """Raise if C, or ν for some class pair, is not allowed, without making every problem."""
+        if "C" in self.settings:
+            positive("C", self.settings["C"], infinite=True)
+        elif self.has_pairs:
+            totals = np.bincount(self.y, self.weights)
+            first, second = (totals[side] for side in self.pairs)
+            largest = 2 * np.minimum(first, second) / (first + second)
+            if fraction("nu", self.settings["nu"]) > largest.min():
+                self.problem(int(largest.argmin()), shared=True)
 
     def with_settings(self, **settings: float) -> "Task":
         """The same data and kernel, with another C, ν or ε."""
@@ -68,30 +139,18 @@ class Task:
 
     def with_data(self, X: Items, kernel: Kernel) -> "Task":
         """The task on a copy of its items and kernel. The two then share nothing."""
-        replaced = {id(self.X): X, id(self.kernel): kernel, id(self._shared): Shared(kernel, X)}
+        replaced = {id(self.X): X, id(self.kernel): kernel, id(self.shared): Shared(kernel, X)}
         return copy.deepcopy(self, replaced)
 
     def problem(self, index: int, shared: bool = False) -> Problem:
         """A part as a problem. If `shared`, a pair's items are row numbers into one operator."""
-        part, X, kernel, weights = self.parts[index], self.X, self.kernel, self.weights
+        part, X, kernel, weights = self.part(index), self.X, self.kernel, self.weights
         y = self.y == part.positive if len(self.classes) else self.y
         if part.rows is not None:
-            X, kernel = (part.rows, self._shared) if shared else (X[part.rows], kernel)
+            X, kernel = (part.rows, self.shared) if shared else (X[part.rows], kernel)
             y, weights = y[part.rows], weights[part.rows]
         data = (X, y) if self.formulation.classifies or self.formulation.regresses else (X,)
         return self.formulation(*data, kernel, weights=weights, **self.settings)
-
-    def _split(self) -> list[Part]:
-        count = len(self.classes)
-        if count > MAX_CLASSES:
-            raise ValueError(
-                f"y has {count:,} classes, and the limit is {MAX_CLASSES:,}; is this regression?"
-            )
-        if not self.pairwise:
-            return [Part(None, c) for c in range(count)] if count > 2 else [Part()]
-        members = [np.flatnonzero((self.y == c) & (self.weights > 0)) for c in range(count)]
-        pairs = combinations(range(count), 2)
-        return [Part(np.concatenate([members[a], members[b]]), a) for a, b in pairs]
 
 
 def _class_weights(given: Any, classes: Array, labels: Array, weights: Array) -> Array:

@@ -4,7 +4,8 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 
-from ..interface import Clock, Outcome
+from ..clock import Clock
+from ..interface import Outcome
 from ..linalg.newton import newton_steps
 from ..problems.dual_qp import DualQP
 

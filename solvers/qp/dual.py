@@ -8,7 +8,8 @@ from scipy.linalg import cho_solve
 
 from marginlab.kernels.arrays import Array
 
-from ..interface import Clock, DualSolver, Outcome
+from ..clock import Clock
+from ..interface import DualSolver, Outcome
 from ..linalg.cholesky import cholesky
 from ..linalg.guards import kernel_matrix, require_memory
 from ..problems.dual_qp import EPSILON, DualQP

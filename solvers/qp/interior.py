@@ -12,7 +12,7 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 
-from ..interface import Clock
+from ..clock import Clock
 
 ACCURACY = 1e-10  # of the relative gap: small enough for complementarity to tell 0 from free
 MAX_ITERATIONS = 80

@@ -9,7 +9,8 @@ from scipy.sparse.linalg import LinearOperator
 
 from marginlab.kernels.arrays import Array, dense
 
-from ..interface import Clock, DualSolver, Outcome
+from ..clock import Clock
+from ..interface import DualSolver, Outcome
 from ..linalg.cholesky import cholesky, normal_matrix
 from ..linalg.guards import require_memory
 from ..problems.dual_qp import DualQP

@@ -13,8 +13,8 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, whole
 
+from ..clock import Clock
 from ..errors import Declined
-from ..interface import Clock
 from ..linalg.cholesky import cholesky, normal_matrix
 from ..linalg.guards import NOT_MERCER
 from .system import Answer, RidgeSolver, System

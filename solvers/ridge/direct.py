@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve
 
-from ..interface import Clock
+from ..clock import Clock
 from ..linalg.cholesky import cholesky, factorise
 from ..linalg.guards import kernel_matrix, require_memory
 from .system import Answer, RidgeSolver, System

@@ -8,7 +8,8 @@ import numpy as np
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 
-from ..interface import Clock, Solver
+from ..clock import Clock
+from ..interface import Solver
 from ..problems.base import Solution
 from ..problems.formulations import Problem
 from ..problems.least_squares import LeastSquares, no_least_squares, residual_unit

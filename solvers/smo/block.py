@@ -1,9 +1,11 @@
 """The inner level: second-order SMO on one working set, whose kernel block stays in cache."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline, jit
 from marginlab.kernels.compute.lanes import (
@@ -23,8 +25,42 @@ from marginlab.kernels.gram.operator import checked
 from ..linalg.newton import newton_steps
 from .state import State
 
+LARGEST_BLOCK = 2048  # variables in a working set
+WHOLE_BLOCK_COST = 1.2e8  # multiply-adds for which one block over all active variables is worth it
 STEPS_PER_VARIABLE = 8  # pair steps a variable, after which Newton steps are tried
 ATTEMPTS = 10  # rounds of pair steps and Newton steps, before a block is given back unfinished
+
+# The rows of `Block.scratch`. RISE and FALL have one for each group: 0 where a variable can, or −∞.
+G, DIAGONAL, INDEX, RISE, FALL = 0, 1, 2, 3, 5
+# For float32 and float64: the least curvature that is trusted, relative to k(x, x) and absolute.
+RESOLUTION = tuple(4 * float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
+LEAST = tuple(float(np.finfo(kind).tiny) ** 0.5 for kind in (np.float32, np.float64))
+
+
+class Block(NamedTuple):
+    """A working set's QP, in the first entries of arrays that are padded to whole vectors."""
+
+    K: Array
+    gradient: Array
+    beta: Array
+    low: Array
+    high: Array
+    group: Array
+    scratch: Array  # 7 rows like K's, for `pair_steps`
+
+    def newton_steps(self, size: int) -> None:
+        """Minimise over the free variables, where pair steps converge slowly."""
+        K, g, beta, low, high, group = (array[:size] for array in self[:6])
+        if len(free := np.flatnonzero((beta > low) & (beta < high))) > 2:
+            lines, before = K[free, :size], beta[free]
+            part = (g[free], before, low[free], high[free], group[free])
+            beta[free] = newton_steps(np.ascontiguousarray(lines[:, free]), *part)
+            g += (beta[free] - before) @ lines
+
+
+def whole_block(gram: Gram) -> int:
+    """The most variables that are better solved as one block than by working sets."""
+    return min(int(math.sqrt(WHOLE_BLOCK_COST / gram.cost)), LARGEST_BLOCK)
 
 
 def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[Array, int, bool]:
@@ -33,24 +69,20 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
     rows = np.zeros(size + -size % (WIDE // np.dtype(state.gram.dtype).itemsize), np.intp)
     rows[:size] = qp.rows[chosen]  # padded to whole vectors
     K = checked(state.gram.block(rows, rows), (len(rows),) * 2, "block", state.gram.dtype)
-    K = np.ascontiguousarray(K)
-    g, beta = state.gradient(chosen), state.beta[chosen]
-    low, high, group = qp.low[chosen], qp.high[chosen], qp.group[chosen]
+    variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
+    scratch = np.empty((7, len(K)), K.dtype)
+    block = Block(np.ascontiguousarray(K), state.gradient(chosen), *variables, scratch)
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
-        limit = min(step_limit, budget - steps)
-        taken = _pair_steps(K, g, beta, low, high, group, len(qp.members), goal, limit)
+        taken = pair_steps(block, size, len(qp.members), goal, min(step_limit, budget - steps))
         steps += taken
         if taken < step_limit:
-            return beta, steps, True
-        if state.exact and len(free := np.flatnonzero((beta > low) & (beta < high))) > 2:
-            lines, before = K[free, :size], beta[free]
-            part = (g[free], before, low[free], high[free], group[free])
-            beta[free] = newton_steps(np.ascontiguousarray(lines[:, free]), *part)
-            g += (beta[free] - before) @ lines
-        if qp.unbounded(beta):
+            return block.beta, steps, True
+        if state.exact:
+            block.newton_steps(size)
+        if qp.unbounded(block.beta):
             break
-    return beta, steps, False
+    return block.beta, steps, False
 
 
 @inline
@@ -62,95 +94,87 @@ def _argmax(values: Lanes, places: Lanes) -> tuple[Any, float]:
 
 @inline
 def _update_and_select_first(
-    K: Array, g: Array, index: Array, mask: Array, at: int, i: int, j: int, step: float
+    K: Array, scratch: Array, size: int, turn: int, i: int, j: int, step: float
 ) -> tuple[int, float]:
     """Apply the last step to the gradient; return the argmax of −g among those that can rise."""
-    n, best = len(g), full_like(load(g, 0), -np.inf)
+    n, best = len(K), full_like(load(K, 0), -np.inf)
     places = full_like(best, 0.0)
-    for k in range(0, n, NARROW // g.itemsize):
-        moved = load(g, k) + step * (load(K, i * n + k) - load(K, j * n + k))
-        store(g, k, moved)
-        score = load(mask, at + k) - moved
-        best, places = maximum(score, best), where_less(best, score, load(index, k), places)
+    for k in range(0, size, NARROW // K.itemsize):
+        g = load(scratch, G * n + k) + step * (load(K, i * n + k) - load(K, j * n + k))
+        store(scratch, G * n + k, g)
+        score, index = load(scratch, (RISE + turn) * n + k) - g, load(scratch, INDEX * n + k)
+        best, places = maximum(score, best), where_less(best, score, index, places)
     return _argmax(best, places)
 
 
 @inline
 def _select_second(
-    K: Array,
-    diagonal: Array,
-    g: Array,
-    index: Array,
-    mask: Array,
-    at: int,
-    i: int,
-    least_curvature: float,
+    K: Array, scratch: Array, size: int, turn: int, i: int, least_curvature: float
 ) -> tuple[int, float]:
     """The j with the largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
-    n, zero = len(g), full_like(load(g, 0), 0.0)
-    best, places, steepest, own_g, own_k = zero, zero, zero, g[i], diagonal[i]
-    for k in range(0, n, NARROW // g.itemsize):
-        slope = maximum(load(g, k) + load(mask, at + k) - own_g, zero)
-        curvature = maximum(load(diagonal, k) + own_k - 2 * load(K, i * n + k), least_curvature)
-        gain, steepest = slope * slope / curvature, maximum(slope, steepest)
-        best, places = maximum(gain, best), where_less(best, gain, load(index, k), places)
+    n, zero = len(K), full_like(load(K, 0), 0.0)
+    best, places, steepest, own_g, own_k = zero, zero, zero, scratch[G, i], scratch[DIAGONAL, i]
+    for k in range(0, size, NARROW // K.itemsize):
+        g = load(scratch, G * n + k) + load(scratch, (FALL + turn) * n + k)
+        slope = maximum(g - own_g, zero)
+        curvature = load(scratch, DIAGONAL * n + k) + own_k - 2 * load(K, i * n + k)
+        gain, steepest = (
+            slope * slope / maximum(curvature, least_curvature),
+            maximum(slope, steepest),
+        )
+        index = load(scratch, INDEX * n + k)
+        best, places = maximum(gain, best), where_less(best, gain, index, places)
     return _argmax(best, places)[0], largest(steepest)
 
 
 @inline
-def _mask_bounds(mask: Any, k: int, beta: Array, low: Array, high: Array, group: Array) -> None:
+def _move(block: Block, k: int, value: float) -> None:
     """Adding −∞ keeps a variable at a bound out of a loop, where a branch would not vectorise."""
-    mask[group[k], 0, k] = 0.0 if beta[k] < high[k] else -np.inf
-    mask[group[k], 1, k] = 0.0 if beta[k] > low[k] else -np.inf
+    block.beta[k] = value
+    block.scratch[RISE + block.group[k], k] = 0.0 if value < block.high[k] else -np.inf
+    block.scratch[FALL + block.group[k], k] = 0.0 if value > block.low[k] else -np.inf
 
 
 @jit
-def _pair_steps(
-    K: Array,
-    gradient: Array,
-    beta: Array,
-    low: Array,
-    high: Array,
-    group: Array,
-    groups: int,
-    goal: float,
-    limit: int,
-) -> int:
+def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) -> int:
     """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
-    n, level = len(K), np.zeros(2)
-    g, diagonal, index = np.zeros(n, K.dtype), np.ones(n, K.dtype), np.zeros(n, K.dtype)
-    mask = np.empty((groups, 2, n), K.dtype)
-    mask[:] = -np.inf
-    for k in range(len(beta)):  # float32 keeps its digits if g is measured from a free variable's
-        if level[group[k]] == 0 or low[k] < beta[k] < high[k]:
-            level[group[k]] = gradient[k]
-    for k in range(len(beta)):
-        g[k], diagonal[k], index[k] = gradient[k] - level[group[k]], K[k, k], k
-        _mask_bounds(mask, k, beta, low, high, group)
+    K, gradient, beta, low, high, group, scratch = block
+    level = other_level = 0.0  # float32 keeps its digits if g is measured from a free variable's
+    for k in range(size):
+        free = low[k] < beta[k] < high[k]
+        if group[k]:
+            other_level = gradient[k] if free or other_level == 0 else other_level
+        else:
+            level = gradient[k] if free or level == 0 else level
+    for k in range(size + -size % (NARROW // K.itemsize)):
+        for row in range(7):
+            scratch[row, k] = 0.0 if row < RISE else -np.inf
+        if k < size:
+            scratch[G, k] = gradient[k] - (other_level if group[k] else level)
+            scratch[DIAGONAL, k], scratch[INDEX, k] = K[k, k], k
+            _move(block, k, beta[k])
 
-    resolution, least = 4 * np.finfo(K.dtype).eps, np.sqrt(np.finfo(K.dtype).tiny)
-    steps, finished, turn, i, j, step = 0, 0, 0, 0, 0, 0.0
+    resolution, least = RESOLUTION[K.itemsize // 8], LEAST[K.itemsize // 8]
+    steps = finished = turn = i = j = np.intp(0)
+    step = 0.0
     while finished < groups:
         turn = groups - 1 - turn  # a pair is within one group, so two groups take turns
-        i, score = _update_and_select_first(K, g, index, mask, 2 * turn * n, i, j, step)
+        i, score = _update_and_select_first(K, scratch, size, turn, i, j, step)
         if steps == limit:
             break
-        least_curvature = resolution * abs(diagonal[i]) + least
-        j, violation = _select_second(
-            K, diagonal, g, index, mask, (2 * turn + 1) * n, i, least_curvature
-        )
-        if score == -np.inf or not violation > goal or not g[j] + mask[turn, 1, j] > g[i]:
+        least_curvature = resolution * abs(K[i, i]) + least
+        j, violation = _select_second(K, scratch, size, turn, i, least_curvature)
+        slope = scratch[G, j] + scratch[FALL + turn, j] - scratch[G, i]
+        if score == -np.inf or not violation > goal or not slope > 0:
             finished, step = finished + 1, 0.0
             continue
-        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * K[i, j], least_curvature)
+        curvature = max(np.float64(K[i, i]) + K[j, j] - 2.0 * K[i, j], least_curvature)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
-        step = min((g[j] - g[i]) / curvature, room_i, room_j)
+        step = min(slope / curvature, room_i, room_j)
         rounding = 1e-13 * max(step, abs(beta[i]), abs(beta[j]))
-        beta[i] = high[i] if room_i - step <= rounding else beta[i] + step
-        beta[j] = low[j] if room_j - step <= rounding else beta[j] - step
-        _mask_bounds(mask, i, beta, low, high, group)
-        _mask_bounds(mask, j, beta, low, high, group)
+        _move(block, i, high[i] if room_i - step <= rounding else beta[i] + step)
+        _move(block, j, low[j] if room_j - step <= rounding else beta[j] - step)
         steps, finished = steps + 1, 0
-    for k in range(len(beta)):
-        gradient[k] = g[k] + level[group[k]]
+    for k in range(size):
+        gradient[k] = scratch[G, k] + (other_level if group[k] else level)
     return steps

@@ -9,15 +9,18 @@ import numpy as np
 from marginlab.kernels.arrays import Array, positive, whole
 from marginlab.kernels.compute.threads import serial_blas
 
-from ..interface import Clock, DualSolver, Outcome
+from ..clock import Clock, OutOfTime
+from ..interface import DualSolver, Outcome
+from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP
-from .block import solve_block
+from .block import LARGEST_BLOCK, solve_block, whole_block
 from .progress import Callback, Progress
-from .state import OutOfTime, State
+from .small import Grid, solve_small
+from .state import State
 from .working_set import working_set
 
-FIRST_BLOCK, LARGEST_BLOCK = 256, 2048  # variables in a working set
-WHOLE_BLOCK_COST = 1.2e8  # multiply-adds for which one block over all active variables is worth it
+FIRST_BLOCK = 256  # variables in a working set
+LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
 SHRINK_EVERY = 4  # rounds
 RECHECKS = 6  # that may fail before float64 is taken to be exhausted
 STAGNANT = 100  # rounds without a new least violation, close to the rounding level
@@ -40,23 +43,33 @@ class SMO(DualSolver):
             whole("max_iter", self.max_iter, 0)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        state = State(qp, beta, clock, self.cache_mb)
-        loop = _OuterLoop(self, state)
+        if self.callback or unsuited(qp) or len(beta) <= whole_block(qp.gram):
+            return self._two_levels(qp, Outcome(beta, None, "stalled", 0), tol, clock)
+        end = descend(qp, beta, tol, clock, self.max_iter, LINEAR_PATIENCE)
+        end.extras = {"first_phase": "linear-cd", "coordinate_steps": end.iterations}
+        return self._two_levels(qp, end, tol, clock) if end.status == "stalled" else end
+
+    def _two_levels(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
+        state = State(qp, start.beta, clock, self.cache_mb)
+        loop = _OuterLoop(self, state, start.iterations)
         with serial_blas:
             try:
                 status, gradient = loop.run(tol), state.gradient()
             except OutOfTime:
                 status, gradient = "time_limit", state.gradient_at_time_out()
-        return Outcome(state.beta, gradient, status, loop.iterations)
+        return Outcome(state.beta, gradient, status, loop.iterations, start.extras)
+
+    def _solve_together(self, grid: Grid, tol: float, clock: Clock) -> None:
+        if not self.callback:
+            solve_small(grid, tol, self.max_iter, clock)
 
 
 class _OuterLoop:
-    def __init__(self, options: SMO, state: State) -> None:
+    def __init__(self, options: SMO, state: State, iterations: int) -> None:
         self.options, self.state, self.qp = options, state, state.qp
-        self.iterations, self.size = 0, FIRST_BLOCK
-        usual = max(2 * 10**7, 1000 * len(self.qp.p))
+        self.iterations, self.size, self.whole = iterations, FIRST_BLOCK, whole_block(self.qp.gram)
+        usual = iterations + max(2 * 10**7, 1000 * len(self.qp.p))
         self.limit = usual if options.max_iter is None else options.max_iter
-        self.whole = min(int(math.sqrt(WHOLE_BLOCK_COST / self.qp.gram.cost)), LARGEST_BLOCK)
 
     def run(self, tol: float) -> str:
         state, qp, failures = self.state, self.qp, 0

@@ -13,14 +13,10 @@ from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.gram.cache import CachedGram
 from marginlab.kernels.gram.operator import checked, spans
 
-from ..interface import Clock
+from ..clock import Clock, OutOfTime
 from ..problems.dual_qp import DualQP
 
 WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
-
-
-class OutOfTime(Exception):
-    """The clock ran out."""
 
 
 class State:
@@ -64,7 +60,8 @@ class State:
     def shrink(self) -> None:
         """Shrink the variables that can be in no violating pair, if there are many."""
         qp, found = self.qp, np.empty_like(self.active)
-        count = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group, found)
+        worst = np.full((2, 2), -np.inf)
+        count = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group, worst, found)
         candidates = found[:count]
         if 0 < len(candidates) < 0.9 * len(self.active):
             rows = self._rows_of(candidates)
@@ -174,9 +171,14 @@ def _scatter(outputs: Array, rows: Array, added: Array) -> None:
 
 @jit
 def _candidates(
-    active: Array, rows: Array, outputs: Array, scores: Array, group: Array, candidates: Array
+    active: Array,
+    rows: Array,
+    outputs: Array,
+    scores: Array,
+    group: Array,
+    worst: Array,
+    candidates: Array,
 ) -> int:
-    worst = np.full((2, 2), -np.inf)
     for v in active:
         worst[group[v], 0] = max(worst[group[v], 0], scores[v, 0] - outputs[rows[v]])
         worst[group[v], 1] = max(worst[group[v], 1], scores[v, 1] + outputs[rows[v]])

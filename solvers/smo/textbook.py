@@ -10,10 +10,11 @@ from functools import lru_cache
 import numpy as np
 
 from marginlab.kernels.arrays import Array, whole
-from marginlab.kernels.compute.jit import jit
+from marginlab.kernels.compute.jit import jit_allocating
 from marginlab.kernels.gram.operator import checked
 
-from ..interface import Clock, DualSolver, Outcome
+from ..clock import Clock
+from ..interface import DualSolver, Outcome
 from ..problems.dual_qp import DualQP
 from .progress import Callback, Progress
 
@@ -63,7 +64,7 @@ class TextbookSMO(DualSolver):
         return Outcome(beta, g, "infeasible" if qp.unbounded(beta) else status, iteration)
 
 
-@jit
+@jit_allocating
 def _most_violating_pair(
     g: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> tuple[int, int, float]:
@@ -81,7 +82,7 @@ def _most_violating_pair(
     return best
 
 
-@jit
+@jit_allocating
 def _best_partner(
     i: int, Ki: Array, diagonal: Array, g: Array, beta: Array, low: Array, _: Array, group: Array
 ) -> int:
@@ -95,7 +96,7 @@ def _best_partner(
     return j
 
 
-@jit
+@jit_allocating
 def _step(
     i: int, j: int, Ki: Array, Kj: Array, g: Array, beta: Array, low: Array, high: Array
 ) -> None:

@@ -24,7 +24,7 @@ from marginlab.solvers import (
     certify,
     solve,
 )
-from marginlab.solvers.interface import Clock
+from marginlab.solvers.clock import Clock
 from marginlab.solvers.smo import state
 
 X, y = clouds(2500, 6)

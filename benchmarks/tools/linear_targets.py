@@ -1,0 +1,104 @@
+"""Linear fits against LIBLINEAR, which penalises the bias and so solves an easier problem."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse, stats
+from sklearn import svm
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import scale
+
+from marginlab.experiments import load_dataset
+from marginlab.solvers import SVC, SVR
+from marginlab.solvers.peers.libsvm import as_csr32
+
+from .timing import Rows, against, certified, in_turns
+
+Data = tuple[Any, Any]
+
+
+def tall(rows: int, features: int = 50) -> Data:
+    """Normal rows on either side of a plane, with about a seventh on the wrong one."""
+    rng = np.random.default_rng(0)
+    w, X = rng.normal(size=features) / features**0.5, rng.normal(size=(rows, features))
+    return X, X @ w + 0.5 * rng.normal(size=rows) > 0.3
+
+
+def texts(rows: int, words: int = 50_000) -> Data:
+    """tf-idf rows of 20 to 140 words that follow Zipf's law, with noisy linear labels."""
+    rng, frequency = np.random.default_rng(0), 1 / np.arange(1, words + 1)
+    w, row = rng.normal(size=words), np.repeat(np.arange(rows), rng.integers(20, 140, rows))
+    word = rng.choice(words, len(row), p=frequency / frequency.sum())
+    X = TfidfTransformer().fit_transform(sparse.csr_array((np.ones(len(row)), (row, word))))
+    f = X @ w[: X.shape[1]]
+    return as_csr32(X), f + 0.3 * rng.normal(size=rows) > np.median(f)
+
+
+def sparse_rows(name: str) -> Data:
+    data = load_dataset(name)
+    return as_csr32(data.X), data.y
+
+
+def standardised(name: str) -> Data:
+    data = load_dataset(name)
+    return scale(data.X), scale(data.y)
+
+
+def messages() -> Data:
+    data = load_dataset("SMSSpamCollection")
+    return TfidfVectorizer(ngram_range=(1, 2)).fit_transform(data.X), data.y
+
+
+def images() -> Data:
+    data = load_dataset("fashion-mnist", rows=10_000)
+    return data.X / data.X.max(), data.y % 2
+
+
+Workloads = list[tuple[str, Callable[[], Data], type, float]]
+PROFILED: Workloads = [
+    *((name, partial(sparse_rows, name), SVC, C) for name in ("a9a", "w8a") for C in (0.05, 1)),
+    ("100,000 × 50 dense rows", partial(tall, 100_000), SVC, 0.1),
+    ("50,000 generated texts", partial(texts, 50_000), SVC, 1),
+    ("SMS spam, tf-idf of words and pairs", messages, SVC, 1),
+    ("cpu_small, standardised, `SVR`", partial(standardised, "cpu_small"), SVR, 1),
+]
+HELD_OUT: Workloads = [
+    ("a5a", partial(sparse_rows, "a5a"), SVC, 0.5),
+    ("dna, three classes", partial(sparse_rows, "dna"), SVC, 0.1),
+    ("letter, 26 classes", partial(sparse_rows, "letter"), SVC, 1),
+    ("10,000 Fashion-MNIST images, even or odd", images, SVC, 0.01),
+]
+
+
+def _compare(workloads: Workloads, title: str) -> Rows:
+    ratios = []
+    for name, make, kind, C in workloads:
+        data, ours = make(), kind(kernel="linear", C=C)
+        peer = (
+            partial(svm.LinearSVC, loss="hinge")
+            if kind is SVC
+            else partial(svm.LinearSVR, epsilon=0.1)
+        )
+        theirs = peer(C=C, tol=1e-3, max_iter=10**7, random_state=0)
+        times = in_turns(partial(ours.fit, *data), partial(theirs.fit, *data))
+        ratios.append(times[1] / times[0])
+        yield f"linear, {name}, C {C:g}", f"{against(*times, 'LIBLINEAR')}; {certified(ours)}"
+    yield title, f"geometric mean **{stats.gmean(ratios):.3g}×**, least {min(ratios):.3g}×"
+
+
+def linear() -> Rows:
+    yield from _compare(PROFILED, "those linear fits")
+    yield from _compare(HELD_OUT, "those linear fits, which were kept out of profiling")
+
+
+def linear_growth() -> Rows:
+    for name, make, rows, C in (("dense rows", tall, 100_000, 0.1), ("texts", texts, 20_000, 1)):
+        few, many = SVC(kernel="linear", C=C), SVC(kernel="linear", C=C)
+        times = in_turns(partial(many.fit, *make(10 * rows)), partial(few.fit, *make(rows)), 3)
+        yield (
+            f"linear, {10 * rows:,} {name} against {rows:,}",
+            f"{times[0]:.3g} s against {times[1]:.3g} s: **{times[0] / times[1]:.3g}×** the time; "
+            f"{certified(many)}",
+        )

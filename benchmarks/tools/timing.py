@@ -1,0 +1,40 @@
+"""Timing for `make targets`, and how a ratio is written."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Rows = Iterator[tuple[str, str]]  # of the table: the work, and what was measured
+Work = Callable[[], Any]
+
+LONG = 5.0  # seconds, beyond which a run needs no warming and is not repeated
+
+
+def seconds(work: Work) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def in_turns(ours: Work, theirs: Work, repeats: int = 5) -> tuple[float, float]:
+    """Each one's least time. They alternate, since a shared core's speed drifts."""
+    ours()
+    own, other = [seconds(ours)], [seconds(theirs)]
+    for _ in range(repeats):
+        if min(own) < LONG:
+            own.append(seconds(ours))
+        if min(other) < LONG:
+            other.append(seconds(theirs))
+    return min(own), min(other)
+
+
+def against(ours: float, theirs: float, peer: str) -> str:
+    return f"{ours:.3g} s against {theirs:.3g} s for {peer}: **{theirs / ours:.3g}×**"
+
+
+def certified(model: Any) -> str:
+    """No time is reported for a fit that the certificate does not bear out."""
+    found = model.certificate_
+    if not found.meets(model.tol):
+        raise AssertionError(f"{model} is not certified: {found}")
+    return f"KKT {found.kkt:.1e}"

@@ -1,0 +1,1 @@
+"""Solvers for the linear kernel, which keep w and never form a kernel value."""

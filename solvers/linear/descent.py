@@ -1,0 +1,206 @@
+"""Dual coordinate descent (Hsieh and others, 2008) on the SVM with its free bias.
+
+One coefficient cannot move alone under Σβ = 0, which is why LIBLINEAR penalises the bias and drops
+the equality. Here it stays, in an augmented Lagrangian: the objective gains bΣβ + ½ρ(Σβ)², and
+b += ρΣβ after each epoch. Then b tends to the bias, and Σβ to 0.
+
+Where Σβ = 0 the origin does not matter, so the rows are taken as centred on their mean μ, which
+removes K's largest eigenvalue from sparse data. They are never changed, since
+(xᵢ − μ)·(xⱼ − μ) + ρ = xᵢ·xⱼ − eᵢ − eⱼ for eᵢ = xᵢ·μ − ½(‖μ‖² + ρ).
+"""
+
+import numpy as np
+from scipy import sparse
+
+from marginlab.kernels.arrays import Array, Items, read_only
+from marginlab.kernels.compute.jit import inline, jit
+from marginlab.kernels.compute.lanes import NARROW, full_like, load, prefetch, total
+
+from ..problems.dual_qp import DualQP
+
+PENALTY = 0.1  # ρ, as a share of the mean ‖x − μ‖²
+RELAXATION = 1.5  # a step goes this far times the way to its minimum; any below 2 descends
+SHRINK = 0.01  # a row is shrunk if it is held at its bound by this share of the last violation
+ROW_WORK = 16.0  # what a row costs apart from its entries, in entries
+AHEAD = 6  # how many rows before its turn a row is fetched from memory
+
+# All that a step needs to know of a row, side by side, because rows come in random order. In
+# regression β is the sum of the row's two variables, and costs pβ + ε|β|.
+ROW = np.dtype(
+    [(name, float) for name in ("beta", "low", "high", "p", "e", "step")]
+    + [("start", np.uint64), ("end", np.uint64)]
+)
+SUMS = np.dtype([("bias", float), ("beta", float)])  # b − Σβe, and Σβ
+
+
+class Descent:
+    """The coefficients, w = Σβx, and the rows that are not shrunk."""
+
+    def __init__(self, qp: DualQP, X: Items, beta: Array) -> None:
+        self.qp, self.X, self.used = qp, X, np.flatnonzero(qp.collect(qp.high - qp.low))
+        variables = np.maximum(np.bincount(qp.rows, minlength=X.shape[0]), 1)
+        rows = self.rows = np.zeros(X.shape[0], ROW)
+        rows["low"], rows["high"] = qp.collect(qp.low), qp.collect(qp.high)
+        rows["p"] = qp.collect(qp.p) / variables
+        self.epsilon = float(qp.p[0] - rows["p"][qp.rows[0]])
+
+        if sparse.issparse(X):
+            self.values, self.indices, ends = read_only(X.data), _unsigned(X.indices), X.indptr
+        else:
+            self.values, self.indices = read_only(X).reshape(-1), None
+            ends = np.arange(len(X) + 1) * X.shape[1]
+        rows["start"], rows["end"] = ends[:-1], ends[1:]
+        self.pass_work = len(self.values) + ROW_WORK * len(rows)
+
+        mean = X.T @ np.full(X.shape[0], 1 / X.shape[0])
+        along = X @ mean - mean @ mean / 2
+        lengths = np.maximum(qp.diagonal - 2 * along, 0.0)
+        # With a tiny C, Σβ is tiny too, and b must still be able to cross the targets' range.
+        least = 10 * (np.ptp(qp.p) or 1.0) / (qp.high - qp.low).sum()
+        self.penalty = max(PENALTY * float(lengths[self.used].mean()), float(least))
+        rows["e"], rows["step"] = along - self.penalty / 2, RELAXATION / (lengths + self.penalty)
+
+        self.sums, self.random = np.zeros(1, SUMS), np.ones(1, np.uint64)
+        self.steps = self.work = 0
+        self.order, self.active, self.violation = self.used.copy(), len(self.used), np.inf
+        self.w = np.zeros(X.shape[1])
+        self.sums["bias"] = -rows["p"][self.used].mean()
+        if beta.any():
+            self._start_from(beta)
+
+    def feasible_point(self) -> tuple[Array, Array]:
+        """Move to a nearby point that meets the equality exactly; return it and its gradient."""
+        qp = self.qp
+        beta = qp.restore(self.rows["beta"][qp.rows])  # the box splits a regression's sum
+        return beta, self._start_from(beta)
+
+    def _start_from(self, beta: Array) -> Array:
+        """Compute w and the gradient from scratch, with no rounding error of earlier steps."""
+        qp = self.qp
+        self.rows["beta"] = coef = qp.collect(beta)
+        self.w = self.X.T @ coef
+        gradient = (self.X @ self.w)[qp.rows] + qp.p
+        self.sums[0] = qp.multipliers(beta, gradient)[0], 0.0
+        return gradient
+
+    def unshrink(self) -> float:
+        """Measure the violation over all rows, in order, and choose the active ones anew."""
+        self.order[:], self.active = self.used, len(self.used)
+        return self.epochs(np.inf, 0.0, 0)
+
+    def epochs(self, goal: float, work: float, steps: int) -> float:
+        """Sweep the active rows until their violation, which is returned, is at most `goal`.
+
+        It stops sooner, but not within an epoch, after this much work or this many steps.
+        """
+        data = self.values, self.indices, self.rows, self.epsilon, self.penalty
+        state = self.w, self.sums, self.random, self.order, self.active, self.violation
+        self.active, self.violation, work, steps = _epochs(*data, *state, goal, work, steps)
+        self.work, self.steps = self.work + work, self.steps + steps
+        return self.violation
+
+
+def _unsigned(indices: Array) -> Array:
+    """Numba checks a signed index for counting from the end."""
+    return read_only(indices).view(f"u{indices.itemsize}")
+
+
+@inline
+def _dot(values: Array, indices: Array | None, start: int, end: int, w: Array) -> float:
+    found = 0.0
+    if indices is not None:
+        for k in range(start, end):
+            found += values[k] * w[indices[k]]
+        return found
+    lanes, row = NARROW // 8, values[start:end]
+    whole = len(w) - len(w) % lanes
+    if whole:
+        sums = full_like(load(w, 0), 0.0)
+        for k in range(0, whole, lanes):
+            sums = sums + load(row, k) * load(w, k)
+        found = total(sums)
+    for k in range(whole, len(w)):
+        found += row[k] * w[k]
+    return found
+
+
+@inline
+def _add(values: Array, indices: Array | None, start: int, end: int, w: Array, step: float) -> None:
+    if indices is not None:
+        for k in range(start, end):
+            w[indices[k]] += step * values[k]
+        return
+    row = values[start:end]
+    for k in range(len(w)):
+        w[k] += step * row[k]
+
+
+@inline
+def _fetch(values: Array, indices: Array | None, start: int, w: Array) -> None:
+    """Always the same number of cache lines, since a loop of varying length is mispredicted."""
+    for line in range(min(len(w) // 8 + 2, 16) if indices is None else 4):
+        prefetch(values, np.intp(start) + 8 * line)
+        if indices is not None:
+            prefetch(indices, np.intp(start) + 12 * line)
+
+
+@inline
+def _shuffle(order: Array, count: int, random: Array) -> None:
+    """Fisher and Yates's shuffle, on Knuth's 64-bit linear congruential generator."""
+    for k in range(1, count):
+        random[0] = random[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = (random[0] >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
+
+
+@jit
+def _epochs(
+    values: Array,
+    indices: Array | None,
+    rows: Array,
+    epsilon: float,
+    penalty: float,
+    w: Array,
+    sums: Array,
+    random: Array,
+    order: Array,
+    active: int,
+    violation: float,
+    goal: float,
+    work_limit: float,
+    step_limit: int,
+) -> tuple[int, float, float, int]:
+    """Sweep the first `active` of `order`. Return how many stay, their violation, and the cost."""
+    bias, excess, work, steps = sums[0]["bias"], sums[0]["beta"], 0.0, 0
+    while True:
+        if step_limit:
+            _shuffle(order, active, random)
+        kept, rise, fall, before = 0, 0.0, 0.0, steps
+        for k in range(active):
+            prefetch(rows, order[min(k + 2 * AHEAD, active - 1)])
+            _fetch(values, indices, rows[order[min(k + AHEAD, active - 1)]]["start"], w)
+
+            row = rows[order[k]]
+            start, end, beta = row["start"], row["end"], row["beta"]
+            work += end - start + ROW_WORK
+            g = _dot(values, indices, start, end, w) - excess * row["e"] + bias + row["p"]
+            up = -(g + (epsilon if beta >= 0 else -epsilon)) if beta < row["high"] else -np.inf
+            down = g + (epsilon if beta > 0 else -epsilon) if beta > row["low"] else -np.inf
+            if (
+                max(up, down) < -SHRINK * violation
+            ):  # shrink: the last epoch suggests that it will not move
+                continue
+            order[k], order[kept], kept = order[kept], order[k], kept + 1
+            rise, fall = max(rise, up), max(fall, down)
+            if max(up, down) > 0 and steps < step_limit:
+                target, threshold = beta - g * row["step"], epsilon * row["step"]
+                target -= min(max(target, -threshold), threshold)  # soft thresholding, for ε|β|
+                row["beta"] = min(max(target, row["low"]), row["high"])
+                step = row["beta"] - beta
+                _add(values, indices, start, end, w, step)
+                bias, excess, steps = bias - step * row["e"], excess + step, steps + 1
+        bias += penalty * excess
+        active, violation = kept, max(rise + fall, abs(penalty * excess))
+        if not (violation > goal and work < work_limit and before < steps < step_limit):
+            sums[0]["bias"], sums[0]["beta"] = bias, excess
+            return active, violation, work, steps

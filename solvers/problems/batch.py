@@ -1,0 +1,151 @@
+"""Many small dual QPs end to end, so that NumPy and compiled code can treat them all at once."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from marginlab.kernels.arrays import Array
+
+from .base import fill_up_to
+from .task import Task
+
+TILE_ROWS = 512  # of a run of classes. The kernel values of two runs are stored together.
+SMALL_PAIR = 640  # rows, up to which Python would cost a class pair more than its arithmetic does
+
+
+class Batch(NamedTuple):
+    """QP q has the variables from `starts[q]` up to `starts[q + 1]`. The rest is as in `DualQP`.
+
+    Methods take arrays whose last axis runs over all variables, and give one value for each QP.
+    """
+
+    starts: Array
+    rows: Array
+    p: Array
+    low: Array
+    high: Array
+    group: Array
+    start: Array
+
+    @staticmethod
+    def join(batches: Sequence["Batch"]) -> "Batch":
+        if len(batches) == 1:
+            return batches[0]
+        sizes = np.concatenate([[0], *(batch.sizes for batch in batches)])
+        return Batch(sizes.cumsum(), *map(np.concatenate, list(zip(*batches))[1:]))
+
+    @property
+    def sizes(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def members(self) -> list[Array]:
+        """For each group, a mask of its variables."""
+        return [self.group == 0, self.group == 1] if self.group.any() else [self.group == 0]
+
+    def reduce(self, operation: np.ufunc, values: Array) -> Array:
+        return operation.reduceat(values, self.starts[:-1], axis=-1)
+
+    def sum(self, values: Array) -> Array:
+        return self.reduce(np.add, values)
+
+    def repeat(self, values: Array) -> Array:
+        """Each QP's value, once for each of its variables."""
+        return values.repeat(self.sizes, axis=-1)
+
+    def extremes(self, beta: Array, gradient: Array, member: Array) -> tuple[Array, Array]:
+        """In a group, the least gradient that can rise and the greatest that can fall."""
+        rising = np.where(member & (beta < self.high), gradient, np.inf)
+        falling = np.where(member & (beta > self.low), gradient, -np.inf)
+        return self.reduce(np.minimum, rising), self.reduce(np.maximum, falling)
+
+    def optimality(self, beta: Array, gradient: Array) -> tuple[Array, list[Array]]:
+        """What `DualQP` calls the violation and the multipliers."""
+        violation, multipliers = np.zeros(1), []
+        free = (beta > self.low) & (beta < self.high)
+        for member in self.members:
+            rise, fall = self.extremes(beta, gradient, member)
+            violation, count = np.maximum(violation, fall - rise), self.sum(free & member)
+            level = self.sum(gradient * (free & member)) / np.maximum(count, 1)
+            if not count.all():
+                rise, fall = (
+                    np.where(rise < np.inf, rise, fall),
+                    np.where(fall > -np.inf, fall, rise),
+                )
+                level = np.where(count, level, (rise + fall) / 2)
+            multipliers.append(-level)
+        return violation, multipliers
+
+
+def batch_of(task: Task, parts: Array) -> tuple[Batch, Array]:
+    """These parts' QPs at C = 1, and where each variable goes in `Solutions.coef`, flattened."""
+    if task.has_pairs:
+        return _class_pairs(task, parts)
+    qps = [task.with_settings(C=1.0).problem(int(part)).dual() for part in parts]
+    batch = Batch.join(
+        [
+            Batch(np.array([0, len(qp.p)]), qp.rows, qp.p, qp.low, qp.high, qp.group, qp.start)
+            for qp in qps
+        ]
+    )
+    return batch, batch.rows * task.part_count + batch.repeat(parts)
+
+
+def _class_pairs(task: Task, parts: Array) -> tuple[Batch, Array]:
+    """`Classification.dual` or `NuClassification.dual`, for all of these pairs in one go."""
+    (order, bounds), (first, second) = task.by_class, task.pairs
+    own = np.array([first[parts], second[parts]]).T.ravel()  # a QP is two runs, one for each class
+    other = own.reshape(-1, 2)[:, ::-1].ravel()
+    sizes = bounds[own + 1] - bounds[own]
+    ends = np.concatenate([[0], sizes.cumsum()])
+    at = np.arange(ends[-1]) + (bounds[own] - ends[:-1]).repeat(sizes)
+    rows, negative = order[at], (np.arange(len(own)) & 1).repeat(sizes)
+    t, weights = 1.0 - 2.0 * negative, task.weights[rows]
+    box = np.minimum(t * weights, 0.0), np.maximum(t * weights, 0.0)
+    places = rows * (len(task.classes) - 1) + (other - (other > own)).repeat(sizes)
+    if "nu" not in task.settings:
+        return Batch(ends[::2].copy(), rows, -t, *box, 0 * negative, np.zeros(len(t))), places
+
+    totals, before = np.bincount(task.y, task.weights), np.zeros(len(order))
+    for c in np.unique(own):
+        run = task.weights[order[bounds[c] : bounds[c + 1]]]
+        before[bounds[c] : bounds[c + 1]] = run.cumsum() - run
+    half = (task.settings["nu"] * (totals[own] + totals[other]) / 2).repeat(sizes)
+    start = t * fill_up_to(half, weights, before[at])
+    return Batch(ends[::2].copy(), rows, np.zeros(len(t)), *box, negative, start), places
+
+
+def largest_part(task: Task) -> int:
+    """The most rows that one of the task's problems has."""
+    if not task.pairwise:
+        return int(np.count_nonzero(task.weights))
+    return int(np.sort(np.diff(task.by_class[1]))[-2:].sum())
+
+
+def tiles(task: Task) -> list[tuple[slice, slice]]:
+    """Runs of consecutive classes, two at a time, so that each class pair is in one tile."""
+    bounds, cuts = task.by_class[1], [0]
+    for c in range(1, len(task.classes)):
+        if bounds[c + 1] - bounds[cuts[-1]] > TILE_ROWS:
+            cuts.append(c)
+    runs = list(map(slice, cuts, [*cuts[1:], len(task.classes)]))
+    both = combinations_with_replacement(runs, 2)
+    return [(a, b) for a, b in both if b.stop - a.start > 1]
+
+
+def contents(task: Task, tile: tuple[slice, slice]) -> tuple[Array, Array]:
+    """A tile's rows, sorted by class, and its class pairs."""
+    (order, bounds), count = task.by_class, len(task.classes)
+    runs = tile[:1] if tile[0] == tile[1] else tile
+    rows = np.concatenate([order[bounds[run.start] : bounds[run.stop]] for run in runs])
+    a, b = np.arange(count)[tile[0], None], np.arange(count)[tile[1]]
+    return rows, (a * (2 * count - a - 1) // 2 + b - a - 1)[a < b]
+
+
+def renumbered(batch: Batch, rows: Array) -> Batch:
+    """The batch with each row of data replaced by its position in `rows`."""
+    position = np.empty(rows.max() + 1, np.intp)
+    position[rows] = np.arange(len(rows))
+    return batch._replace(rows=position[batch.rows])
