@@ -1,6 +1,7 @@
 """One binding of a kernel, shared by many problems on parts of the data: class pairs and folds."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -81,6 +82,11 @@ class _Part(Gram):
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
         return self.whole.block(*self._whole(rows, columns))
+
+    def _fill_mirrored(
+        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
+    ) -> None:
+        self.whole._fill_mirrored(K, self.A[rows], strip, check)
 
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None

@@ -1,17 +1,13 @@
 """Problems, solvers, the certificate, estimators and model files."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from marginlab.kernels import Gram
 
 from . import moved
 from .check import check_solver
 from .errors import Declined
-from .estimators.classifiers import SVC, NuSVC
-from .estimators.novelty import OneClassSVM
-from .estimators.regressors import SVR, NuSVR
-from .estimators.ridge import KernelRidge
-from .estimators.tuned import SVCCV
-from .files.libsvm_model import export_libsvm
-from .files.model_file import load_model, save_model
 from .interface import Solver
 from .problems.base import Solution
 from .problems.certificate import Certificate, certify
@@ -28,6 +24,29 @@ from .problems.least_squares import LeastSquares
 from .registry import register_solver
 from .ridge.loo import leave_one_out
 from .training import solve
+
+if TYPE_CHECKING:
+    from .estimators.classifiers import SVC, NuSVC
+    from .estimators.novelty import OneClassSVM
+    from .estimators.regressors import SVR, NuSVR
+    from .estimators.ridge import KernelRidge
+    from .estimators.tuned import SVCCV
+    from .files.libsvm_model import export_libsvm
+    from .files.model_file import load_model, save_model
+
+# These import scikit-learn, which takes longer than all the rest, so each waits until it is used.
+_LAZY = {
+    "SVC": "estimators.classifiers",
+    "NuSVC": "estimators.classifiers",
+    "OneClassSVM": "estimators.novelty",
+    "SVR": "estimators.regressors",
+    "NuSVR": "estimators.regressors",
+    "KernelRidge": "estimators.ridge",
+    "SVCCV": "estimators.tuned",
+    "export_libsvm": "files.libsvm_model",
+    "load_model": "files.model_file",
+    "save_model": "files.model_file",
+}
 
 __all__ = [
     "SVC",
@@ -59,5 +78,16 @@ __all__ = [
     "save_model",
     "solve",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
 
 moved.register()

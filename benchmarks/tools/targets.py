@@ -153,10 +153,9 @@ def start_up() -> Rows:
 
     def script(module: str, cache: str | None) -> None:
         with tempfile.TemporaryDirectory() as empty:
+            env = os.environ | {"NUMBA_CACHE_DIR": cache or empty, "PYTHONDONTWRITEBYTECODE": ""}
             command = [sys.executable, "-c", f"from {module} import SVC; {code}"]
-            subprocess.run(
-                command, env=os.environ | {"NUMBA_CACHE_DIR": cache or empty}, check=True
-            )
+            subprocess.run(command, env=env, check=True)
 
     with tempfile.TemporaryDirectory() as kept:
         for state, cache, repeats in (("warm", kept, 15), ("with nothing compiled", None, 5)):

@@ -8,6 +8,7 @@ Rows = Iterator[tuple[str, str]]  # of the table: the work, and what was measure
 Work = Callable[[], Any]
 
 LONG = 5.0  # seconds, beyond which a run needs no warming and is not repeated
+SHORT = 0.05  # below which a run is repeated within its turn, to find the processor's cache warm
 
 
 def seconds(work: Work) -> float:
@@ -21,10 +22,9 @@ def in_turns(ours: Work, theirs: Work, repeats: int = 5) -> tuple[float, float]:
     ours()
     own, other = [seconds(ours)], [seconds(theirs)]
     for _ in range(repeats):
-        if min(own) < LONG:
-            own.append(seconds(ours))
-        if min(other) < LONG:
-            other.append(seconds(theirs))
+        for work, times in ((ours, own), (theirs, other)):
+            runs = 0 if min(times) > LONG else 3 if min(times) < SHORT else 1
+            times += [seconds(work) for _ in range(runs)]
     return min(own), min(other)
 
 

@@ -3,6 +3,7 @@
 Each intrinsic receives Numba types, and returns its signature and a function that emits LLVM IR.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 
 class _Lanes(types.Type):
@@ -83,16 +84,18 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    @intrinsic
-    def operation(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(_arithmetic(instruction), a, b)
+    """An `overload` would do, but Numba would compile it anew for each pair of types."""
 
-    def implementation(a: Any, b: Any) -> Any:
-        return operation(a, b)
+    @type_callable(symbol)
+    def _(_: Any) -> Any:
+        return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, _Lanes)), None)
 
-    @overload(symbol, jit_options={"forceinline": True})
-    def _(a: Any, b: Any) -> Any:
-        return implementation if isinstance(a, _Lanes) or isinstance(b, _Lanes) else None
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit = _lanewise(_arithmetic(instruction), *signature.args)[1]
+        return emit(context, builder, signature, arguments)
+
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(symbol, *kinds)(generate)
 
 
 _define(operator.add, "fadd")
@@ -162,6 +165,7 @@ def smallest(_: Any, value: Any) -> Any:
     return _across(_smaller, value)
 
 
+@functools.cache
 def _exp2_series(bits: int) -> list[float]:
     """Coefficients of 2^r on [-½, ½]: Taylor's, economised to the degree that the type needs."""
     taylor = np.cumprod(np.log(2) / np.arange(1, 16))  # of (2^r − 1) / r, so that 2^0 is exactly 1

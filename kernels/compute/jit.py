@@ -23,6 +23,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
 
@@ -86,7 +87,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     The function is given all the arrays that it needs. Then Numba need count no references, which
     is slow to compile and costs an atomic operation whenever an array is passed or sliced.
     """
-    return _cached(function, _nrt=False)
+    return _cached(function, allocating=False)
 
 
 def jit_allocating(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -94,17 +95,25 @@ def jit_allocating(function: Callable[..., Any]) -> Callable[..., Any]:
 
     It must not return one: if Ctrl-C comes while Numba converts it, Numba raises SystemError.
     """
-    return _cached(function)
+    return _cached(function, allocating=True)
 
 
-def _cached(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+class _QuickCache(FunctionCache):
+    """Numba imports its whole compiler to load a cached function, which needs none of it."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def _cached(function: Callable[..., Any], allocating: bool) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return function
-    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(**_OPTIONS, _nrt=allocating)(function)
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
-        compiled.enable_caching()
+        compiled._cache = (FunctionCache if allocating else _QuickCache)(function)
     except RuntimeError:  # nowhere to write: every process compiles for itself
         pass
     finally:

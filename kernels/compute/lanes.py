@@ -24,6 +24,13 @@ Lanes = Any  # how jitted functions annotate such a value
 Operation = Callable[..., Any]
 
 
+def aligned_zeros(count: int, dtype: Any) -> Array:
+    """An array that starts on a cache line, so that loading `Lanes` never straddles two."""
+    raw = np.zeros(count + NARROW // 4, dtype)
+    first = -raw.ctypes.data % NARROW // raw.itemsize
+    return raw[first : first + count]
+
+
 def _compiled_as(intrinsic: Operation) -> Callable[[Operation], Operation]:
     return lambda definition: definition if numba.config.DISABLE_JIT else intrinsic
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -119,8 +119,11 @@ class _SerialBlas:
             self._set(self.before)
 
     def _set(self, counts: list[int]) -> None:
+        """threadpoolctl ignores every thread but the first to set a limit, unless it is told."""
+        OpenBLASController.clear_controlling_thread(force=True)
         for library, count in zip(_blas(), counts):
             library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()
 
 
 serial_blas = _SerialBlas()

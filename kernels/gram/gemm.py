@@ -25,7 +25,9 @@ class GemmGram(DotGram):
         out[:, len(columns) :] = 0
         first = self._take(A, rows)
         same = A is B and np.array_equal(rows, columns)  # then NumPy computes one triangle
-        np.matmul(first, (first if same else self._take(B, columns)).T, out=out[:, : len(columns)])
+        second = first if same else self._take(B, columns)
+        with serial_blas:  # threads would change the order of its sums
+            np.matmul(first, second.T, out=out[:, : len(columns)])
         _apply(out, own[rows], padded, self.profile.degree, self.profile.constant)
         return out[:, : len(columns)]
 

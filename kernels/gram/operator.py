@@ -92,6 +92,16 @@ class Gram(ABC):
         for side in spans(len(columns), TILE):
             out[:, side] = checked_tile(self, rows, columns[side])
 
+    def _fill_mirrored(
+        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
+    ) -> None:
+        """Fill these columns of K[rows, rows] from the diagonal down, and their mirror image."""
+        for first in range(strip.start, len(rows), TILE):
+            check()
+            down = slice(first, first + TILE)
+            K[down, strip] = tile = checked_tile(self, rows[down], rows[strip])
+            K[strip, down] = tile.T
+
     def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         for side in spans(len(columns), TILE):
             out += checked_tile(self, rows, columns[side]) @ weights[side].astype(self.dtype)

@@ -1,5 +1,6 @@
 """The engine for sparse or narrow rows, which fuses the dot products, the kernel and the sum."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 
 from ..arrays import Array, Items, read_only, shifted, squared_norms
 from ..compute.jit import inline, jit
-from ..compute.lanes import WIDE, full_like, load_wide, store, total
+from ..compute.lanes import WIDE, aligned_zeros, full_like, load_wide, store, total
 from ..compute.threads import thread_count
 from .dot import DotGram, kernel_values
 from .operator import spans
@@ -32,6 +33,12 @@ class PanelGram(DotGram):
         else:
             self._sweep(rows, columns, np.empty(0), out.reshape(-1), np.empty(0))
 
+    def _fill_mirrored(
+        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
+    ) -> None:
+        check()
+        self._sweep(rows, rows[strip], np.empty(0), K.reshape(-1), np.empty(0), strip.start)
+
     def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         if weights.ndim > 1:
             super()._add_product(out, rows, columns, weights)
@@ -49,7 +56,7 @@ class PanelGram(DotGram):
         centre, scale, _, _ = self.profile
         if not sparse.issparse(X):
             X = read_only(X)
-            size = _count_non_zeros(X, centre) + 1
+            size = np.count_nonzero(centre != X) + 1
             starts, half_norms = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
             side = starts, np.empty(size, np.uint32), np.zeros(size), half_norms
             _compress(X, centre, scale, side)
@@ -60,14 +67,34 @@ class PanelGram(DotGram):
     def _to_float32(self, side: Any) -> Any:
         return *side[:2], side[2].astype(np.float32), side[3].astype(np.float32)
 
-    def _sweep(self, rows: Array, columns: Array, weights: Array, tile: Array, sums: Array) -> None:
+    def _sweep(
+        self,
+        rows: Array,
+        columns: Array,
+        weights: Array,
+        tile: Array,
+        sums: Array,
+        corner: int = -1,
+    ) -> None:
         centre, _, degree, constant = self.profile
         lines, lanes, starts = len(centre), self._lanes, self.right[0]
         if lines > 256:  # a panel needs lines only for the features that its columns have
             lines = min(lines, lanes * int((starts[columns + 1] - starts[columns]).max(initial=0)))
-        panel, ends = np.zeros((lines + 1) * lanes, self.dtype), np.zeros((2, lanes), self.dtype)
-        work = panel, np.zeros(len(centre), np.uint32), *ends
-        _sweep(self.left, self.right, degree, constant, rows, columns, weights, tile, sums, *work)
+        room = aligned_zeros((lines + 3) * lanes, self.dtype)
+        work = room[2 * lanes :], np.zeros(len(centre), np.uint32), room[:lanes], room[lanes:]
+        _sweep(
+            self.left,
+            self.right,
+            degree,
+            constant,
+            rows,
+            columns,
+            weights,
+            tile,
+            sums,
+            corner,
+            *work,
+        )
 
 
 @inline
@@ -94,6 +121,14 @@ def _clear_panel(side: Any, columns: Array, line_of: Array, panel: Array, end: i
         panel[k] = 0
 
 
+@inline
+def _mirror(values: Array, count: int, K: Array, size: int, row: int, column: int) -> None:
+    for lane in range(count):
+        K[np.uintp(row * size + column + lane)] = values[lane]
+    for lane in range(count):
+        K[np.uintp((column + lane) * size + row)] = values[lane]
+
+
 @jit
 def _sweep(
     left: Any,
@@ -105,12 +140,16 @@ def _sweep(
     weights: Array,
     tile: Array,
     sums: Array,
+    corner: int,
     panel: Array,
     line_of: Array,
     others: Array,
     factors: Array,
 ) -> None:
-    """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`."""
+    """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`.
+
+    With a `corner`, the columns are the rows from that one on, and `tile` is K[rows, rows].
+    """
     starts, indices, values, half_norms = left
     lanes = WIDE // values.itemsize
     stride = (len(columns) + lanes - 1) // lanes * lanes
@@ -120,7 +159,7 @@ def _sweep(
         for lane in range(lanes):
             others[lane] = right[3][group[lane]] if lane < len(group) else 0
             factors[lane] = weights[first + lane] if first + lane < len(weights) else 0
-        for r in range(len(rows)):
+        for r in range(0 if corner < 0 else corner + first, len(rows)):
             i = rows[r]
             dots = full_like(load_wide(panel, 0), 0.0)
             for k in range(starts[i], starts[i + 1]):
@@ -128,18 +167,12 @@ def _sweep(
             K = kernel_values(dots, half_norms[i], load_wide(others, 0), degree, constant)
             if len(weights):
                 sums[r] += total(K * load_wide(factors, 0))
-            else:
+            elif corner < 0:
                 store(tile, r * stride + first, K)
+            else:
+                store(factors, 0, K)
+                _mirror(factors, len(group), tile, len(rows), r, corner + first)
         _clear_panel(right, group, line_of, panel, end)
-
-
-@jit
-def _count_non_zeros(X: Array, centre: Array) -> int:
-    count = 0
-    for i in range(len(X)):
-        for k in range(len(centre)):
-            count += X[i, k] != centre[k]
-    return count
 
 
 @jit

@@ -101,17 +101,16 @@ class Fit:
 def model_of(fits: Sequence[Solutions]) -> Model:
     """One task's fits under several settings share a machine, with their functions in turn."""
     task = fits[0].task
-    support = np.logical_or.reduce([fit.coef.any(axis=1) for fit in fits]).nonzero()[0]
-    if len(task.classes):  # grouped by class, as scikit-learn has them
-        support = support[task.y[support].argsort(kind="stable")]
-    columns = [
-        (fit.coef[support], fit.bias, task.outputs + k * task.part_count)
-        for k, fit in enumerate(fits)
-    ]
-    coef, bias, outputs = (np.concatenate(arrays, axis=-1) for arrays in zip(*columns))
+    coef, bias, outputs = fits[0].coef, fits[0].bias, task.outputs
+    if len(fits) > 1:
+        coef, bias = np.hstack([fit.coef for fit in fits]), np.hstack([fit.bias for fit in fits])
+        outputs = np.hstack([outputs + k * task.part_count for k in range(len(fits))])
+    # Rows are grouped by class, as scikit-learn has them.
+    rows = task.by_class[0] if len(task.classes) else np.arange(len(coef))
+    support = rows[coef.any(axis=1)[rows]]
     sizes = np.array([len(support)])
     if task.pairwise:
         sizes = np.bincount(task.y[support], minlength=len(task.classes))
     balanced = all(fit.balanced for fit in fits)
-    machine = Machine(task.kernel, task.X[support], coef, bias, sizes, outputs, balanced)
+    machine = Machine(task.kernel, task.X[support], coef[support], bias, sizes, outputs, balanced)
     return Model(task.kind, machine, task.classes, task.pairwise, support)

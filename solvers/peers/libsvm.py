@@ -10,8 +10,9 @@ from scipy import sparse
 
 from marginlab.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from marginlab.kernels.arrays import Array, Items, dense, positive
+from marginlab.kernels.gram.symmetric import symmetric_block
 
-from ..clock import Clock, matrix_in_time
+from ..clock import Clock
 from ..errors import Declined, InfeasibleNu
 from ..interface import Solver
 from ..linalg.guards import require_memory
@@ -118,7 +119,7 @@ class LibSVM(Solver):
 
         def arguments() -> tuple[Any, ...]:
             if parameters is None:
-                given = matrix_in_time(data.kernel.bind(X), np.arange(len(rows)), clock)
+                given = symmetric_block(data.kernel.bind(X), np.arange(len(rows)), clock.check)
             else:
                 given = self._best_input(X)
             return given, y[rows], None if (data.weights[rows] == 1).all() else data.weights[rows]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.jit import jit
 
 from .base import fill_up_to
 from .task import Task
@@ -61,23 +62,6 @@ class Batch(NamedTuple):
         falling = np.where(member & (beta > self.low), gradient, -np.inf)
         return self.reduce(np.minimum, rising), self.reduce(np.maximum, falling)
 
-    def optimality(self, beta: Array, gradient: Array) -> tuple[Array, list[Array]]:
-        """What `DualQP` calls the violation and the multipliers."""
-        violation, multipliers = np.zeros(1), []
-        free = (beta > self.low) & (beta < self.high)
-        for member in self.members:
-            rise, fall = self.extremes(beta, gradient, member)
-            violation, count = np.maximum(violation, fall - rise), self.sum(free & member)
-            level = self.sum(gradient * (free & member)) / np.maximum(count, 1)
-            if not count.all():
-                rise, fall = (
-                    np.where(rise < np.inf, rise, fall),
-                    np.where(fall > -np.inf, fall, rise),
-                )
-                level = np.where(count, level, (rise + fall) / 2)
-            multipliers.append(-level)
-        return violation, multipliers
-
 
 def batch_of(task: Task, parts: Array) -> tuple[Batch, Array]:
     """These parts' QPs at C = 1, and where each variable goes in `Solutions.coef`, flattened."""
@@ -95,33 +79,59 @@ def batch_of(task: Task, parts: Array) -> tuple[Batch, Array]:
 
 def _class_pairs(task: Task, parts: Array) -> tuple[Batch, Array]:
     """`Classification.dual` or `NuClassification.dual`, for all of these pairs in one go."""
-    (order, bounds), (first, second) = task.by_class, task.pairs
-    own = np.array([first[parts], second[parts]]).T.ravel()  # a QP is two runs, one for each class
-    other = own.reshape(-1, 2)[:, ::-1].ravel()
-    sizes = bounds[own + 1] - bounds[own]
-    ends = np.concatenate([[0], sizes.cumsum()])
-    at = np.arange(ends[-1]) + (bounds[own] - ends[:-1]).repeat(sizes)
-    rows, negative = order[at], (np.arange(len(own)) & 1).repeat(sizes)
-    t, weights = 1.0 - 2.0 * negative, task.weights[rows]
-    box = np.minimum(t * weights, 0.0), np.maximum(t * weights, 0.0)
-    places = rows * (len(task.classes) - 1) + (other - (other > own)).repeat(sizes)
+    (order, bounds), pairs = task.by_class, task.pairs.take(parts, axis=0)
+    count = int((bounds[1:] - bounds[:-1])[pairs].sum())
+    (rows, group, places), (p, low, high, start) = (
+        np.zeros((3, count), np.intp),
+        np.zeros((4, count)),
+    )
+    starts = np.zeros(len(parts) + 1, np.intp)
+    _lay_out(pairs, order, bounds, task.weights, starts, rows, p, low, high, places)
+    batch = Batch(starts, rows, p, low, high, group, start)
     if "nu" not in task.settings:
-        return Batch(ends[::2].copy(), rows, -t, *box, 0 * negative, np.zeros(len(t))), places
+        return batch, places
 
-    totals, before = np.bincount(task.y, task.weights), np.zeros(len(order))
-    for c in np.unique(own):
-        run = task.weights[order[bounds[c] : bounds[c + 1]]]
-        before[bounds[c] : bounds[c + 1]] = run.cumsum() - run
-    half = (task.settings["nu"] * (totals[own] + totals[other]) / 2).repeat(sizes)
-    start = t * fill_up_to(half, weights, before[at])
-    return Batch(ends[::2].copy(), rows, np.zeros(len(t)), *box, negative, start), places
+    before = np.zeros(len(task.weights))
+    for c in np.unique(pairs):
+        run = order[bounds[c] : bounds[c + 1]]
+        before[run] = task.weights[run].cumsum() - task.weights[run]
+    half = batch.repeat(task.settings["nu"] * batch.sum(high - low) / 2)
+    group[:], start[:], p[:] = p > 0, -p * fill_up_to(half, high - low, before[rows]), 0.0
+    return batch, places
+
+
+@jit
+def _lay_out(
+    pairs: Array,
+    order: Array,
+    bounds: Array,
+    weights: Array,
+    starts: Array,
+    rows: Array,
+    p: Array,
+    low: Array,
+    high: Array,
+    places: Array,
+) -> None:
+    """A pair's QP has the rows of its positive class, and then those of its negative class."""
+    v, columns = starts[0], len(bounds) - 2
+    for q in range(len(pairs)):
+        for side in range(2):
+            own, other, t = pairs[q, side], pairs[q, 1 - side], 1.0 - 2.0 * side
+            for k in range(bounds[own], bounds[own + 1]):
+                row = rows[v] = order[k]
+                p[v], low[v], high[v] = -t, (t - 1) / 2 * weights[row], (t + 1) / 2 * weights[row]
+                places[v] = row * columns + other - (other > own)
+                v += 1
+        starts[q + 1] = v
 
 
 def largest_part(task: Task) -> int:
     """The most rows that one of the task's problems has."""
     if not task.pairwise:
         return int(np.count_nonzero(task.weights))
-    return int(np.sort(np.diff(task.by_class[1]))[-2:].sum())
+    bounds = task.by_class[1]
+    return sum(sorted((bounds[1:] - bounds[:-1]).tolist())[-2:])
 
 
 def tiles(task: Task) -> list[tuple[slice, slice]]:
@@ -144,8 +154,8 @@ def contents(task: Task, tile: tuple[slice, slice]) -> tuple[Array, Array]:
     return rows, (a * (2 * count - a - 1) // 2 + b - a - 1)[a < b]
 
 
-def renumbered(batch: Batch, rows: Array) -> Batch:
-    """The batch with each row of data replaced by its position in `rows`."""
-    position = np.empty(rows.max() + 1, np.intp)
+def positions(task: Task, rows: Array) -> Array:
+    """Where in `rows` each of them is."""
+    position = np.empty(len(task.weights), np.intp)
     position[rows] = np.arange(len(rows))
-    return batch._replace(rows=position[batch.rows])
+    return position

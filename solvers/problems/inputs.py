@@ -54,7 +54,7 @@ def as_labels(y: Any, weights: Array) -> tuple[Array, Array]:
     y = _one_a_row("y", np.asarray(y), len(weights))
     if y.dtype.kind == "f":
         as_targets(y, len(y))
-    kept, labels = weights > 0, np.zeros(len(y), np.intp)
+    kept, labels = slice(None) if weights.all() else weights > 0, np.zeros(len(y), np.intp)
     try:
         classes = np.unique(y[kept])
     except TypeError:
@@ -64,5 +64,5 @@ def as_labels(y: Any, weights: Array) -> tuple[Array, Array]:
             f"only one class ({classes[0]}) has rows of positive weight, and classification needs "
             "two; for one class use novelty detection"
         )
-    labels[kept] = np.searchsorted(classes, y[kept])
+    labels[kept] = classes.searchsorted(y[kept])
     return classes, labels

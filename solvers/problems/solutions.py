@@ -104,7 +104,7 @@ class Solutions(Sequence[Solution]):
         task = self.task
         if not task.pairwise:
             return slice(None), index
-        rows, (a, b) = task.part(index).rows, (side[index] for side in task.pairs)
+        rows, (a, b) = task.part(index).rows, task.pairs[index]
         return rows, np.where(task.y[rows] == a, b - 1, a)
 
 

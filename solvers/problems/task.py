@@ -49,8 +49,9 @@ class Task:
         if self.formulation.classifies:
             self.classes, self.y = as_labels(y, plain)
             self.class_weights = _class_weights(class_weight, self.classes, self.y, plain)
-            self.weights = plain * self.class_weights[self.y]
-            if not self.class_weights.all():
+            if class_weight is not None:
+                self.weights = plain * self.class_weights[self.y]
+            if class_weight is not None and not self.class_weights.all():
                 self.classes, self.y = as_labels(y, self.weights)
                 self.class_weights = self.class_weights[self.class_weights > 0]
         if len(self.classes) > MAX_CLASSES:
@@ -84,12 +85,12 @@ class Task:
         return [self.part(index) for index in range(self.part_count)]
 
     @cached_property
-    def pairs(self) -> tuple[Array, Array]:
+    def pairs(self) -> Array:
         """The positive and the negative class of each pair: (0, 1), (0, 2), …, or just (1, 0)."""
+        if len(self.classes) == 2:
+            return np.array([[1, 0]])
         classes = np.arange(len(self.classes))
-        return np.nonzero(
-            classes[:, None] < classes if len(classes) > 2 else classes[:, None] > classes
-        )
+        return np.array((classes[:, None] < classes).nonzero()).T.copy()
 
     @cached_property
     def by_class(self) -> tuple[Array, Array]:
@@ -103,7 +104,7 @@ class Task:
         """The part that each column of coefficients is for. One-against-one has a row a class."""
         if not self.pairwise:
             return np.arange(self.part_count)[None]
-        (a, b), count = self.pairs, len(self.classes)
+        (a, b), count = self.pairs.T, len(self.classes)
         outputs = np.empty((count, count - 1), np.intp)
         outputs[a, b - 1] = outputs[b, a] = np.arange(len(a))
         return outputs
@@ -117,7 +118,7 @@ class Task:
     def part(self, index: int) -> Part:
         if not self.pairwise:
             return Part(None, index if len(self.classes) > 2 else 1)
-        (rows, starts), (a, b) = self.by_class, (side[index] for side in self.pairs)
+        (rows, starts), (a, b) = self.by_class, self.pairs[index]
         return Part(np.concatenate([rows[starts[c] : starts[c + 1]] for c in (a, b)]), int(a))
 
     def check_settings(self) -> None:
@@ -126,7 +127,7 @@ class Task:
             positive("C", self.settings["C"], infinite=True)
         elif self.has_pairs:
             totals = np.bincount(self.y, self.weights)
-            first, second = (totals[side] for side in self.pairs)
+            first, second = totals[self.pairs].T
             largest = 2 * np.minimum(first, second) / (first + second)
             if fraction("nu", self.settings["nu"]) > largest.min():
                 self.problem(int(largest.argmin()), shared=True)

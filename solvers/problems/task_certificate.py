@@ -13,11 +13,11 @@ from marginlab.kernels.arrays import Array, sample
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.definitions import spot_check
+from marginlab.kernels.gram.symmetric import symmetric_block
 
-from ..clock import Clock, matrix_in_time
 from ..models.expansion import offsets
 from .base import Solution, margin_of
-from .batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, renumbered, tiles
+from .batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, positions, tiles
 from .certificate import NOT_FINITE, Certificate, certify, relative_gap
 from .dual_qp import EPSILON, ROUNDING
 from .solutions import Solutions
@@ -74,9 +74,9 @@ class _Judge:
             rows, parts = contents(task, every[index])
             batch, places = batch_of(task, parts)
             coef, gram = self.solutions.coef.reshape(-1)[places], kernel.operator(rows, rows)
-            outputs, local = np.zeros(len(coef)), renumbered(batch, rows).rows
+            outputs, local = np.zeros(len(coef)), positions(task, rows)[batch.rows]
             if coef.any():
-                K = matrix_in_time(gram, np.arange(len(rows)), Clock(None))
+                K = symmetric_block(gram, np.arange(len(rows)))
                 _outputs(K, batch.starts, local, coef, outputs)
             if index in checked:
                 first = slice(batch.starts[1])

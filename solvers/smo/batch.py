@@ -10,6 +10,7 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline, jit
+from marginlab.kernels.compute.lanes import aligned_zeros
 from marginlab.kernels.compute.threads import (
     check_cancelled,
     parallel_map,
@@ -23,22 +24,27 @@ from ..problems.batch import Batch
 from .block import STEPS_PER_VARIABLE, Block, pair_steps
 from .working_set import Heaps, select
 
-WHOLE = 512  # variables up to which a QP is one block, and the most in a working set
-FIRST_BLOCK = 64
+WHOLE = 256  # variables up to which a QP is one block
+FIRST_BLOCK, LARGEST_BLOCK = 32, 256  # variables in a working set of a larger one
 STEP_LIMIT = 2000  # a variable, after which a QP is left unfinished
 WORK_BETWEEN_CLOCK_CHECKS = 5e7  # kernel values that are read
 THREADED_WORK = 3e5  # kernel values in all QPs, below which another thread would wake too late
 
 
-class Paths(NamedTuple):
-    """A row for each C. `finished` says only that the work ended, not that it reached `tol`."""
+# Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
+# which the rounding error of Kβ is proportional. There is a multiplier for each group.
+RESULT = np.dtype(
+    [("violation", float), ("multipliers", float, 2), ("steps", np.intp), ("total_step", float)]
+)
+# Where a thread has got to, so that it can return to Python and then go on as if it had not.
+_CURSOR = np.dtype([(name, np.intp) for name in ("qp", "C", "size", "capacity", "ended")])
 
-    beta: Array  # divided by C
+
+class _Paths(NamedTuple):
+    beta: Array  # divided by C, with a row for each C
+    applied: Array  # the β that `outputs` reflect, at the C that each QP has got to
     outputs: Array  # Kβ
-    applied: Array  # the β that `outputs` reflect, at the C that a QP has got to
-    steps: Array
-    total_step: Array  # Σ|Δβ|, to which the rounding error of `outputs` is proportional
-    finished: Array
+    results: Array
 
 
 class _Selection(NamedTuple):
@@ -49,81 +55,97 @@ class _Selection(NamedTuple):
     heaps: Heaps
 
 
-# Where a thread has got to, so that it can return to Python and then go on as if it had not.
-_CURSOR = np.dtype([(name, np.intp) for name in ("qp", "C", "size", "capacity", "ended")])
-
-
 def minimise_batch(
-    K: Array, batch: Batch, Cs: Array, tol: float, max_iter: int | None, clock: Clock
-) -> Paths:
-    """`Cs` rise. The batch is for C = 1, and its rows index K."""
-    sizes, groups = batch.sizes, len(batch.members)
-    per_variable, per_qp = (len(Cs), len(batch.p)), (len(Cs), len(sizes))
-    counts = np.zeros(per_qp, np.intp), np.zeros(per_qp), np.zeros(per_qp, bool)
-    paths = Paths(np.zeros(per_variable), np.zeros(per_variable), np.zeros(len(batch.p)), *counts)
-    paths.beta[0], largest = batch.start, int(sizes.max())
-    limit = STEP_LIMIT * max(largest, 128) if max_iter is None else max_iter
+    K: Array, batch: Batch, groups: int, Cs: Array, tol: float, max_iter: int | None, clock: Clock
+) -> tuple[Array, Array]:
+    """β and a `RESULT`, each with a row for each of the rising `Cs`.
+
+    The batch is for C = 1, and its rows index K.
+    """
+    count, largest = len(batch.starts) - 1, max(batch.sizes.tolist())
+    beta, results = np.zeros((len(Cs), len(batch.p))), np.zeros((len(Cs), count), RESULT)
+    beta[0], results["violation"] = batch.start, np.inf
+    paths = _Paths(beta, np.zeros(len(batch.p)), np.zeros(len(batch.p)), results)
+    limit = STEP_LIMIT * max(largest, 128) if max_iter is None else int(max_iter)
+    job = K, batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, paths
 
     def solve(share: slice) -> None:
-        block, chosen = _empty_block(min(largest, WHOLE)), np.arange(min(largest, WHOLE))
-        selection = None
+        size, selection = min(largest, max(LARGEST_BLOCK, WHOLE)), None
         if largest > WHOLE:
-            heaps = Heaps.empty(largest, groups, WHOLE)
+            heaps = Heaps.empty(largest, groups, size)
             selection = _Selection(np.arange(largest), np.empty((largest, 2)), heaps)
-        cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
-        job = K, batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit
-        slow = False
-        while slow or (cursor[0]["qp"] < share.stop and not clock.expired):
+        block, cursor = _empty_block(size), np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
+        room = block, np.empty(size, np.intp), np.empty(size, np.uintp), selection, cursor
+        while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
-            if slow:
-                block.newton_steps(cursor[0]["size"])
-            slow = _advance(*job, paths, block, chosen, selection, cursor, share.stop)
-            slow = slow and not clock.expired
+            if _advance(*job, *room, share.stop):
+                with serial_blas:
+                    block.newton_steps(cursor[0]["size"])
 
-    threaded = len(sizes) > 1 and len(Cs) * (sizes @ sizes) > THREADED_WORK
-    with serial_blas:
-        shares = 4 * thread_count() if threaded else 1
-        parallel_map(solve, spans(len(sizes), -(-len(sizes) // shares)))
-    return paths
+    if count == 1 or len(Cs) * len(batch.p) * largest < THREADED_WORK:
+        solve(slice(0, count))
+    else:
+        parallel_map(solve, spans(count, -(-count // (4 * thread_count()))))
+    return beta * Cs[:, None], results
 
 
 def _empty_block(size: int) -> Block:
     width = (size + 7) // 8 * 8 | 8  # whole vectors; an odd number, so that rows share no cache set
-    variables = *np.zeros((4, width)), np.zeros(width, np.intp)
-    return Block(np.zeros((width, width)), *variables, np.zeros((7, width)))
+    rows = aligned_zeros((width + 11) * width, float).reshape(-1, width)
+    return Block(rows[11:], rows[7], rows[8], rows[9], rows[10], np.zeros(width, np.intp), rows[:7])
 
 
 @inline
-def _update_outputs(K: Array, batch: Batch, paths: Paths, q: int, c: int) -> int:
+def _update_outputs(K: Array, batch: Batch, paths: _Paths, q: int, c: int) -> int:
     """Bring Kβ up to date with β, and return how many variables had moved."""
-    first, end, moved = batch.starts[q], batch.starts[q + 1], 0
+    first, end, moved = np.uintp(batch.starts[q]), np.uintp(batch.starts[q + 1]), 0
     for v in range(first, end):
         step = paths.beta[c, v] - paths.applied[v]
         if step != 0:
             paths.applied[v], moved, row = paths.beta[c, v], moved + 1, batch.rows[v]
-            paths.total_step[c, q] += abs(step)
-            for u in range(np.uintp(first), np.uintp(end)):
-                paths.outputs[c, u] += step * K[row, np.uintp(batch.rows[u])]
+            paths.results[c, q]["total_step"] += abs(step)
+            for u in range(first, end):
+                paths.outputs[u] += step * K[row, np.uintp(batch.rows[u])]
     return moved
 
 
 @inline
-def _warm_start(batch: Batch, paths: Paths, q: int, c: int, ratio: float) -> None:
+def _finish(batch: Batch, groups: int, C: float, paths: _Paths, q: int, result: Array) -> None:
+    """Record what `DualQP` calls the violation and the multipliers."""
+    result["violation"] = 0.0
+    for group in range(groups):
+        rise, fall, level, free = np.inf, -np.inf, 0.0, 0.0
+        for v in range(batch.starts[q], batch.starts[q + 1]):
+            g, beta, member = (
+                C * paths.outputs[v] + batch.p[v],
+                paths.applied[v],
+                batch.group[v] == group,
+            )
+            up, down = member & (beta < batch.high[v]), member & (beta > batch.low[v])
+            rise, fall = min(rise, g if up else np.inf), max(fall, g if down else -np.inf)
+            level, free = level + g * (up & down), free + (up & down)
+        result["violation"] = max(result["violation"], fall - rise)
+        middle = rise if fall == -np.inf else fall if rise == np.inf else (rise + fall) / 2
+        result["multipliers"][group] = -level / free if free else -middle
+
+
+@inline
+def _warm_start(batch: Batch, paths: _Paths, q: int, c: int, ratio: float) -> None:
     """β grows with C if some variables are at the bound, where they mostly stay."""
     for v in range(batch.starts[q], batch.starts[q + 1]):
         if abs(paths.applied[v]) == batch.high[v] - batch.low[v]:
             ratio = 1.0
     for v in range(batch.starts[q], batch.starts[q + 1]):
         paths.beta[c, v] = paths.applied[v] = ratio * paths.applied[v]
-        paths.outputs[c, v] = ratio * paths.outputs[c - 1, v]
-    paths.total_step[c, q] = ratio * paths.total_step[c - 1, q]
+        paths.outputs[v] *= ratio
+    paths.results[c, q]["total_step"] = ratio * paths.results[c - 1, q]["total_step"]
 
 
 @inline
 def _working_set(
     batch: Batch,
     C: float,
-    paths: Paths,
+    paths: _Paths,
     block: Block,
     chosen: Array,
     selection: _Selection,
@@ -135,13 +157,13 @@ def _working_set(
     for k in range(at["size"]):
         chosen[free] = chosen[k]
         free += block.low[k] < block.beta[k] < block.high[k]
-    if free > 0.4 * at["capacity"] and 2 * at["capacity"] <= WHOLE:
+    if free > 0.4 * at["capacity"] and 2 * at["capacity"] <= len(chosen):
         at["capacity"] *= 2
     for v in range(first, end):
         beta, p = paths.applied[v], batch.p[v] / C
         scores[v - first, 0] = -p if beta < batch.high[v] else -np.inf
         scores[v - first, 1] = p if beta > batch.low[v] else -np.inf
-    own, outputs = every[: end - first], paths.outputs[at["C"], first:end]
+    own, outputs = every[: end - first], paths.outputs[first:end]
     kept = min(free, at["capacity"] // 3)
     for k in range(kept):
         chosen[k] = chosen[free - kept + k]
@@ -150,13 +172,16 @@ def _working_set(
 
 
 @inline
-def _gather(K: Array, batch: Batch, first: int, chosen: Array, size: int, block: Block) -> None:
+def _gather(
+    K: Array, batch: Batch, first: int, chosen: Array, size: int, rows: Array, block: Block
+) -> None:
     for k in range(size):
         v = first + chosen[k]
         block.low[k], block.high[k], block.group[k] = batch.low[v], batch.high[v], batch.group[v]
-        row = batch.rows[v]
+        rows[k] = batch.rows[v]
+    for k in range(size):
         for m in range(size):
-            block.K[k, m] = K[row, np.uintp(batch.rows[np.uintp(first + chosen[m])])]
+            block.K[k, m] = K[rows[k], rows[m]]
 
 
 @jit
@@ -168,9 +193,10 @@ def _advance(
     ratios: Array | None,
     tol: float,
     limit: int,
-    paths: Paths,
+    paths: _Paths,
     block: Block,
     chosen: Array,
+    rows: Array,
     selection: _Selection | None,
     cursor: Array,
     last: int,
@@ -193,7 +219,8 @@ def _advance(
                 size, violation = _working_set(batch, Cs[c], paths, block, chosen, selection, at)
                 at["ended"], goal = not violation > goal, max(goal, violation / 10)
         if at["ended"]:
-            paths.finished[c, q], at["ended"], at["size"] = True, 0, 0
+            _finish(batch, groups, Cs[c], paths, q, paths.results[c, q])
+            at["ended"] = at["size"] = 0
             at["C"] = (c + 1) % len(Cs)
             if not at["C"]:
                 at["qp"], at["capacity"] = q + 1, FIRST_BLOCK
@@ -205,16 +232,18 @@ def _advance(
             for k in range(size):
                 chosen[k] = k
         if count > WHOLE or not (c or at["size"]):  # a whole QP's block serves every C
-            _gather(K, batch, first, chosen, size, block)
+            _gather(K, batch, first, chosen, size, rows, block)
         for k in range(size):
             v = first + chosen[k]
             block.beta[k], block.gradient[k] = (
                 paths.beta[c, v],
-                paths.outputs[c, v] + batch.p[v] / Cs[c],
+                paths.outputs[v] + batch.p[v] / Cs[c],
             )
         patience = STEPS_PER_VARIABLE * max(size, 128)
-        taken = pair_steps(block, size, groups, goal, min(patience, limit - paths.steps[c, q]))
-        paths.steps[c, q] += taken
+        taken = pair_steps(
+            block, size, groups, goal, min(patience, limit - paths.results[c, q]["steps"])
+        )
+        paths.results[c, q]["steps"] += taken
         at["size"], at["ended"] = size, not taken or (count <= WHOLE and taken < patience)
         work += size * (size + 4 * taken)
         if taken == patience:

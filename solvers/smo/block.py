@@ -12,6 +12,7 @@ from marginlab.kernels.compute.lanes import (
     NARROW,
     WIDE,
     Lanes,
+    aligned_zeros,
     full_like,
     largest,
     load,
@@ -70,11 +71,11 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
     rows[:size] = qp.rows[chosen]  # padded to whole vectors
     K = checked(state.gram.block(rows, rows), (len(rows),) * 2, "block", state.gram.dtype)
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
-    scratch = np.empty((7, len(K)), K.dtype)
+    scratch = aligned_zeros(7 * len(K), K.dtype).reshape(7, -1)
     block = Block(np.ascontiguousarray(K), state.gradient(chosen), *variables, scratch)
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
-        taken = pair_steps(block, size, len(qp.members), goal, min(step_limit, budget - steps))
+        taken = _pair_steps(block, size, len(qp.members), goal, min(step_limit, budget - steps))
         steps += taken
         if taken < step_limit:
             return block.beta, steps, True
@@ -135,7 +136,7 @@ def _move(block: Block, k: int, value: float) -> None:
     block.scratch[FALL + block.group[k], k] = 0.0 if value > block.low[k] else -np.inf
 
 
-@jit
+@inline
 def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) -> int:
     """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
     K, gradient, beta, low, high, group, scratch = block
@@ -178,3 +179,9 @@ def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) ->
     for k in range(size):
         gradient[k] = scratch[G, k] + (other_level if group[k] else level)
     return steps
+
+
+@jit
+def _pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) -> int:
+    """The way in from Python, which compiled callers need not wait for Numba to build."""
+    return pair_steps(block, size, groups, goal, limit)

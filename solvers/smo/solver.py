@@ -101,8 +101,7 @@ class _OuterLoop:
             chosen, violation = working_set(state, kept, self.size)
             if violation <= attainable:
                 break
-            if state.clock.expired:
-                raise OutOfTime
+            state.clock.check()
             goal = max(attainable, violation / 10)  # solving a block further is wasted on the whole
             if len(state.active) <= max(self.size, self.whole):
                 chosen, goal = state.active, attainable

@@ -13,7 +13,7 @@ from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.gram.cache import CachedGram
 from marginlab.kernels.gram.operator import checked, spans
 
-from ..clock import Clock, OutOfTime
+from ..clock import Clock
 from ..problems.dual_qp import DualQP
 
 WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
@@ -141,8 +141,7 @@ class State:
             return checked(gram.product(weights, rows, columns), rows.shape, "product")
         parts = []
         for part in spans(len(rows), max(piece, 256)):
-            if self.clock.expired:
-                raise OutOfTime
+            self.clock.check()
             parts.append(gram.product(weights, rows[part], columns))
         return checked(np.concatenate(parts), rows.shape, "product")
 
