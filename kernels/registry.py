@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+import sys
 from collections.abc import Iterable
 from importlib.metadata import entry_points
 from typing import Any
@@ -55,10 +56,10 @@ class Registry:
         plain = self.aliases.get(str(name).lower(), str(name).lower())
         if kind := self.reserved.get(plain) or self.added.get(name):
             return kind
+        if plain in self.own and name not in _installed_names(self.what, tuple(sys.path)):
+            return self.own[plain]
         if point := self._installed().get(name):
             return point.load()
-        if kind := self.own.get(plain):
-            return kind
         raise ValueError(unknown(self.what, name, self.names()))
 
     def make(self, name: str, /, **parameters: Any) -> Any:
@@ -74,6 +75,12 @@ class Registry:
 
     def _installed(self) -> dict[str, Any]:
         return {point.name: point for point in entry_points(group=f"marginlab.{self.what}s")}
+
+
+@functools.cache
+def _installed_names(what: str, path: tuple[str, ...]) -> set[str]:
+    """Looking takes longer than a small fit, so it is done once for each `sys.path`."""
+    return entry_points(group=f"marginlab.{what}s").names
 
 
 @functools.cache

@@ -159,10 +159,10 @@ def start_up() -> Rows:
 
     with tempfile.TemporaryDirectory() as kept:
         for state, cache, repeats in (("warm", kept, 15), ("with nothing compiled", None, 5)):
-            scripts = (
+            own, other = (
                 partial(script, name, cache) for name in ("marginlab.solvers", "sklearn.svm")
             )
-            ours, theirs = in_turns(*scripts, repeats=repeats)
+            ours, theirs = in_turns(own, other, repeats)
             yield (
                 f"a new process, to the end of a small fit, {state}",
                 f"{ours:.3g} s against {theirs:.3g} s with scikit-learn: "

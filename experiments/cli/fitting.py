@@ -5,9 +5,11 @@ import dataclasses
 import json
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba.core import event
 from scipy import sparse
 from sklearn.pipeline import Pipeline
@@ -22,7 +24,7 @@ from marginlab.solvers.estimators.columns import Columns, preparation
 from marginlab.solvers.files.model_file import split_pipeline
 from marginlab.solvers.problems.formulations import PROBLEMS
 
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, take
 from ..data.formats import read_files
 from ..data.load import load_dataset
 from ..data.readers.source import Request
@@ -30,6 +32,7 @@ from ..data.splits import folds_of
 from ..study.checks import check_items, check_targets
 
 ESTIMATORS = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+MANY_CLASSES, SCORED_TERMS = 50, 1e9  # rows × coefficients, for the training accuracy
 
 
 def kernel_from(name: str, assignments: list[str], **given: str | None) -> Kernel:
@@ -80,8 +83,10 @@ def tuner_for(data: Dataset, kernel: Kernel, folds: int, **settings: Any) -> SVC
     return SVCCV(cv=folds_of(data.y, True, folds, 0), **settings)
 
 
-def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path: Path) -> str:
-    """Fit the estimator behind its data's preparation, and return a summary."""
+def fit_and_save(
+    estimator: Any, kernel: Kernel, data: Dataset, scale: str, path: Path
+) -> Iterator[str]:
+    """Fit the estimator behind its data's preparation, and give a summary line by line."""
     check_targets(data, estimator._kind)
     check_items(data, kernel, [scale])
     steps = preparation(scale) if kernel.takes_vectors else []
@@ -93,14 +98,31 @@ def fit_and_save(estimator: Any, kernel: Kernel, data: Dataset, scale: str, path
     once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
     save_model(pipeline, path)
-    kind = PROBLEMS[estimator._kind]
-    measure = "accuracy" if kind.classifies else "R²" if kind.regresses else None
-    score = f"; training {measure} {pipeline.score(data.X, data.y):.4f}" if measure else ""
-    return (
-        f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}\n"
-        f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}{score}\n"
-        f"certificate: {estimator.certificate_}\nsaved {path}"
+    yield f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}"
+    line, solved = (
+        f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}",
+        estimator._solved(),
     )
+    if solved.all():
+        yield line + _training_score(pipeline, data)
+        yield f"certificate: {estimator.certificate_}"
+    else:
+        yield f"{line}; {np.sum(~solved):,} of {len(solved):,} two-class problems are unsolved"
+    yield f"saved {path}"
+
+
+def _training_score(pipeline: Pipeline, data: Dataset) -> str:
+    """On a sample of the rows, if many classes would make it take far longer than the fit."""
+    estimator, rows = pipeline[-1], np.arange(len(data.y))
+    kind, model = PROBLEMS[estimator._kind], estimator.model_
+    if not (kind.classifies or kind.regresses):
+        return ""
+    X, y, note = data.X, data.y, ""
+    affordable = max(int(SCORED_TERMS / max(model.machine.coef.size, 1)), 50)
+    if len(model.classes) > MANY_CLASSES and affordable < len(rows):
+        rows = np.random.default_rng(0).choice(rows, affordable, replace=False)
+        X, y, note = take(X, rows), y[rows], f" on {affordable:,} of the rows"
+    return f"; training {'accuracy' if kind.classifies else 'R²'} {pipeline.score(X, y):.4f}{note}"
 
 
 def predictions(file: str, path: Path) -> list[Any]:

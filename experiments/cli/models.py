@@ -74,7 +74,8 @@ def fit(
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    print(fitting.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
+    for line in fitting.fit_and_save(estimator, made, data, scale, model):
+        print(line, file=sys.stderr)
 
 
 def tune(
@@ -115,7 +116,8 @@ def tune(
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    print(fitting.fit_and_save(estimator, made, data, scale, model), file=sys.stderr)
+    for line in fitting.fit_and_save(estimator, made, data, scale, model):
+        print(line, file=sys.stderr)
     chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())
     print(f"{chosen}: cross-validated accuracy {estimator.best_score_:.2%} (optimistic)")
 

@@ -1,6 +1,7 @@
 """The linear kernel's Gram operator, whose products go through the weight vector."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,17 +21,20 @@ class LinearGram(Gram):
         super().__init__((A.shape[0], B.shape[0]))
         self.A, self.B = A, B
         # What computes blocks. Prediction needs none, so it is made on first use.
-        self._engine = functools.cache(
-            lambda: dot_gram(A, B, Profile(np.zeros(B.shape[1]), 1.0, 1))
-        )
+        self.engine = functools.cache(lambda: dot_gram(A, B, Profile(np.zeros(B.shape[1]), 1.0, 1)))
 
     def tile(self, rows: Array, columns: Array) -> Array:
-        return self._engine().tile(rows, columns)
+        return self.engine().tile(rows, columns)
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        values = self._engine().block(rows, columns)
+        values = self.engine().block(rows, columns)
         self._tally[0] += values.size
         return values
+
+    def _fill_mirrored(
+        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
+    ) -> None:
+        self.engine()._fill_mirrored(K, rows, strip, check)
 
     def diagonal(self) -> Array:
         return squared_norms(self.A)

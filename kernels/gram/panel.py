@@ -1,7 +1,7 @@
 """The engine for sparse or narrow rows, which fuses the dot products, the kernel and the sum."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,21 @@ from ..compute.lanes import WIDE, aligned_zeros, full_like, load_wide, store, to
 from ..compute.threads import thread_count
 from .dot import DotGram, kernel_values
 from .operator import spans
+
+NO_VALUES = np.empty(0)
+
+
+class Panel(NamedTuple):
+    """All that `sweep` needs: the two sides, the kernel, and one thread's room to work in."""
+
+    left: Any
+    right: Any
+    degree: int
+    constant: float
+    lines: Array
+    line_of: Array
+    others: Array
+    factors: Array
 
 
 class PanelGram(DotGram):
@@ -24,26 +39,39 @@ class PanelGram(DotGram):
 
     def tile(self, rows: Array, columns: Array) -> Array:
         out = np.empty((len(rows), -(-len(columns) // self._lanes) * self._lanes), self.dtype)
-        self._sweep(rows, columns, np.empty(0), out.reshape(-1), np.empty(0))
+        sweep(self.panel(columns), rows, columns, NO_VALUES, NO_VALUES, out, -1)
         return out[:, : len(columns)]
+
+    def panel(self, columns: Array | slice = slice(None)) -> Panel:
+        """With room for any of these columns."""
+        centre, _, degree, constant = self.profile
+        lines, lanes, starts = len(centre), self._lanes, self.right[0]
+        if lines > 256:  # it needs lines only for the features that its columns have
+            lines = min(
+                lines, lanes * int((starts[1:][columns] - starts[:-1][columns]).max(initial=0))
+            )
+        room = aligned_zeros((lines + 3) * lanes, self.dtype)
+        work = room[2 * lanes :], np.zeros(len(centre), np.uint32), room[:lanes], room[lanes:]
+        return Panel(self.left, self.right, degree, constant, *work)
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
         if len(columns) % self._lanes:
             super()._fill(out, rows, columns)
         else:
-            self._sweep(rows, columns, np.empty(0), out.reshape(-1), np.empty(0))
+            sweep(self.panel(columns), rows, columns, NO_VALUES, NO_VALUES, out, -1)
 
     def _fill_mirrored(
         self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
     ) -> None:
         check()
-        self._sweep(rows, rows[strip], np.empty(0), K.reshape(-1), np.empty(0), strip.start)
+        sweep(self.panel(rows[strip]), rows, rows[strip], NO_VALUES, NO_VALUES, K, strip.start)
 
     def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         if weights.ndim > 1:
             super()._add_product(out, rows, columns, weights)
         elif len(columns):
-            self._sweep(rows, columns, np.array(weights, float), np.empty(0, self.dtype), out)
+            no_tile = np.empty((0, 0), self.dtype)
+            sweep(self.panel(columns), rows, columns, np.array(weights, float), out, no_tile, -1)
 
     def _tasks(self, rows: int, columns: int) -> list[slice]:
         """Any sharing of the rows gives the same bits here, so it may follow the thread count."""
@@ -66,35 +94,6 @@ class PanelGram(DotGram):
 
     def _to_float32(self, side: Any) -> Any:
         return *side[:2], side[2].astype(np.float32), side[3].astype(np.float32)
-
-    def _sweep(
-        self,
-        rows: Array,
-        columns: Array,
-        weights: Array,
-        tile: Array,
-        sums: Array,
-        corner: int = -1,
-    ) -> None:
-        centre, _, degree, constant = self.profile
-        lines, lanes, starts = len(centre), self._lanes, self.right[0]
-        if lines > 256:  # a panel needs lines only for the features that its columns have
-            lines = min(lines, lanes * int((starts[columns + 1] - starts[columns]).max(initial=0)))
-        room = aligned_zeros((lines + 3) * lanes, self.dtype)
-        work = room[2 * lanes :], np.zeros(len(centre), np.uint32), room[:lanes], room[lanes:]
-        _sweep(
-            self.left,
-            self.right,
-            degree,
-            constant,
-            rows,
-            columns,
-            weights,
-            tile,
-            sums,
-            corner,
-            *work,
-        )
 
 
 @inline
@@ -122,37 +121,25 @@ def _clear_panel(side: Any, columns: Array, line_of: Array, panel: Array, end: i
 
 
 @inline
-def _mirror(values: Array, count: int, K: Array, size: int, row: int, column: int) -> None:
+def _mirror(values: Array, count: int, K: Array, row: int, column: int) -> None:
     for lane in range(count):
-        K[np.uintp(row * size + column + lane)] = values[lane]
+        K[np.uintp(row), np.uintp(column + lane)] = values[lane]
     for lane in range(count):
-        K[np.uintp((column + lane) * size + row)] = values[lane]
+        K[np.uintp(column + lane), np.uintp(row)] = values[lane]
 
 
 @jit
-def _sweep(
-    left: Any,
-    right: Any,
-    degree: int,
-    constant: float,
-    rows: Array,
-    columns: Array,
-    weights: Array,
-    tile: Array,
-    sums: Array,
-    corner: int,
-    panel: Array,
-    line_of: Array,
-    others: Array,
-    factors: Array,
+def sweep(
+    work: Panel, rows: Array, columns: Array, weights: Array, sums: Array, tile: Array, corner: int
 ) -> None:
     """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`.
 
-    With a `corner`, the columns are the rows from that one on, and `tile` is K[rows, rows].
+    With a `corner` other than −1, the columns are the rows from that one on, and `tile` is all of
+    K[rows, rows]. Otherwise its width is at least the columns' number, padded to whole vectors.
     """
+    left, right, degree, constant, panel, line_of, others, factors = work
     starts, indices, values, half_norms = left
-    lanes = WIDE // values.itemsize
-    stride = (len(columns) + lanes - 1) // lanes * lanes
+    lanes, stride = WIDE // values.itemsize, tile.shape[1]
     for first in range(0, len(columns), lanes):
         group = columns[first : first + lanes]
         end = _fill_panel(right, group, line_of, panel, lanes)
@@ -171,7 +158,7 @@ def _sweep(
                 store(tile, r * stride + first, K)
             else:
                 store(factors, 0, K)
-                _mirror(factors, len(group), tile, len(rows), r, corner + first)
+                _mirror(factors, len(group), tile, r, corner + first)
         _clear_panel(right, group, line_of, panel, end)
 
 

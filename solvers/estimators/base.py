@@ -89,6 +89,10 @@ class KernelEstimator(BaseEstimator):
         """One solution for each two-class problem or target. They are not pickled either."""
         return [solution for fit in self._kept().fits for solution in fit.solutions]
 
+    def _solved(self) -> Array:
+        """Which of the two-class problems were reached before time ran out."""
+        return self._kept().fits[0].solutions.solved
+
     def _kept(self) -> _Training:
         if self._training is None:
             raise AttributeError("this needs the training data: read it after `fit`")

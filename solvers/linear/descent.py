@@ -44,6 +44,7 @@ class Descent:
         rows["p"] = qp.collect(qp.p) / variables
         self.epsilon = float(qp.p[0] - rows["p"][qp.rows[0]])
 
+        self.indices: Array | None
         if sparse.issparse(X):
             self.values, self.indices, ends = read_only(X.data), _unsigned(X.indices), X.indptr
         else:

@@ -107,7 +107,7 @@ def model_of(fits: Sequence[Solutions]) -> Model:
         outputs = np.hstack([outputs + k * task.part_count for k in range(len(fits))])
     # Rows are grouped by class, as scikit-learn has them.
     rows = task.by_class[0] if len(task.classes) else np.arange(len(coef))
-    support = rows[coef.any(axis=1)[rows]]
+    support = rows[np.asarray(coef.any(axis=1))[rows]]
     sizes = np.array([len(support)])
     if task.pairwise:
         sizes = np.bincount(task.y[support], minlength=len(task.classes))

@@ -46,8 +46,8 @@ class Solutions(Sequence[Solution]):
             return self.objects[index]
         problem, status = self.task.problem(index, shared=True), STATUSES[self.status[index]]
         model = self.coef[self._place(index)].copy(), float(self.bias[index])
-        counts: Any = [_count(self.counts[counter][index]) for counter in COUNTERS]
-        return Solution(problem, *model, status, *counts, self.loss, intercept=self.intercept)
+        steps, values = (_count(self.counts[counter][index]) for counter in COUNTERS)
+        return Solution(problem, *model, status, steps, values, self.loss, intercept=self.intercept)
 
     def put(self, index: int, solution: Solution) -> None:
         self.objects[index], self.coef[self._place(index)] = solution, solution.coef

@@ -1,4 +1,4 @@
-"""The two-level SMO with its outer loop compiled too, for many small QPs on one stored K.
+"""The two-level SMO with its outer loop compiled too, for many small QPs that share their kernel.
 
 Each QP is solved along a path of C. Dividing β by C turns that into a fixed box with p / C for p,
 so a variable that is at a bound at one C starts exactly on it at the next.
@@ -18,6 +18,7 @@ from marginlab.kernels.compute.threads import (
     thread_count,
 )
 from marginlab.kernels.gram.operator import spans
+from marginlab.kernels.gram.panel import Panel, PanelGram, sweep
 
 from ..clock import Clock
 from ..problems.batch import Batch
@@ -25,7 +26,7 @@ from .block import STEPS_PER_VARIABLE, Block, pair_steps
 from .working_set import Heaps, select
 
 WHOLE = 256  # variables up to which a QP is one block
-FIRST_BLOCK, LARGEST_BLOCK = 32, 256  # variables in a working set of a larger one
+FIRST_BLOCK = 32  # variables in a working set of a larger one, which may double up to WHOLE
 STEP_LIMIT = 2000  # a variable, after which a QP is left unfinished
 WORK_BETWEEN_CLOCK_CHECKS = 5e7  # kernel values that are read
 THREADED_WORK = 3e5  # kernel values in all QPs, below which another thread would wake too late
@@ -34,7 +35,13 @@ THREADED_WORK = 3e5  # kernel values in all QPs, below which another thread woul
 # Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
 # which the rounding error of Kβ is proportional. There is a multiplier for each group.
 RESULT = np.dtype(
-    [("violation", float), ("multipliers", float, 2), ("steps", np.intp), ("total_step", float)]
+    [
+        ("violation", float),
+        ("multipliers", float, 2),
+        ("total_step", float),
+        ("steps", np.intp),
+        ("computed", np.intp),  # kernel values, unless they are stored
+    ]
 )
 # Where a thread has got to, so that it can return to Python and then go on as if it had not.
 _CURSOR = np.dtype([(name, np.intp) for name in ("qp", "C", "size", "capacity", "ended")])
@@ -56,29 +63,44 @@ class _Selection(NamedTuple):
 
 
 def minimise_batch(
-    K: Array, batch: Batch, groups: int, Cs: Array, tol: float, max_iter: int | None, clock: Clock
+    gram: Array | PanelGram,
+    batch: Batch,
+    groups: int,
+    Cs: Array,
+    tol: float,
+    max_iter: int | None,
+    clock: Clock,
 ) -> tuple[Array, Array]:
     """β and a `RESULT`, each with a row for each of the rising `Cs`.
 
-    The batch is for C = 1, and its rows index K.
+    The batch is for C = 1, and its rows index `gram`: a stored K, or an operator whose values
+    compiled code can compute as it needs them.
     """
     count, largest = len(batch.starts) - 1, max(batch.sizes.tolist())
     beta, results = np.zeros((len(Cs), len(batch.p))), np.zeros((len(Cs), count), RESULT)
     beta[0], results["violation"] = batch.start, np.inf
     paths = _Paths(beta, np.zeros(len(batch.p)), np.zeros(len(batch.p)), results)
     limit = STEP_LIMIT * max(largest, 128) if max_iter is None else int(max_iter)
-    job = K, batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, paths
+    job = batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, paths
 
     def solve(share: slice) -> None:
-        size, selection = min(largest, max(LARGEST_BLOCK, WHOLE)), None
+        size, selection = min(largest, WHOLE), None
         if largest > WHOLE:
             heaps = Heaps.empty(largest, groups, size)
             selection = _Selection(np.arange(largest), np.empty((largest, 2)), heaps)
         block, cursor = _empty_block(size), np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
-        room = block, np.empty(size, np.intp), np.empty(size, np.uintp), selection, cursor
+        room = (
+            block,
+            np.empty(size, np.intp),
+            np.empty(largest + 3, np.intp),
+            np.empty(largest + 3),
+            selection,
+            cursor,
+        )
+        values = (None, gram.panel()) if isinstance(gram, PanelGram) else (gram, None)
         while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
-            if _advance(*job, *room, share.stop):
+            if _advance(*values, *job, *room, share.stop):
                 with serial_blas:
                     block.newton_steps(cursor[0]["size"])
 
@@ -90,23 +112,50 @@ def minimise_batch(
 
 
 def _empty_block(size: int) -> Block:
-    width = (size + 7) // 8 * 8 | 8  # whole vectors; an odd number, so that rows share no cache set
+    width = size + -size % 32 + 8  # whole vectors, and a bit so that rows share no cache set
     rows = aligned_zeros((width + 11) * width, float).reshape(-1, width)
     return Block(rows[11:], rows[7], rows[8], rows[9], rows[10], np.zeros(width, np.intp), rows[:7])
 
 
 @inline
-def _update_outputs(K: Array, batch: Batch, paths: _Paths, q: int, c: int) -> int:
+def _update_outputs(
+    K: Array | None,
+    panel: Panel | None,
+    block: Block,
+    batch: Batch,
+    paths: _Paths,
+    q: int,
+    c: int,
+    rows: Array,
+    steps: Array,
+) -> int:
     """Bring Kβ up to date with β, and return how many variables had moved."""
-    first, end, moved = np.uintp(batch.starts[q]), np.uintp(batch.starts[q + 1]), 0
+    first, end, moved, total = batch.starts[q], batch.starts[q + 1], 0, 0.0
     for v in range(first, end):
-        step = paths.beta[c, v] - paths.applied[v]
-        if step != 0:
-            paths.applied[v], moved, row = paths.beta[c, v], moved + 1, batch.rows[v]
-            paths.results[c, q]["total_step"] += abs(step)
-            for u in range(first, end):
-                paths.outputs[u] += step * K[row, np.uintp(batch.rows[u])]
+        rows[moved], steps[moved] = batch.rows[v], paths.beta[c, v] - paths.applied[v]
+        paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
+        moved += steps[moved] != 0
+    paths.results[c, q]["total_step"] += total
+    paths.results[c, q]["computed"] += moved * (end - first)
+    own, outputs = batch.rows[first:end], paths.outputs[first:end]
+    if panel is not None:
+        sweep(panel, own, rows[:moved], steps[:moved], outputs, block.K, np.intp(-1))
+    if K is not None:
+        _add_rows(K, own, rows, steps, moved, outputs)
     return moved
+
+
+@inline
+def _add_rows(K: Array, columns: Array, rows: Array, steps: Array, count: int, out: Array) -> None:
+    """Four rows of K at a time, to wait for memory only once."""
+    for k in range(count, count + 3):
+        rows[k], steps[k] = rows[0], 0.0
+    for k in range(0, count, 4):
+        i, j, m, n = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        a, b, c, d = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
+        for u in range(len(out)):
+            at = np.uintp(columns[u])
+            out[u] += (a * K[i, at] + b * K[j, at]) + (c * K[m, at] + d * K[n, at])
 
 
 @inline
@@ -157,7 +206,8 @@ def _working_set(
     for k in range(at["size"]):
         chosen[free] = chosen[k]
         free += block.low[k] < block.beta[k] < block.high[k]
-    if free > 0.4 * at["capacity"] and 2 * at["capacity"] <= len(chosen):
+    slow = paths.results[at["C"], at["qp"]]["steps"] > 10 * at["capacity"]
+    if slow and free > 0.4 * at["capacity"] and at["capacity"] < WHOLE:
         at["capacity"] *= 2
     for v in range(first, end):
         beta, p = paths.applied[v], batch.p[v] / C
@@ -173,20 +223,32 @@ def _working_set(
 
 @inline
 def _gather(
-    K: Array, batch: Batch, first: int, chosen: Array, size: int, rows: Array, block: Block
+    K: Array | None,
+    panel: Panel | None,
+    batch: Batch,
+    first: int,
+    chosen: Array,
+    size: int,
+    rows: Array,
+    steps: Array,
+    block: Block,
 ) -> None:
     for k in range(size):
         v = first + chosen[k]
         block.low[k], block.high[k], block.group[k] = batch.low[v], batch.high[v], batch.group[v]
         rows[k] = batch.rows[v]
-    for k in range(size):
-        for m in range(size):
-            block.K[k, m] = K[rows[k], rows[m]]
+    if panel is not None:
+        sweep(panel, rows[:size], rows[:size], steps[:0], steps[:0], block.K, np.intp(-1))
+    if K is not None:
+        for k in range(size):
+            for m in range(size):
+                block.K[k, m] = K[rows[k], np.uintp(rows[m])]
 
 
 @jit
 def _advance(
-    K: Array,
+    K: Array | None,
+    panel: Panel | None,
     batch: Batch,
     groups: int,
     Cs: Array,
@@ -197,6 +259,7 @@ def _advance(
     block: Block,
     chosen: Array,
     rows: Array,
+    steps: Array,
     selection: _Selection | None,
     cursor: Array,
     last: int,
@@ -211,7 +274,11 @@ def _advance(
         first, count = batch.starts[q], batch.starts[q + 1] - batch.starts[q]
         for k in range(at["size"]):
             paths.beta[c, first + chosen[k]] = block.beta[k]
-        work += count * (_update_outputs(K, batch, paths, q, c) + 1)
+        work += (
+            count
+            * (1 if panel is None else 8)
+            * (_update_outputs(K, panel, block, batch, paths, q, c, rows, steps) + 1)
+        )
 
         size, goal = count, tol / Cs[c]
         if selection is not None:  # noqa: SIM102
@@ -232,7 +299,8 @@ def _advance(
             for k in range(size):
                 chosen[k] = k
         if count > WHOLE or not (c or at["size"]):  # a whole QP's block serves every C
-            _gather(K, batch, first, chosen, size, rows, block)
+            _gather(K, panel, batch, first, chosen, size, rows, steps, block)
+            paths.results[c, q]["computed"] += size * size
         for k in range(size):
             v = first + chosen[k]
             block.beta[k], block.gradient[k] = (

@@ -156,7 +156,8 @@ def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) ->
             _move(block, k, beta[k])
 
     resolution, least = RESOLUTION[K.itemsize // 8], LEAST[K.itemsize // 8]
-    steps = finished = turn = i = j = np.intp(0)
+    zero: Any = np.intp(0)  # for a literal 0, Numba would compile each helper a second time
+    steps = finished = turn = i = j = zero
     step = 0.0
     while finished < groups:
         turn = groups - 1 - turn  # a pair is within one group, so two groups take turns

@@ -13,6 +13,9 @@ import numpy as np
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import parallel_map
+from marginlab.kernels.gram.linear import LinearGram
+from marginlab.kernels.gram.operator import spans
+from marginlab.kernels.gram.panel import PanelGram
 from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import Clock, OutOfTime
@@ -23,10 +26,11 @@ from ..problems.dual_qp import EPSILON, operator_on
 from ..problems.formulations import Classification, NuClassification, Regression
 from ..problems.solutions import Solutions
 from ..problems.task import Task
-from .batch import minimise_batch
-from .block import whole_block
+from .batch import WHOLE, minimise_batch
+from .block import LARGEST_BLOCK, whole_block
 
 STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
+CHEAP = 48  # multiply-adds, up to which a value is better computed when needed than stored
 
 Grid = Sequence[Sequence[Solutions]]
 
@@ -42,19 +46,24 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
     largest, paths = max(map(largest_part, tasks)), _paths(grid[0])
     many, tiled = len(every) > 3, task.pairwise and largest <= SMALL_PAIR
     stored = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
-    if not (paths and (stored or tiled)):
+    if not (paths and (stored or tiled or largest <= LARGEST_BLOCK)):
         return
     kernel = task.kernel.centred(task.X)
     gram = operator_on(kernel, task.X)
-    if not (many or tiled or largest <= whole_block(gram)):
-        return
-
-    job = _Job(gram, paths, tol, max_iter, clock)
+    engine = gram.engine() if isinstance(gram, LinearGram) else gram
+    job, small = _Job(gram, paths, tol, max_iter, clock), largest <= whole_block(gram)
+    few_values_are_needed = small and largest > WHOLE and not many
     with contextlib.suppress(OutOfTime):
-        if stored:
-            job.solve(grid, _used_rows(tasks), [np.arange(task.part_count) for task in tasks])
-        for fold in () if stored else grid:
-            parallel_map(partial(job.solve_tile, fold), tiles(fold[0].task))
+        if isinstance(engine, PanelGram) and engine.cost <= CHEAP and few_values_are_needed:
+            for fold in grid:
+                job.solve_unstored(fold, engine, largest)
+        elif stored and (many or tiled or small):
+            job.solve_stored(
+                grid, _used_rows(tasks), [np.arange(task.part_count) for task in tasks]
+            )
+        elif tiled:
+            for fold in grid:
+                parallel_map(partial(job.solve_tile, fold), tiles(fold[0].task))
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
         solutions.bias -= offsets(kernel, task.X, solutions.coef, solutions.task.groups())
@@ -96,14 +105,22 @@ class _Job:
 
     def solve_tile(self, fold: Sequence[Solutions], tile: tuple[slice, slice]) -> None:
         rows, parts = contents(fold[0].task, tile)
-        self.solve([fold], rows, [parts])
+        self.solve_stored([fold], rows, [parts])
 
-    def solve(self, grid: Grid, rows: Array, parts: list[Array]) -> None:
+    def solve_stored(self, grid: Grid, rows: Array, parts: list[Array]) -> None:
         """These parts of each fold, which use only these rows."""
-        K, position = (
-            symmetric_block(self.gram, rows, self.clock.check),
-            positions(grid[0][0].task, rows),
-        )
+        K = symmetric_block(self.gram, rows, self.clock.check)
+        self.solve(grid, parts, K, positions(grid[0][0].task, rows))
+
+    def solve_unstored(self, fold: Sequence[Solutions], engine: PanelGram, largest: int) -> None:
+        parts = np.arange(fold[0].task.part_count)
+        for some in spans(len(parts), 1 + 2**20 // largest):
+            self.clock.check()
+            self.solve([fold], [parts[some]], engine, None)
+
+    def solve(
+        self, grid: Grid, parts: list[Array], K: Array | PanelGram, position: Array | None
+    ) -> None:
         if not (scale := float(np.abs(K.diagonal()).max())) <= ILL_SCALED:
             return
         for path in self.paths:
@@ -111,7 +128,8 @@ class _Job:
             tasks = [fold[columns[0]].task for fold in grid]
             batches, places = zip(*map(batch_of, tasks, parts))
             batch = Batch.join(batches)
-            batch.rows[:] = position[batch.rows]
+            if position is not None:
+                batch.rows[:] = position[batch.rows]
             coef, bias, steps, met = self._solve(K, scale, batch, np.array(Cs), tasks[0])
             first = q = 0
             for fold, own, where in zip(grid, parts, places):
@@ -125,7 +143,7 @@ class _Job:
                 first, q = variables.stop, qps.stop
 
     def _solve(
-        self, K: Array, scale: float, batch: Batch, Cs: Array, task: Task
+        self, K: Array | PanelGram, scale: float, batch: Batch, Cs: Array, task: Task
     ) -> tuple[Array, ...]:
         """Coefficients, biases, pair steps, and which QPs have surely reached the tolerance."""
         groups, limits = (
@@ -133,6 +151,8 @@ class _Job:
             (0.9 * self.tol, self.max_iter, self.clock),
         )
         coef, results = minimise_batch(K, batch, groups, Cs, *limits)
+        if isinstance(K, PanelGram):
+            self.gram._tally[0] += int(results["computed"].sum())
         error = results["total_step"] * (100 * self.gram.rounding * scale * Cs[:, None])
         met, bias = results["violation"] + error <= self.tol, results["multipliers"][..., 0]
         if groups == 2:  # ν-SVC, whose f is divided by its margin
