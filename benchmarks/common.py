@@ -72,6 +72,7 @@ WORKLOADS: dict[str, Callable[[], Any]] = {
 }
 OTHER_SOLVERS: dict[str, Callable[[], Any]] = {
     "smo-textbook": lambda: _problem("Classification", blobs(1000), 0.05),
+    "linear-cd": lambda: _problem("Classification", blobs(20000), None, C=0.1),
     "qp": lambda: _problem("Classification", blobs(400), 0.05),
     "qp-primal": lambda: _problem("Classification", blobs(1000), None),
     "ridge": lambda: _problem("Regression", surface(1200), 0.5),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .common import Timed, blobs, public, surface
+from .common import Timed, blobs, indicators, public, surface
 
 FITS: dict[str, tuple[dict[str, Any], Callable[[], Any]]] = {
     "SVC": ({}, partial(blobs, 3000, classes=8)),
@@ -37,8 +37,41 @@ class SmallFits(Timed):
         self.call()
 
 
+PATHS: dict[str, tuple[str, dict[str, Any], Callable[[], Any]]] = {
+    "linear dense": ("SVC", {"kernel": "linear", "C": 0.1}, partial(blobs, 20000)),
+    "linear sparse": ("SVC", {"kernel": "linear", "C": 0.1}, partial(indicators, 10000)),
+    "linear regression": ("SVR", {"kernel": "linear"}, partial(surface, 5000)),
+    "tiny classes": ("SVC", {}, partial(blobs, 400, 80, classes=80)),
+    "stored pairs": ("SVC", {}, partial(blobs, 1500, 60, classes=10)),
+    "tiled pairs": ("SVC", {}, partial(blobs, 3600, 40, classes=40)),
+    "grid of pairs": ("SVCCV", {"gammas": [0.01, 0.1]}, partial(blobs, 400, classes=4)),
+}
+
+
+class Paths(Timed):
+    """Each way in which `smo` takes a whole task, other than one large problem at a time."""
+
+    params, param_names = list(PATHS), ["path"]
+
+    def prepare(self, name: str) -> Callable[[], Any]:
+        kind, settings, data = PATHS[name]
+        return partial(public(f"solvers.{kind}")(**settings).fit, *data())
+
+    def time_fit(self, name: str) -> None:
+        self.call()
+
+
+class CertifyPairs(Timed):
+    def prepare(self) -> Callable[[], Any]:
+        model, data = public("solvers.SVC")(), blobs(400, 40, classes=40)
+        return lambda: model.fit(*data).certificate_
+
+    def time_fit_and_certify(self) -> None:
+        self.call()
+
+
 class Predict(Timed):
-    params, param_names = [2, 8], ["classes"]
+    params, param_names = [2, 8, 20], ["classes"]
 
     def prepare(self, classes: int) -> Callable[[], Any]:
         model = public("solvers.SVC")().fit(*blobs(2000, classes=classes))

@@ -30,3 +30,13 @@ class Memory:
         tracemalloc.start()
         _work(solver, 12000)
         return tracemalloc.get_traced_memory()[1] / 2**20
+
+
+class ManyClasses:
+    def track_allocated_megabytes(self) -> float:
+        """The values of all 1,770 class pairs on these rows would take 283 MB."""
+        model, Z = public("solvers.SVC")().fit(*blobs(300, 60, 60)), blobs(20000, 60)[0]
+        model.predict(Z[:10])
+        tracemalloc.start()
+        model.predict(Z)
+        return tracemalloc.get_traced_memory()[1] / 2**20

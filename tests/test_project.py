@@ -101,3 +101,8 @@ def test_the_manuals_studies_are_valid(tmp_path, cli):
     for text in studies:
         (tmp_path / "study.toml").write_text(text, encoding="utf-8")
         assert cli("run", "study.toml", "--dry-run").code == 0
+
+
+def test_scikit_learn_is_imported_only_for_estimators():
+    code = "import sys; from marginlab.solvers import solve; print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

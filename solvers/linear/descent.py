@@ -2,7 +2,7 @@
 
 One coefficient cannot move alone under Σβ = 0, which is why LIBLINEAR penalises the bias and drops
 the equality. Here it stays, in an augmented Lagrangian: the objective gains bΣβ + ½ρ(Σβ)², and
-b += ρΣβ after each epoch. Then b tends to the bias, and Σβ to 0.
+b += ½ρΣβ after each epoch (a whole step can cycle). Then b tends to the bias, and Σβ to 0.
 
 Where Σβ = 0 the origin does not matter, so the rows are taken as centred on their mean μ, which
 removes K's largest eigenvalue from sparse data. They are never changed, since
@@ -56,33 +56,47 @@ class Descent:
         mean = X.T @ np.full(X.shape[0], 1 / X.shape[0])
         along = X @ mean - mean @ mean / 2
         lengths = np.maximum(qp.diagonal - 2 * along, 0.0)
-        # With a tiny C, Σβ is tiny too, and b must still be able to cross the targets' range.
-        least = 10 * (np.ptp(qp.p) or 1.0) / (qp.high - qp.low).sum()
-        self.penalty = max(PENALTY * float(lengths[self.used].mean()), float(least))
+        self.penalty = PENALTY * float(lengths[self.used].mean()) or 1.0
         rows["e"], rows["step"] = along - self.penalty / 2, RELAXATION / (lengths + self.penalty)
 
         self.sums, self.random = np.zeros(1, SUMS), np.ones(1, np.uint64)
-        self.steps = self.work = 0
+        self.steps, self.work = 0, 0.0
         self.order, self.active, self.violation = self.used.copy(), len(self.used), np.inf
         self.w = np.zeros(X.shape[1])
         self.sums["bias"] = -rows["p"][self.used].mean()
         if beta.any():
             self._start_from(beta)
+            self.fit_bias()
+
+    @property
+    def drift(self) -> float:
+        """The equality's part in the violation."""
+        return abs(self.penalty * self.sums[0]["beta"])
+
+    def fit_bias(self) -> None:
+        """Set b to the best for this w. With a small C it would take very many epochs to get there.
+
+        Variables with g + b < 0 go to `high`, and the rest to `low`. This b makes those sum to 0.
+        """
+        qp, shift = self.qp, self.sums[0]["beta"] * self.rows["e"]
+        g = (self.X @ self.w - shift)[qp.rows] + qp.p
+        order = np.argsort(g)
+        balance = np.searchsorted((qp.high - qp.low)[order].cumsum()[:-1], -qp.low.sum())
+        self.sums["bias"] = -g[order[balance]]
+        self.work += self.pass_work
 
     def feasible_point(self) -> tuple[Array, Array]:
         """Move to a nearby point that meets the equality exactly; return it and its gradient."""
         qp = self.qp
         beta = qp.restore(self.rows["beta"][qp.rows])  # the box splits a regression's sum
-        return beta, self._start_from(beta)
+        beta = qp.snap(np.where(np.abs(beta) > 1e-12 * np.abs(beta).max(), beta, 0.0), 1e-12)
+        self._start_from(beta)
+        return beta, (self.X @ self.w)[qp.rows] + qp.p
 
-    def _start_from(self, beta: Array) -> Array:
-        """Compute w and the gradient from scratch, with no rounding error of earlier steps."""
-        qp = self.qp
-        self.rows["beta"] = coef = qp.collect(beta)
-        self.w = self.X.T @ coef
-        gradient = (self.X @ self.w)[qp.rows] + qp.p
-        self.sums[0] = qp.multipliers(beta, gradient)[0], 0.0
-        return gradient
+    def _start_from(self, beta: Array) -> None:
+        """Compute w from scratch, with no rounding error of earlier steps."""
+        self.rows["beta"] = coef = self.qp.collect(beta)
+        self.w, self.sums["beta"] = self.X.T @ coef, 0.0
 
     def unshrink(self) -> float:
         """Measure the violation over all rows, in order, and choose the active ones anew."""
@@ -200,7 +214,7 @@ def _epochs(
                 step = row["beta"] - beta
                 _add(values, indices, start, end, w, step)
                 bias, excess, steps = bias - step * row["e"], excess + step, steps + 1
-        bias += penalty * excess
+        bias += penalty * excess / 2
         active, violation = kept, max(rise + fall, abs(penalty * excess))
         if not (violation > goal and work < work_limit and before < steps < step_limit):
             sums[0]["bias"], sums[0]["beta"] = bias, excess

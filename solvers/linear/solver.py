@@ -15,7 +15,7 @@ from .descent import Descent
 
 WORK_BETWEEN_CLOCK_CHECKS = 3e7  # entries of X that are read
 PASSES_BETWEEN_UNSHRINKS = 6
-PATIENCE = 3000  # passes over X in which the violation must halve
+PATIENCE, LEAST_WORK = 3000, 2e8  # passes over X, and entries, in which the violation must halve
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class LinearCD(DualSolver):
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         if reason := unsuited(qp):
             raise Declined(f"{self.name} declines: {reason}; use smo")
-        return descend(qp, beta, tol, clock, self.max_iter, PATIENCE)
+        return descend(qp, beta, tol, clock, self.max_iter, PATIENCE, LEAST_WORK)
 
 
 def unsuited(qp: DualQP) -> str | None:
@@ -47,15 +47,23 @@ def unsuited(qp: DualQP) -> str | None:
 
 
 def descend(
-    qp: DualQP, beta: Array, tol: float, clock: Clock, max_iter: int | None, patience: float
+    qp: DualQP,
+    beta: Array,
+    tol: float,
+    clock: Clock,
+    max_iter: int | None,
+    passes: float,
+    work: float = 0.0,
 ) -> Outcome:
-    """It has stalled if `patience` passes over the data do not halve the violation."""
+    """It has stalled if the violation is not halved in `passes` over the data, nor in `work`."""
     assert isinstance(qp.gram, LinearGram)
     with serial_blas:
         descent, limit = Descent(qp, qp.gram.A, beta), 2**62 if max_iter is None else max_iter
         goal, least, since = tol, math.inf, 0.0
         violation = descent.epochs(math.inf, 0.0, limit)
-        while descent.steps < limit and descent.work - since < patience * descent.pass_work:
+        while descent.steps < limit and descent.work - since < max(
+            passes * descent.pass_work, work
+        ):
             if clock.expired:
                 break
             _reduce(descent, max(violation / 10, goal / 2), clock, limit)
@@ -66,6 +74,10 @@ def descend(
                 if qp.violation(beta, gradient) <= tol:
                     return Outcome(beta, gradient, "converged", descent.steps)
                 goal /= 2
+            elif violation > descent.drift:
+                continue
+            descent.fit_bias()
+            violation = descent.unshrink()
         status = "time_limit" if clock.expired else "stalled"
         return Outcome(*descent.feasible_point(), status, descent.steps)
 

@@ -135,7 +135,7 @@ class DualQP:
             if abs(excess) <= 1e-13 * size:
                 continue
             room = np.minimum(beta - self.low if excess > 0 else self.high - beta, size) * member
-            if (room * self.free(beta)).sum() >= abs(excess):
+            if (room * self.free(beta)).sum() >= abs(excess) - 1e-13 * size:
                 room *= self.free(beta)
             beta = np.clip(beta - excess * room / room.sum(), self.low, self.high)
         return beta

@@ -116,7 +116,7 @@ class _Judge:
         )
         dual, primal = float(D[done].sum()), float(P[done].sum())
         gap = relative_gap(primal, dual) if self.task.kernel.mercer else math.nan
-        margin = margin_of(float(norm[done].max()))
+        margin = margin_of(float(norm[done].max())) if norm[done].min() >= 0 else math.nan
         return [Certificate(True, dual, primal, gap, kkt, 0, 0, 0, margin, bias_error)]
 
 
@@ -180,6 +180,6 @@ def _combine(certificates: Sequence[Certificate], n_support: int, n_bound: int) 
         n_support,
         n_support - n_bound,
         n_bound,
-        min(part.margin for part in certificates),
+        float(np.min([part.margin for part in certificates])),
         max(part.bias_error for part in certificates),
     )

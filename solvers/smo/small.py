@@ -153,7 +153,12 @@ class _Job:
         coef, results = minimise_batch(K, batch, groups, Cs, *limits)
         if isinstance(K, PanelGram):
             self.gram._tally[0] += int(results["computed"].sum())
-        error = results["total_step"] * (100 * self.gram.rounding * scale * Cs[:, None])
+        # How far the certificate's outputs may be from these: by sums, and by kernel values.
+        error = (
+            100 * EPSILON * results["total_step"]
+            + 10 * self.gram.rounding * results["squares"] ** 0.5
+        )
+        error *= scale * Cs[:, None]
         met, bias = results["violation"] + error <= self.tol, results["multipliers"][..., 0]
         if groups == 2:  # ν-SVC, whose f is divided by its margin
             margin = (results["multipliers"][..., 1] - bias) / 2

@@ -139,3 +139,12 @@ def test_an_identifier_is_pointed_out_and_can_be_dropped(cli, tmp_path):
         ("fit", "moons", "--model", "m", "--drop", "x"),
     ):
         assert cli(*wrong).code == 2
+
+
+def test_fit_says_how_many_class_pairs_time_ran_out_for(cli, tmp_path):
+    X, y = clouds(240, classes=80)
+    np.savetxt(tmp_path / "many.csv", np.c_[X, y], "%g", ",", header="a,b,c,class", comments="")
+    done = cli(
+        "fit", "many.csv", "--model", "m", "--problem", "classification", "--time-limit", "1e-9"
+    )
+    assert "3,159 of 3,160 two-class problems are unsolved" in done.err

@@ -154,7 +154,7 @@ def test_an_extra_keeps_its_name_and_is_never_read_as_a_column(tmp_path):
         9,
     ]
     assert list(rows.marginlab_verdict) == ["certified", rows.verdict[1]]
-    assert rows.suboptimality[0] == rows.suboptimality[1]
+    assert rows.suboptimality.between(0, 1e-3).all()  # from the true P, and not from −1
     assert len(table(tmp_path, "time")) == len(comparable_times(judged(rows))) == 1
 
 

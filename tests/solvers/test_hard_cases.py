@@ -46,6 +46,16 @@ def test_smo_reaches_the_optimum(kind, rows):
     assert (kind, rows) == ("unscaled", 600) or found.meets(1e-3)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_estimator_reaches_it_on_ten_seeds(kind):
+    change, kernel, C = KINDS[kind]
+    for seed in range(10):
+        X, y = clouds(150 if seed % 2 else 330, seed=seed)  # one block, or working sets
+        model = SVC(kernel=kernel, C=C).fit(change(X), y)
+        assert model.certificate_.gap < 1e-3
+        assert model.status_ == ("converged" if model.certificate_.meets(1e-3) else "stalled")
+
+
 @pytest.mark.parametrize("kind", ["timestamp", "offset"])
 def test_an_offset_changes_no_prediction_even_after_saving(kind, tmp_path):
     (change, kernel, _), (X, y) = KINDS[kind], clouds(200)

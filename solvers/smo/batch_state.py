@@ -1,0 +1,142 @@
+"""What `state.py` is to one large QP, for a batch of small ones: β, Kβ, and keeping them in step.
+
+Kernel values come from a stored `K`, or are computed by a `panel`. One of the two is None, and
+Numba compiles no branch for an argument that is None.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.jit import inline
+from marginlab.kernels.compute.lanes import aligned_zeros
+from marginlab.kernels.gram.panel import Panel, sweep
+
+from ..problems.batch import Batch
+from .block import Block
+
+# Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
+# which the rounding error of Kβ is proportional. There is a multiplier for each group.
+RESULT = np.dtype(
+    [
+        ("violation", float),
+        ("multipliers", float, 2),
+        ("total_step", float),
+        ("squares", float),  # Σβ²
+        ("steps", np.intp),
+        ("computed", np.intp),  # kernel values, unless they are stored
+    ]
+)
+
+
+class Paths(NamedTuple):
+    beta: Array  # divided by C, with a row for each C
+    applied: Array  # the β that `outputs` reflect, at the C that each QP has got to
+    outputs: Array  # Kβ
+    results: Array
+
+
+class Workspace(NamedTuple):
+    """One thread's arrays."""
+
+    block: Block
+    chosen: Array  # the block's variables, counted from the QP's first
+    rows: Array
+    steps: Array
+
+    @staticmethod
+    def empty(size: int, variables: int) -> "Workspace":
+        width = size + -size % 32 + 8  # whole vectors, and a bit so that rows share no cache set
+        lines = aligned_zeros((width + 11) * width, float).reshape(-1, width)
+        g, beta, low, high = lines[7:11]
+        block = Block(lines[11:], g, beta, low, high, np.zeros(width, np.intp), lines[:7])
+        moved = np.empty(variables + 3, np.intp), np.empty(variables + 3)
+        return Workspace(block, np.empty(size, np.intp), *moved)
+
+
+@inline
+def fill_block(
+    K: Array | None, panel: Panel | None, batch: Batch, first: int, size: int, space: Workspace
+) -> None:
+    """The chosen variables' box and kernel values."""
+    block, chosen, rows, steps = space
+    for k in range(size):
+        v = first + chosen[k]
+        block.low[k], block.high[k], block.group[k] = batch.low[v], batch.high[v], batch.group[v]
+        rows[k] = batch.rows[v]
+    if panel is not None:
+        sweep(panel, rows[:size], rows[:size], steps[:0], steps[:0], block.K, np.intp(-1))
+    if K is not None:
+        for k in range(size):
+            for m in range(size):
+                block.K[k, m] = K[rows[k], np.uintp(rows[m])]
+
+
+@inline
+def update_outputs(
+    K: Array | None,
+    panel: Panel | None,
+    batch: Batch,
+    paths: Paths,
+    q: int,
+    c: int,
+    space: Workspace,
+) -> int:
+    """Bring Kβ up to date with β, and return how many kernel values that took."""
+    block, _, rows, steps = space
+    first, end, moved, total = batch.starts[q], batch.starts[q + 1], 0, 0.0
+    for v in range(first, end):
+        rows[moved], steps[moved] = batch.rows[v], paths.beta[c, v] - paths.applied[v]
+        paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
+        moved += steps[moved] != 0
+    paths.results[c, q]["total_step"] += total
+    own, outputs = batch.rows[first:end], paths.outputs[first:end]
+    if panel is not None:
+        sweep(panel, own, rows[:moved], steps[:moved], outputs, block.K, np.intp(-1))
+    if K is not None:
+        _add_rows(K, own, rows, steps, moved, outputs)
+    return moved * (end - first)
+
+
+@inline
+def _add_rows(K: Array, columns: Array, rows: Array, steps: Array, count: int, out: Array) -> None:
+    """Four rows of K at a time, to wait for memory only once."""
+    for k in range(count, count + 3):
+        rows[k], steps[k] = rows[0], 0.0
+    for k in range(0, count, 4):
+        i, j, m, n = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        a, b, c, d = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
+        for u in range(len(out)):
+            at = np.uintp(columns[u])
+            out[u] += (a * K[i, at] + b * K[j, at]) + (c * K[m, at] + d * K[n, at])
+
+
+@inline
+def record(batch: Batch, groups: int, C: float, paths: Paths, q: int, result: Array) -> None:
+    """Record what `DualQP` calls the violation and the multipliers."""
+    result["violation"] = 0.0
+    for group in range(groups):
+        rise, fall, level, free = np.inf, -np.inf, 0.0, 0.0
+        for v in range(batch.starts[q], batch.starts[q + 1]):
+            g, beta = C * paths.outputs[v] + batch.p[v], paths.applied[v]
+            member = batch.group[v] == group
+            result["squares"] += member * beta * beta
+            up, down = member & (beta < batch.high[v]), member & (beta > batch.low[v])
+            rise, fall = min(rise, g if up else np.inf), max(fall, g if down else -np.inf)
+            level, free = level + g * (up & down), free + (up & down)
+        result["violation"] = max(result["violation"], fall - rise)
+        middle = rise if fall == -np.inf else fall if rise == np.inf else (rise + fall) / 2
+        result["multipliers"][group] = -level / free if free else -middle
+
+
+@inline
+def warm_start(batch: Batch, paths: Paths, q: int, c: int, ratio: float) -> None:
+    """β grows with C if some variables are at the bound, where they mostly stay."""
+    for v in range(batch.starts[q], batch.starts[q + 1]):
+        if abs(paths.applied[v]) == batch.high[v] - batch.low[v]:
+            ratio = 1.0
+    for v in range(batch.starts[q], batch.starts[q + 1]):
+        paths.beta[c, v] = paths.applied[v] = ratio * paths.applied[v]
+        paths.outputs[v] *= ratio
+    paths.results[c, q]["total_step"] = ratio * paths.results[c - 1, q]["total_step"]
