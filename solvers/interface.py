@@ -94,7 +94,7 @@ def solve_the_rest(
 
     def solve(indices: Any) -> None:
         for index in indices:
-            if index != unsolved[0] and clock.expired:  # the first says if the solver declines
+            if index and clock.expired:  # the first part says if the solver declines
                 break
             check_cancelled()
             problem = task.problem(index, solver.gram_only)

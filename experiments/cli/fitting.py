@@ -97,8 +97,8 @@ def fit_and_save(
     compiled = compiling.done and compiling.duration > 2  # loading it takes less
     once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
-    save_model(pipeline, path)
     yield f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}"
+    save_model(pipeline, path)
     line, solved = (
         f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}",
         estimator._solved(),

@@ -10,7 +10,7 @@ from marginlab.kernels.registry import unknown
 from marginlab.solvers.estimators.columns import Columns
 from marginlab.solvers.problems.formulations import PROBLEMS
 from marginlab.solvers.problems.inputs import as_labels, as_targets
-from marginlab.solvers.problems.task import MAX_CLASSES
+from marginlab.solvers.problems.task import check_class_count
 
 from ..data.dataset import Dataset
 from .choices import KernelChoice
@@ -44,10 +44,11 @@ def check_targets(data: Dataset, kind: str) -> None:
         as_targets(data.y, len(data.y), "for regression the target")
     elif PROBLEMS[kind].classifies:
         classes, _ = as_labels(data.y, np.ones(len(data.y)))
-        if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and (classes % 1).any()):
+        if classes.dtype.kind == "f" and (classes % 1).any():
             raise ValueError(
                 f"{len(classes):,} targets like these are no classes; make the problem regression"
             )
+        check_class_count(len(classes))
 
 
 def class_weights(given: Any, y: Any) -> Any:

@@ -5,15 +5,16 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from typing import Any
 
 from ..clock import Clock, OutOfTime
 
 _CHILD = """
-import os, pickle, sys, threading
-estimator, data, seconds = (pickle.load(sys.stdin.buffer) for _ in range(3))
-threading.Timer(seconds, os._exit, [0]).start()
+import os, pickle, sys, threading, time
+estimator, data, (deadline, least) = (pickle.load(sys.stdin.buffer) for _ in range(3))
+threading.Timer(max(deadline - time.time(), least), os._exit, [0]).start()
 try:
     result = estimator.fit(*data)
 except Exception as error:
@@ -27,9 +28,12 @@ os._exit(0)
 def fit_in_child(estimator: Any, arguments: Callable[[], tuple[Any, ...]], clock: Clock) -> Any:
     """The fitted estimator, or None if time ran out.
 
-    Making the arguments is charged to the clock. The child imports its library meanwhile, and what
-    is left of that is not charged. Arrays are written straight into the pipe, with no third copy.
+    Making the arguments is charged to the clock, and the child imports its library meanwhile. If
+    that uses up the time, it still gets a moment, so that a short limit can hold a small fit.
+    Arrays are written straight into the pipe, with no third copy.
     """
+    if clock.expired:
+        return None
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         tempfile.TemporaryFile() as errors,
@@ -38,8 +42,10 @@ def fit_in_child(estimator: Any, arguments: Callable[[], tuple[Any, ...]], clock
         try:
             with contextlib.suppress(BrokenPipeError):  # its exit status will say why
                 _send(estimator, child.stdin)
-                for message in (arguments(), min(clock.remaining or 0.0, 1e9)):
-                    _send(message, child.stdin)
+                data, left = arguments(), min(clock.remaining or 0.0, 1e9)
+                times = time.time() + left, min(left, 0.5)
+                _send(data, child.stdin)
+                _send(times, child.stdin)
             answer = child.communicate()[0]
         except OutOfTime:
             return None

@@ -54,11 +54,7 @@ class Task:
             if class_weight is not None and not self.class_weights.all():
                 self.classes, self.y = as_labels(y, self.weights)
                 self.class_weights = self.class_weights[self.class_weights > 0]
-        if len(self.classes) > MAX_CLASSES:
-            raise ValueError(
-                f"y has {len(self.classes):,} classes, and the limit is {MAX_CLASSES:,}; "
-                "is this regression?"
-            )
+        check_class_count(len(self.classes))
         self.kernel = kernel.fit(self.X, self.y if len(self.classes) else None, plain)
         self.shared = Shared(self.kernel, self.X)
 
@@ -152,6 +148,14 @@ class Task:
             y, weights = y[part.rows], weights[part.rows]
         data = (X, y) if self.formulation.classifies or self.formulation.regresses else (X,)
         return self.formulation(*data, kernel, weights=weights, **self.settings)
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise ValueError(
+            f"the targets have {count:,} classes, and the limit is {MAX_CLASSES:,}; "
+            "if they are quantities, make the problem regression"
+        )
 
 
 def _class_weights(given: Any, classes: Array, labels: Array, weights: Array) -> Array:

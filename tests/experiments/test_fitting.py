@@ -141,6 +141,7 @@ def test_an_identifier_is_pointed_out_and_can_be_dropped(cli, tmp_path):
         assert cli(*wrong).code == 2
 
 
+@pytest.mark.filterwarnings("ignore:smo did not reach")
 def test_fit_says_how_many_class_pairs_time_ran_out_for(cli, tmp_path):
     X, y = clouds(240, classes=80)
     np.savetxt(tmp_path / "many.csv", np.c_[X, y], "%g", ",", header="a,b,c,class", comments="")
