@@ -61,7 +61,7 @@ def index() -> None:
     ]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
     lines.append(
-        "- [targets](targets.md): the speed of tuning, predicting and starting up (`make targets`)"
+        "- [targets](targets.md): linear kernels, small fits, grids and more (`make targets`)"
     )
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 

@@ -21,6 +21,7 @@ CLASSES = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#332288", "#999933", "#882255",
 SOLVERS = {
     "smo": (BLUE, "o"),
     "smo-textbook": (SKY, "P"),
+    "linear-cd": ("#661100", "8"),
     "qp": (RED, "s"),
     "qp-primal": (PINK, "D"),
     "ridge": (GREEN, "^"),

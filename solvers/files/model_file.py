@@ -71,7 +71,10 @@ _DAMAGE = (
 def _check(machine: Any) -> None:
     count, width = machine.coef.shape
     sizes_agree = machine.support.shape[0] == count == machine.sizes.sum()
-    if not sizes_agree or machine.outputs.shape != (len(machine.sizes), width):
+    outputs_fit = (
+        machine.outputs.shape == (len(machine.sizes), width) and machine.outputs.min() >= 0
+    )
+    if not (sizes_agree and outputs_fit and machine.bias.ndim == 1):
         raise ValueError("its arrays do not fit together")
     if not (np.isfinite(machine.coef).all() and np.isfinite(machine.bias[machine.outputs]).all()):
         raise ValueError("its coefficients are not finite")

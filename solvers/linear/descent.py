@@ -151,12 +151,13 @@ def _add(values: Array, indices: Array | None, start: int, end: int, w: Array, s
 
 
 @inline
-def _fetch(values: Array, indices: Array | None, start: int, w: Array) -> None:
+def _fetch(values: Array, indices: Array | None, start: int, lines: int) -> None:
     """Always the same number of cache lines, since a loop of varying length is mispredicted."""
-    for line in range(min(len(w) // 8 + 2, 16) if indices is None else 4):
+    for line in range(lines):
         prefetch(values, np.intp(start) + 8 * line)
-        if indices is not None:
-            prefetch(indices, np.intp(start) + 12 * line)
+    if indices is not None:
+        for line in range(lines // 2 + 1):
+            prefetch(indices, np.intp(start) + 16 * line)
 
 
 @inline
@@ -187,13 +188,14 @@ def _epochs(
 ) -> tuple[int, float, float, int]:
     """Sweep the first `active` of `order`. Return how many stay, their violation, and the cost."""
     bias, excess, work, steps = sums[0]["bias"], sums[0]["beta"], 0.0, 0
+    lines = min(len(values) // len(rows) // 7 + 2, 24)  # that hold a row a bit above the average
     while True:
         if step_limit:
             _shuffle(order, active, random)
         kept, rise, fall, before = 0, 0.0, 0.0, steps
         for k in range(active):
             prefetch(rows, order[min(k + 2 * AHEAD, active - 1)])
-            _fetch(values, indices, rows[order[min(k + AHEAD, active - 1)]]["start"], w)
+            _fetch(values, indices, rows[order[min(k + AHEAD, active - 1)]]["start"], lines)
 
             row = rows[order[k]]
             start, end, beta = row["start"], row["end"], row["beta"]

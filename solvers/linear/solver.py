@@ -61,11 +61,8 @@ def descend(
         descent, limit = Descent(qp, qp.gram.A, beta), 2**62 if max_iter is None else max_iter
         goal, least, since = tol, math.inf, 0.0
         violation = descent.epochs(math.inf, 0.0, limit)
-        while descent.steps < limit and descent.work - since < max(
-            passes * descent.pass_work, work
-        ):
-            if clock.expired:
-                break
+        patience = max(passes * descent.pass_work, work)
+        while descent.steps < limit and descent.work - since < patience and not clock.expired:
             _reduce(descent, max(violation / 10, goal / 2), clock, limit)
             if (violation := descent.unshrink()) < least / 2:
                 least, since = violation, descent.work

@@ -1,5 +1,6 @@
 """From a task's solutions to one model that predicts, and one certificate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,10 @@ class Model:
         return (votes + confidence / (3 * (np.abs(confidence) + 1))).T
 
     def _tally(self, values: Array) -> Array:
+        if values.shape[1] != math.comb(len(self.classes), 2):  # compiled code would not notice
+            raise ValueError(
+                f"{values.shape[1]} functions are not those of {len(self.classes)} classes"
+            )
         totals = np.zeros((2, len(self.classes), len(values)))
         _count_votes(np.ascontiguousarray(values.T), *totals)
         return totals

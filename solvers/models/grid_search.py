@@ -1,7 +1,8 @@
 """Cross-validation over a grid, without doing the same work twice.
 
-A kernel is bound once for all folds. Where its values are expensive they are computed once, from
-distances that all Gaussian widths share. Along C each fit starts from the one before.
+A kernel is bound once for all folds, and a solver may take all of their fits in one go. Where its
+values are expensive they are computed once, from distances that all Gaussian widths share. Along C
+each fit starts from the one before.
 """
 
 import contextlib
@@ -62,16 +63,12 @@ class Search:
         scores = np.full((len(settings), len(kernels), len(self.folds)), np.nan)
 
         def score(job: tuple[int, Kernel, Items, slice]) -> None:
-            column, kernel, X, folds = job
+            column, kernel, X, some = job
             if not self.clock.expired:
-                scores[:, column, folds] = self._cross_validate(
-                    kernel, X, self.folds[folds], settings
-                )
+                scores[:, column, some] = self._cross_validate(kernel, X, some, settings)
 
         for batch in self._batches(kernels):
-            jobs = [
-                (*bound, folds) for bound in batch for folds in self._together(bound[1], settings)
-            ]
+            jobs = [(*one, some) for one in batch for some in self._together(one[1], settings)]
             list(parallel_map(score, jobs) if self.solver.gram_only else map(score, jobs))
         return scores
 
@@ -94,11 +91,8 @@ class Search:
                 size += K.size
             else:
                 batch.append((column, shared, rows))
-            if (
-                size > BATCH_VALUES
-                or len(batch) * len(rows) > 2**16
-                or (stored and min(len(batch), thread_count()) * len(rows) ** 2 > BATCH_VALUES)
-            ):
+            in_solvers = stored * min(len(batch), thread_count()) * len(rows) ** 2
+            if size + in_solvers > BATCH_VALUES or len(batch) * len(rows) > 2**16:
                 yield batch
                 batch, size = [], 0
         yield batch
@@ -115,11 +109,11 @@ class Search:
         self,
         kernel: Kernel,
         X: Items,
-        folds: Sequence[tuple[Array, Array]],
+        some: slice,
         settings: Sequence[dict[str, float]],
     ) -> Array:
         """Scores: settings × folds."""
-        weights = as_weights(self.weights, len(self.y))
+        folds, weights = self.folds[some], as_weights(self.weights, len(self.y))
         tasks = [self._task(kernel, X, train, weights, len(folds) > 1) for train, _ in folds]
         columns = [k for k, setting in enumerate(settings) if _feasible(tasks, setting)]
         grid = [[Solutions(task.with_settings(**settings[k])) for k in columns] for task in tasks]
@@ -129,9 +123,8 @@ class Search:
         def score(fold: int) -> Array:
             scores, test = np.full(len(settings), np.nan), folds[fold][1]
             if fits := dict(self._finish(columns, grid[fold])):
-                scores[list(fits)] = _merit(
-                    list(fits.values()), X[test], self.y[test], weights[test]
-                )
+                held_out = X[test], self.y[test], weights[test]
+                scores[list(fits)] = _merit(list(fits.values()), *held_out)
             return scores
 
         return np.transpose(parallel_map(score, range(len(folds))))
@@ -139,14 +132,8 @@ class Search:
     def _task(self, kernel: Kernel, X: Items, train: Array, weights: Array, whole: bool) -> Task:
         """A fold's task. Folds that are solved together all have every row, some with no weight."""
         if whole:
-            return Task(
-                self.kind,
-                X,
-                self.y,
-                kernel,
-                weights * np.bincount(np.arange(len(weights))[train], minlength=len(weights)),
-                **self.options,
-            )
+            copies = np.bincount(np.arange(len(weights))[train], minlength=len(weights))
+            return Task(self.kind, X, self.y, kernel, weights * copies, **self.options)
         return Task(self.kind, X[train], self.y[train], kernel, weights[train], **self.options)
 
     def _finish(self, columns: list[int], path: list[Solutions]) -> Iterator[tuple[int, Solutions]]:

@@ -58,9 +58,8 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
             for fold in grid:
                 job.solve_unstored(fold, engine, largest)
         elif stored and (many or tiled or small):
-            job.solve_stored(
-                grid, _used_rows(tasks), [np.arange(task.part_count) for task in tasks]
-            )
+            parts = [np.arange(task.part_count) for task in tasks]
+            job.solve_stored(grid, _used_rows(tasks), parts)
         elif tiled:
             for fold in grid:
                 parallel_map(partial(job.solve_tile, fold), tiles(fold[0].task))
@@ -121,8 +120,9 @@ class _Job:
     def solve(
         self, grid: Grid, parts: list[Array], K: Array | PanelGram, position: Array | None
     ) -> None:
+        """`position` says where each row of data is in K, if not at its own number."""
         if not (scale := float(np.abs(K.diagonal()).max())) <= ILL_SCALED:
-            return
+            return  # solved one at a time, they come with advice to scale the features
         for path in self.paths:
             Cs, columns = zip(*path)
             tasks = [fold[columns[0]].task for fold in grid]
@@ -137,40 +137,32 @@ class _Job:
                 for c, column in enumerate(columns):
                     np.add.at(fold[column].coef.reshape(-1), where, coef[c, variables])
                     kept = met[c, qps].nonzero()[0]
-                    fold[column].put_many(
-                        own[kept], bias[c, qps][kept], "converged", steps[c, qps][kept]
-                    )
+                    cells = c, kept + q
+                    fold[column].put_many(own[kept], bias[cells], "converged", steps[cells])
                 first, q = variables.stop, qps.stop
 
     def _solve(
         self, K: Array | PanelGram, scale: float, batch: Batch, Cs: Array, task: Task
     ) -> tuple[Array, ...]:
         """Coefficients, biases, pair steps, and which QPs have surely reached the tolerance."""
-        groups, limits = (
-            2 if "nu" in task.settings else 1,
-            (0.9 * self.tol, self.max_iter, self.clock),
+        groups = 2 if "nu" in task.settings else 1
+        coef, found = minimise_batch(
+            K, batch, groups, Cs, 0.9 * self.tol, self.max_iter, self.clock
         )
-        coef, results = minimise_batch(K, batch, groups, Cs, *limits)
         if isinstance(K, PanelGram):
-            self.gram._tally[0] += int(results["computed"].sum())
-        # How far the certificate's outputs may be from these: by sums, and by kernel values.
-        error = (
-            100 * EPSILON * results["total_step"]
-            + 10 * self.gram.rounding * results["squares"] ** 0.5
-        )
-        error *= scale * Cs[:, None]
-        met, bias = results["violation"] + error <= self.tol, results["multipliers"][..., 0]
+            self.gram._tally[0] += int(found["computed"].sum())
+        # How far the certificate's outputs may be from these, by rounding in sums and in K.
+        in_sums = 100 * EPSILON * found["total_step"]
+        in_values = 10 * self.gram.rounding * found["squares"] ** 0.5
+        met = found["violation"] + (in_sums + in_values) * (scale * Cs[:, None]) <= self.tol
+        bias = found["multipliers"][..., 0]
         if groups == 2:  # ν-SVC, whose f is divided by its margin
-            margin = (results["multipliers"][..., 1] - bias) / 2
-            met &= margin > np.maximum(
-                4 * self.tol, 100 * EPSILON * scale * batch.sum(np.abs(coef))
-            )
+            margin = (found["multipliers"][..., 1] - bias) / 2
+            rounding = 100 * EPSILON * scale * batch.sum(np.abs(coef))
+            met &= margin > np.maximum(4 * self.tol, rounding)
             margin[~met] = 1.0
             coef, bias = coef / batch.repeat(margin), bias / margin + 1
         met &= np.isfinite(bias)
-        return (
-            coef if met.all() else np.where(batch.repeat(met), coef, 0.0),
-            bias,
-            results["steps"],
-            met,
-        )
+        if not met.all():
+            coef = np.where(batch.repeat(met), coef, 0.0)
+        return coef, bias, found["steps"], met

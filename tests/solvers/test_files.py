@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 import subprocess
@@ -134,3 +135,15 @@ def test_export_refuses_what_the_format_cannot_say(model, tmp_path):
     with pytest.raises(ValueError, match="save_model"):
         export_libsvm(model.fit(X, y), tmp_path / "m")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_whose_pairs_do_not_fit_never_reaches_compiled_code(tmp_path):
+    X, y = clouds(classes=3)
+    model = SVC().fit(X, y)
+    model.model_ = dataclasses.replace(model.model_, classes=np.arange(40))
+    with pytest.raises(ValueError, match="40 classes"):
+        model.predict(X)
+    model.model_.machine.outputs[0, 0] = -1
+    save_model(model, tmp_path / "m")
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(tmp_path / "m")

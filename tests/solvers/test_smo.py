@@ -191,7 +191,8 @@ def test_without_wide_vectors_or_any_compiling_the_optimum_is_the_same(setting):
 from helpers import clouds
 from marginlab.solvers import SVC
 found = SVC(gamma=0.3, C=10).fit(*clouds(450, 6)).certificate_
-print(found.dual_objective, found.kkt)"""
+linear = SVC(kernel="linear", C=0.1, solver="linear-cd").fit(*clouds(60, 11)).certificate_
+print(found.dual_objective, max(found.kkt, linear.kkt))"""
     env = os.environ | setting | {"PYTHONPATH": os.pathsep.join(sys.path)}
     objective, kkt = map(
         float, subprocess.check_output([sys.executable, "-c", code], env=env).split()
