@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..arrays import Array, Items, read_only, shifted, squared_norms
 from ..compute.jit import inline, jit
-from ..compute.lanes import WIDE, aligned_zeros, full_like, load_wide, store, total
+from ..compute.lanes import WIDE, aligned_zeros, full_like, load_wide, prefetch, store, total
 from ..compute.threads import thread_count
 from .dot import DotGram, kernel_values
 from .operator import spans
@@ -122,6 +122,10 @@ def _clear_panel(side: Any, columns: Array, line_of: Array, panel: Array, end: i
 
 @inline
 def _mirror(values: Array, count: int, K: Array, row: int, column: int) -> None:
+    """The writes are scattered, so the cache lines of later ones are fetched meanwhile."""
+    for k in range(5):
+        prefetch(K, (row + 8) * len(K) + column + 8 * k)
+        prefetch(K, (column + row % 8 * 4 + k) * len(K) + row + 16)
     for lane in range(count):
         K[np.uintp(row), np.uintp(column + lane)] = values[lane]
     for lane in range(count):

@@ -101,14 +101,14 @@ def _working_set(
     for k in range(at["size"]):
         chosen[free] = chosen[k]
         free += block.low[k] < block.beta[k] < block.high[k]
-    if grow and free > 0.4 * at["capacity"] and at["capacity"] < WHOLE:
+    if grow and free > 0.7 * at["capacity"] and at["capacity"] < WHOLE:
         at["capacity"] *= 2
     for v in range(first, end):
         beta, p = paths.applied[v], batch.p[v] / C
         scores[v - first, 0] = -p if beta < batch.high[v] else -np.inf
         scores[v - first, 1] = p if beta > batch.low[v] else -np.inf
     own, outputs = every[: end - first], paths.outputs[first:end]
-    kept = min(free, at["capacity"] // 3)
+    kept = min(free, 2 * at["capacity"] // 3)
     for k in range(kept):
         chosen[k] = chosen[free - kept + k]
     group = batch.group[first:end]
@@ -137,7 +137,7 @@ def _advance(
     """
     at, block, chosen, work = cursor[0], space.block, space.chosen, 0
     # Where values are not stored a round costs more, so blocks grow sooner and are solved further.
-    steps_to_grow, reduction = (12, 30) if panel is None else (4, 300)
+    steps_to_grow, reduction = (30, 15) if panel is None else (4, 300)
     while at["qp"] < last and work < WORK_BETWEEN_CLOCK_CHECKS:
         q, c = at["qp"], at["C"]
         first, count, result = (
