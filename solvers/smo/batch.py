@@ -104,7 +104,7 @@ def _working_set(
     if grow and free > 0.7 * at["capacity"] and at["capacity"] < WHOLE:
         at["capacity"] *= 2
     for v in range(first, end):
-        beta, p = paths.applied[v], batch.p[v] / C
+        beta, p = paths.applied[v], batch.p[v] * (1 / C)
         scores[v - first, 0] = -p if beta < batch.high[v] else -np.inf
         scores[v - first, 1] = p if beta > batch.low[v] else -np.inf
     own, outputs = every[: end - first], paths.outputs[first:end]

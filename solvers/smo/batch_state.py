@@ -69,8 +69,8 @@ def fill_block(
         sweep(panel, rows[:size], rows[:size], steps[:0], steps[:0], block.K, np.intp(-1))
     if K is not None:
         for k in range(size):
-            for m in range(size):
-                block.K[k, m] = K[rows[k], np.uintp(rows[m])]
+            for m in range(k + 1):  # K is seldom in cache, so each value is read only once
+                block.K[k, m] = block.K[m, k] = K[rows[k], np.uintp(rows[m])]
 
 
 @inline
