@@ -137,7 +137,7 @@ def _advance(
     """
     at, block, chosen, work = cursor[0], space.block, space.chosen, 0
     # Where values are not stored a round costs more, so blocks grow sooner and are solved further.
-    steps_to_grow, reduction = (30, 15) if panel is None else (4, 300)
+    steps_to_grow, reduction = (30, 100) if panel is None else (4, 300)
     while at["qp"] < last and work < WORK_BETWEEN_CLOCK_CHECKS:
         q, c = at["qp"], at["C"]
         first, count, result = (

@@ -51,7 +51,9 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
     kernel = task.kernel.centred(task.X)
     gram = operator_on(kernel, task.X)
     engine = gram.engine() if isinstance(gram, LinearGram) else gram
-    job, small = _Job(gram, paths, tol, max_iter, clock), largest <= whole_block(gram)
+    # Coordinate descent is faster on a linear kernel, but not once Python is paid for each pair.
+    small = largest <= whole_block(engine if task.pairwise and len(task.classes) > 8 else gram)
+    job = _Job(gram, paths, tol, max_iter, clock)
     few_values_are_needed = small and largest > WHOLE and not many
     with contextlib.suppress(OutOfTime):
         if isinstance(engine, PanelGram) and engine.cost <= CHEAP and few_values_are_needed:
