@@ -64,10 +64,13 @@ PROFILED: Workloads = [
     ("SMS spam, tf-idf of words and pairs", messages, SVC, 1),
     ("cpu_small, standardised, `SVR`", partial(standardised, "cpu_small"), SVR, 1),
 ]
+MANY_CLASSES: Workloads = [  # LIBLINEAR fits one problem a class, and we one a pair
+    ("satimage, 6 classes", partial(sparse_rows, "satimage"), SVC, 1),
+    *(("letter, 26 classes", partial(sparse_rows, "letter"), SVC, C) for C in (0.05, 1)),
+]
 HELD_OUT: Workloads = [
     ("a5a", partial(sparse_rows, "a5a"), SVC, 0.5),
     ("dna, three classes", partial(sparse_rows, "dna"), SVC, 0.1),
-    ("letter, 26 classes", partial(sparse_rows, "letter"), SVC, 1),
     ("10,000 Fashion-MNIST images, even or odd", images, SVC, 0.01),
 ]
 
@@ -91,6 +94,7 @@ def _compare(workloads: Workloads, title: str) -> Rows:
 def linear() -> Rows:
     yield from _compare(PROFILED, "those linear fits")
     yield from _compare(HELD_OUT, "those linear fits, which were kept out of profiling")
+    yield from _compare(MANY_CLASSES, "those linear fits, by pairs against one-against-rest")
 
 
 def linear_growth() -> Rows:

@@ -48,7 +48,7 @@ def small() -> Rows:
         "twonorm, 500 rows": dense_rows("twonorm", 500),
         **{
             f"{name} (not profiled)": dense_rows(name)
-            for name in ("wine", "heart_scale", "vehicle", "segment")
+            for name in ("wine", "heart_scale", "svmguide2", "svmguide3")
         },
     }
     for name, data in workloads.items():
@@ -64,7 +64,7 @@ def grid() -> Rows:
         "scaled svmguide1": (minmax_scale(X, (-1, 1)), y),
         "dna": dense_rows("dna"),
         "1,500 rows of satimage": dense_rows("satimage", 1500),
-        "vehicle (not profiled)": dense_rows("vehicle"),
+        "svmguide2 (not profiled)": dense_rows("svmguide2"),
     }
     for name, data in workloads.items():
         ours, theirs = SVCCV(), GridSearchCV(svm.SVC(cache_size=2000), cells, n_jobs=2)

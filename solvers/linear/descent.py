@@ -22,6 +22,7 @@ PENALTY = 0.1  # ρ, as a share of the mean ‖x − μ‖²
 RELAXATION = 1.5  # a step goes this far times the way to its minimum; any below 2 descends
 SHRINK = 0.01  # a row is shrunk if it is held at its bound by this share of the last violation
 ROW_WORK = 16.0  # what a row costs apart from its entries, in entries
+ROWS_PER_RUN = 2**14  # active rows, for each row in a run that is shuffled as one
 AHEAD = 6  # how many rows before its turn a row is fetched from memory
 
 # All that a step needs to know of a row, side by side, because rows come in random order. In
@@ -162,11 +163,17 @@ def _fetch(values: Array, indices: Array | None, start: int, lines: int) -> None
 
 @inline
 def _shuffle(order: Array, count: int, random: Array) -> None:
-    """Fisher and Yates's shuffle, on Knuth's 64-bit linear congruential generator."""
-    for k in range(1, count):
+    """Fisher and Yates's shuffle, on Knuth's 64-bit linear congruential generator.
+
+    Many rows are shuffled in short runs, since each jump in memory costs as much as a few rows.
+    """
+    run = min(1 + count // ROWS_PER_RUN, 8)
+    for k in range(1, count // run):
         random[0] = random[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = (random[0] >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32)
-        order[k], order[other] = order[other], order[k]
+        other = np.intp((random[0] >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32))
+        for offset in range(run):
+            a, b = k * run + offset, other * run + offset
+            order[a], order[b] = order[b], order[a]
 
 
 @jit
