@@ -7,6 +7,7 @@ each version of a module and of all that it imports from marginlab.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import os
@@ -127,21 +128,29 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Compiling(event.Listener):
-    """Adds up the time in which any thread compiles, or loads compiled code."""
+    """Adds up the time in which any thread compiles, or loads compiled code.
+
+    Meanwhile it pauses the garbage collector, which would walk all imported modules many times.
+    """
 
     def __init__(self) -> None:
-        self.lock, self.depth = threading.Lock(), 0
+        self.lock, self.depth, self.collecting = threading.Lock(), 0, False
         self.since = self.seconds = 0.0
 
     def on_start(self, _: Any) -> None:
         with self.lock:
-            self.since = self.since if self.depth else time.monotonic()
+            if not self.depth:
+                self.since, self.collecting = time.monotonic(), gc.isenabled()
+                gc.disable()
             self.depth += 1
 
     def on_end(self, _: Any) -> None:
         with self.lock:
             self.depth -= 1
-            self.seconds += 0.0 if self.depth else time.monotonic() - self.since
+            if not self.depth:
+                self.seconds += time.monotonic() - self.since
+                if self.collecting:
+                    gc.enable()
 
     def other_seconds(self) -> float:
         """A monotonic clock that leaves that time out."""

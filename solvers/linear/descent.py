@@ -23,6 +23,7 @@ RELAXATION = 1.5  # a step goes this far times the way to its minimum; any below
 SHRINK = 0.01  # a row is shrunk if it is held at its bound by this share of the last violation
 ROW_WORK = 16.0  # what a row costs apart from its entries, in entries
 ROWS_PER_RUN = 2**14  # active rows, for each row in a run that is shuffled as one
+CACHED_VALUES = 2**21  # entries of X that a last-level cache is taken to hold
 AHEAD = 6  # how many rows before its turn a row is fetched from memory
 
 # All that a step needs to know of a row, side by side, because rows come in random order. In
@@ -45,13 +46,7 @@ class Descent:
         rows["p"] = qp.collect(qp.p) / variables
         self.epsilon = float(qp.p[0] - rows["p"][qp.rows[0]])
 
-        self.indices: Array | None
-        if sparse.issparse(X):
-            self.values, self.indices, ends = read_only(X.data), _unsigned(X.indices), X.indptr
-        else:
-            self.values, self.indices = read_only(X).reshape(-1), None
-            ends = np.arange(len(X) + 1) * X.shape[1]
-        rows["start"], rows["end"] = ends[:-1], ends[1:]
+        self._read_from(X, slice(None))
         self.pass_work = len(self.values) + ROW_WORK * len(rows)
 
         mean = X.T @ np.full(X.shape[0], 1 / X.shape[0])
@@ -99,8 +94,31 @@ class Descent:
         self.rows["beta"] = coef = self.qp.collect(beta)
         self.w, self.sums["beta"] = self.X.T @ coef, 0.0
 
+    def _read_from(self, X: Items, which: Array | slice) -> None:
+        """Take these rows' entries from X, which has just those rows."""
+        self.indices: Array | None
+        if sparse.issparse(X):
+            self.values, self.indices, ends = read_only(X.data), _unsigned(X.indices), X.indptr
+        else:
+            self.values, self.indices = read_only(X).reshape(-1), None
+            ends = np.arange(len(X) + 1) * X.shape[1]
+        self.rows["start"][which], self.rows["end"][which] = ends[:-1], ends[1:]
+        self.gathered = X is not self.X
+
+    def gather(self) -> None:
+        """Copy the active rows if they are a small part of large data, to keep them in cache.
+
+        That saves a tenth on sparse rows. Dense ones are fetched in time without it.
+        """
+        few = 4 * self.active < len(self.rows)
+        if few and self.indices is not None and len(self.values) > CACHED_VALUES:
+            active = self.order[: self.active]
+            self._read_from(self.X[active], active)
+
     def unshrink(self) -> float:
         """Measure the violation over all rows, in order, and choose the active ones anew."""
+        if self.gathered:
+            self._read_from(self.X, slice(None))
         self.order[:], self.active = self.used, len(self.used)
         return self.epochs(np.inf, 0.0, 0)
 
@@ -109,7 +127,8 @@ class Descent:
 
         It stops sooner, but not within an epoch, after this much work or this many steps.
         """
-        data = self.values, self.indices, self.rows, self.epsilon, self.penalty
+        lines = min(self.X.size // len(self.rows) // 7 + 2, 24)  # for a row a bit above average
+        data = self.values, self.indices, lines, self.rows, self.epsilon, self.penalty
         state = self.w, self.sums, self.random, self.order, self.active, self.violation
         self.active, self.violation, work, steps = _epochs(*data, *state, goal, work, steps)
         self.work, self.steps = self.work + work, self.steps + steps
@@ -180,6 +199,7 @@ def _shuffle(order: Array, count: int, random: Array) -> None:
 def _epochs(
     values: Array,
     indices: Array | None,
+    lines: int,
     rows: Array,
     epsilon: float,
     penalty: float,
@@ -195,7 +215,6 @@ def _epochs(
 ) -> tuple[int, float, float, int]:
     """Sweep the first `active` of `order`. Return how many stay, their violation, and the cost."""
     bias, excess, work, steps = sums[0]["bias"], sums[0]["beta"], 0.0, 0
-    lines = min(len(values) // len(rows) // 7 + 2, 24)  # that hold a row a bit above the average
     while True:
         if step_limit:
             _shuffle(order, active, random)

@@ -82,6 +82,7 @@ def descend(
 def _reduce(descent: Descent, goal: float, clock: Clock, limit: int) -> None:
     """Work on the active rows, but not for long, since some of the shrunk ones may be wrong."""
     pause, steps = descent.work + PASSES_BETWEEN_UNSHRINKS * descent.pass_work, -1
+    descent.gather()
     while steps < descent.steps < limit and descent.work < pause and not clock.expired:
         check_cancelled()
         steps, work = descent.steps, min(pause - descent.work, WORK_BETWEEN_CLOCK_CHECKS)

@@ -4,7 +4,7 @@ Kernel values come from a stored `K`, or are computed by a `panel`. One of the t
 Numba compiles no branch for an argument that is None.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,8 @@ def update_outputs(
 ) -> int:
     """Bring Kβ up to date with β, and return how many kernel values that took."""
     block, _, rows, steps = space
-    first, end, moved, total = batch.starts[q], batch.starts[q + 1], 0, 0.0
+    first, end, total = batch.starts[q], batch.starts[q + 1], 0.0
+    moved: Any = np.intp(0)
     for v in range(first, end):
         rows[moved], steps[moved] = batch.rows[v], paths.beta[c, v] - paths.applied[v]
         paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
