@@ -15,7 +15,7 @@ import numpy as np
 
 from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items
-from marginlab.kernels.compute.threads import parallel_map, thread_count
+from marginlab.kernels.compute.threads import parallel_map, serial_blas, thread_count
 from marginlab.kernels.gram.dot import DotGram
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.items import copy_items
@@ -69,7 +69,11 @@ class Search:
 
         for batch in self._batches(kernels):
             jobs = [(*one, some) for one in batch for some in self._together(one[1], settings)]
-            list(parallel_map(score, jobs) if self.solver.gram_only else map(score, jobs))
+            if not self.solver.gram_only:
+                list(map(score, jobs))
+                continue
+            with serial_blas:  # the largest γ takes longest, so it must not be left until last
+                parallel_map(score, jobs[::-1])
         return scores
 
     def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[int, Kernel, Items]]]:

@@ -98,15 +98,16 @@ def _working_set(
     """Fill `chosen` as the outer loop in `solver.py` would. Return its size, and the violation."""
     (block, chosen, _, _), (every, scores, heaps) = space, selection
     first, end, free = batch.starts[at["qp"]], batch.starts[at["qp"] + 1], 0
+    for k in range(at["size"] or end - first):  # the last block, or all at a new C
+        v = first + (chosen[k] if at["size"] else k)
+        beta, p = paths.applied[v], batch.p[v] * (1 / C)
+        scores[v - first, 0] = -p if beta < batch.high[v] else -np.inf
+        scores[v - first, 1] = p if beta > batch.low[v] else -np.inf
     for k in range(at["size"]):
         chosen[free] = chosen[k]
         free += block.low[k] < block.beta[k] < block.high[k]
     if grow and free > 0.7 * at["capacity"] and at["capacity"] < WHOLE:
         at["capacity"] *= 2
-    for v in range(first, end):
-        beta, p = paths.applied[v], batch.p[v] * (1 / C)
-        scores[v - first, 0] = -p if beta < batch.high[v] else -np.inf
-        scores[v - first, 1] = p if beta > batch.low[v] else -np.inf
     own, outputs = every[: end - first], paths.outputs[first:end]
     kept = min(free, 2 * at["capacity"] // 3)
     for k in range(kept):
@@ -147,7 +148,7 @@ def _advance(
         )
         for k in range(at["size"]):
             paths.beta[c, first + chosen[k]] = block.beta[k]
-        used = update_outputs(K, panel, batch, paths, q, c, space)
+        used = update_outputs(K, panel, batch, paths, q, c, at["size"], space)
         result["computed"] += used
         work += used + count
 

@@ -81,13 +81,18 @@ def update_outputs(
     paths: Paths,
     q: int,
     c: int,
+    size: int,
     space: Workspace,
 ) -> int:
-    """Bring Kβ up to date with β, and return how many kernel values that took."""
-    block, _, rows, steps = space
+    """Bring Kβ up to date with β, and return how many kernel values that took.
+
+    Only the first `size` chosen variables can have moved, or any if `size` is 0.
+    """
+    block, chosen, rows, steps = space
     first, end, total = batch.starts[q], batch.starts[q + 1], 0.0
     moved: Any = np.intp(0)
-    for v in range(first, end):
+    for k in range(size or end - first):
+        v = first + (chosen[k] if size else k)
         rows[moved], steps[moved] = batch.rows[v], paths.beta[c, v] - paths.applied[v]
         paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
         moved += steps[moved] != 0
