@@ -151,15 +151,17 @@ def sweep(
             others[lane] = right[3][group[lane]] if lane < len(group) else 0
             factors[lane] = weights[first + lane] if first + lane < len(weights) else 0
         for r in range(0 if corner < 0 else corner + first, len(rows)):
-            i = rows[r]
+            i = np.uintp(rows[np.uintp(r)])
             dots = full_like(load_wide(panel, 0), 0.0)
-            for k in range(starts[i], starts[i + 1]):
+            for k in range(starts[i], starts[i + np.uintp(1)]):
                 dots = dots + values[k] * load_wide(panel, line_of[indices[k]])
             K = kernel_values(dots, half_norms[i], load_wide(others, 0), degree, constant)
             if len(weights):
-                sums[r] += total(K * load_wide(factors, 0))
+                sums[np.uintp(r)] += total(K * load_wide(factors, 0))
             elif corner < 0:
                 store(tile, r * stride + first, K)
+                for line in range(0, lanes, 64 // values.itemsize):  # too far apart to be foreseen
+                    prefetch(tile, (r + 8) * stride + first + line)
             else:
                 store(factors, 0, K)
                 _mirror(factors, len(group), tile, r, corner + first)

@@ -17,7 +17,8 @@ from marginlab.kernels.compute.threads import (
     thread_count,
 )
 from marginlab.kernels.gram.operator import spans
-from marginlab.kernels.gram.panel import Panel, PanelGram
+from marginlab.kernels.gram.panel import PanelGram
+from marginlab.kernels.gram.rows import RowSource, lay_out
 
 from ..clock import Clock
 from ..problems.batch import Batch
@@ -26,6 +27,7 @@ from .block import STEPS_PER_VARIABLE, pair_steps
 from .working_set import Heaps, select
 
 WHOLE = 256  # variables up to which a QP is one block
+STEPS_TO_GROW = 30  # for each variable of the working set
 FIRST_BLOCK = 32  # variables in a working set of a larger one, which may double up to WHOLE
 STEP_LIMIT = 2000  # a variable, after which a QP is left unfinished
 WORK_BETWEEN_CLOCK_CHECKS = 2e7  # kernel values
@@ -55,8 +57,8 @@ def minimise_batch(
 ) -> tuple[Array, Array]:
     """β and a `RESULT`, each with a row for each of the rising `Cs`.
 
-    The batch is for C = 1, and its rows index `gram`: a stored K, or an operator whose values
-    compiled code can compute as it needs them.
+    The batch is for C = 1, and its rows index `gram`: a stored K, or an operator whose rows
+    compiled code can compute as it needs them. Then each QP is one block, whatever its size.
     """
     count, largest = len(batch.starts) - 1, max(batch.sizes.tolist())
     beta, results = np.zeros((len(Cs), len(batch.p))), np.zeros((len(Cs), count), RESULT)
@@ -64,17 +66,20 @@ def minimise_batch(
     paths = Paths(beta, np.zeros(len(batch.p)), np.zeros(len(batch.p)), results)
     limit = STEP_LIMIT * max(largest, 128) if max_iter is None else int(max_iter)
     job = batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, paths
+    K, diagonal = None if isinstance(gram, PanelGram) else gram, gram.diagonal()
 
     def solve(share: slice) -> None:
-        space, selection = Workspace.empty(min(largest, WHOLE), largest), None
-        if largest > WHOLE:
+        size, selection = largest if K is None else min(largest, WHOLE), None
+        space, source = Workspace.empty(size, largest), None
+        if isinstance(gram, PanelGram):
+            source = RowSource.of(gram, diagonal, len(space.block.K))
+        elif largest > WHOLE:
             heaps = Heaps.empty(largest, groups, WHOLE)
             selection = _Selection(np.arange(largest), np.empty((largest, 2)), heaps)
-        values = (None, gram.panel()) if isinstance(gram, PanelGram) else (gram, None)
         cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
         while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
-            if _advance(*values, *job, space, selection, cursor, share.stop):
+            if _advance(K, source, *job, space, selection, cursor, share.stop):
                 with serial_blas:
                     space.block.newton_steps(cursor[0]["size"])
 
@@ -113,13 +118,13 @@ def _working_set(
     for k in range(kept):
         chosen[k] = chosen[free - kept + k]
     group = batch.group[first:end]
-    return select(own, own, outputs, scores, group, heaps, chosen[: at["capacity"]], kept)
+    return select(own, own, outputs, scores, group, None, heaps, chosen[: at["capacity"]], kept)
 
 
 @jit
 def _advance(
     K: Array | None,
-    panel: Panel | None,
+    source: RowSource | None,
     batch: Batch,
     groups: int,
     Cs: Array,
@@ -137,8 +142,6 @@ def _advance(
     One fit has no `ratios`, and small QPs no `selection`, which spares compiling their branches.
     """
     at, block, chosen, work = cursor[0], space.block, space.chosen, 0
-    # Where values are not stored a round costs more, so blocks grow sooner and are solved further.
-    steps_to_grow, reduction = (30, 100) if panel is None else (4, 300)
     while at["qp"] < last and work < WORK_BETWEEN_CLOCK_CHECKS:
         q, c = at["qp"], at["C"]
         first, count, result = (
@@ -148,18 +151,24 @@ def _advance(
         )
         for k in range(at["size"]):
             paths.beta[c, first + chosen[k]] = block.beta[k]
-        used = update_outputs(K, panel, batch, paths, q, c, at["size"], space)
-        result["computed"] += used
-        work += used + count
+        whole, fresh = selection is None or count <= WHOLE, not (c or at["size"])
+        if source is not None:  # noqa: SIM102
+            if fresh:
+                lay_out(source, batch.rows[first : first + count])
+                for k in range(count):
+                    block.line_of[k] = -1
+                block.line_of[-1] = 0
+        work += count + update_outputs(K, source, batch, paths, q, c, at["size"], space)
 
         size, goal = count, tol / Cs[c]
         if selection is not None:  # noqa: SIM102
-            if count > WHOLE and not at["ended"]:
-                grow = result["steps"] > steps_to_grow * at["capacity"]
+            if not whole and not at["ended"]:
+                grow = result["steps"] > STEPS_TO_GROW * at["capacity"]
                 size, violation = _working_set(batch, Cs[c], paths, space, selection, at, grow)
-                at["ended"], goal = not violation > goal, max(goal, violation / reduction)
+                at["ended"], goal = not violation > goal, max(goal, violation / 100)
         if at["ended"]:
             record(batch, groups, Cs[c], paths, q, result)
+            result["computed"] = block.line_of[-1] * count
             at["C"], at["ended"], at["size"] = (c + 1) % len(Cs), 0, 0
             if not at["C"]:
                 at["qp"], at["capacity"] = q + 1, FIRST_BLOCK
@@ -168,18 +177,19 @@ def _advance(
             continue
 
         for k in range(size):
-            chosen[k] = chosen[k] if count > WHOLE else k
+            chosen[k] = k if whole else chosen[k]
             block.beta[k] = paths.beta[c, first + chosen[k]]
             block.gradient[k] = (
                 paths.outputs[first + chosen[k]] + batch.p[first + chosen[k]] / Cs[c]
             )
-        if count > WHOLE or not (c or at["size"]):  # a whole QP's block serves every C
-            fill_block(K, panel, batch, first, size, space)
-            result["computed"] += size * size
+        if fresh or not whole:  # a whole QP's block serves every C
+            fill_block(K, batch, first, size, space)
         patience = STEPS_PER_VARIABLE * max(size, 128)
-        taken = pair_steps(block, size, groups, goal, min(patience, limit - result["steps"]))
+        taken = pair_steps(
+            block, source, size, groups, goal, min(patience, limit - result["steps"])
+        )
         result["steps"] += taken
-        at["size"], at["ended"] = size, not taken or (count <= WHOLE and taken < patience)
+        at["size"], at["ended"] = size, not taken or (whole and taken < patience)
         work += size * (size + 4 * taken)
         if taken == patience:
             return True

@@ -1,6 +1,6 @@
 """What `state.py` is to one large QP, for a batch of small ones: β, Kβ, and keeping them in step.
 
-Kernel values come from a stored `K`, or are computed by a `panel`. One of the two is None, and
+Kernel values come from a stored `K`, or are computed by a `source`. One of the two is None, and
 Numba compiles no branch for an argument that is None.
 """
 
@@ -11,10 +11,10 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline
 from marginlab.kernels.compute.lanes import aligned_zeros
-from marginlab.kernels.gram.panel import Panel, sweep
+from marginlab.kernels.gram.rows import RowSource
 
 from ..problems.batch import Batch
-from .block import Block
+from .block import Block, line
 
 # Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
 # which the rounding error of Kβ is proportional. There is a multiplier for each group.
@@ -25,7 +25,7 @@ RESULT = np.dtype(
         ("total_step", float),
         ("squares", float),  # Σβ²
         ("steps", np.intp),
-        ("computed", np.intp),  # kernel values, unless they are stored
+        ("computed", np.intp),  # kernel values up to this C, unless they are stored
     ]
 )
 
@@ -49,24 +49,20 @@ class Workspace(NamedTuple):
     def empty(size: int, variables: int) -> "Workspace":
         width = size + -size % 32 + 8  # whole vectors, and a bit so that rows share no cache set
         lines = aligned_zeros((width + 11) * width, float).reshape(-1, width)
-        g, beta, low, high = lines[7:11]
-        block = Block(lines[11:], g, beta, low, high, np.zeros(width, np.intp), lines[:7])
+        (g, beta, low, high), group = lines[7:11], np.zeros(width, np.intp)
+        block = Block(lines[11:], g, beta, low, high, group, lines[:7], np.arange(width + 1))
         moved = np.empty(variables + 3, np.intp), np.empty(variables + 3)
         return Workspace(block, np.empty(size, np.intp), *moved)
 
 
 @inline
-def fill_block(
-    K: Array | None, panel: Panel | None, batch: Batch, first: int, size: int, space: Workspace
-) -> None:
-    """The chosen variables' box and kernel values."""
-    block, chosen, rows, steps = space
+def fill_block(K: Array | None, batch: Batch, first: int, size: int, space: Workspace) -> None:
+    """The chosen variables' box, and their kernel values if those are stored."""
+    block, chosen, rows, _ = space
     for k in range(size):
         v = first + chosen[k]
         block.low[k], block.high[k], block.group[k] = batch.low[v], batch.high[v], batch.group[v]
         rows[k] = batch.rows[v]
-    if panel is not None:
-        sweep(panel, rows[:size], rows[:size], steps[:0], steps[:0], block.K, np.intp(-1))
     if K is not None:
         for k in range(size):
             for m in range(k + 1):  # K is seldom in cache, so each value is read only once
@@ -76,7 +72,7 @@ def fill_block(
 @inline
 def update_outputs(
     K: Array | None,
-    panel: Panel | None,
+    source: RowSource | None,
     batch: Batch,
     paths: Paths,
     q: int,
@@ -93,13 +89,17 @@ def update_outputs(
     moved: Any = np.intp(0)
     for k in range(size or end - first):
         v = first + (chosen[k] if size else k)
-        rows[moved], steps[moved] = batch.rows[v], paths.beta[c, v] - paths.applied[v]
+        rows[moved] = batch.rows[v] if source is None else v - first
+        steps[moved] = paths.beta[c, v] - paths.applied[v]
         paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
         moved += steps[moved] != 0
     paths.results[c, q]["total_step"] += total
     own, outputs = batch.rows[first:end], paths.outputs[first:end]
-    if panel is not None:
-        sweep(panel, own, rows[:moved], steps[:moved], outputs, block.K, np.intp(-1))
+    if source is not None:
+        for k in range(moved):
+            at, step = np.uintp(line(block, source, len(own), rows[k])), steps[k]
+            for u in range(len(own)):
+                outputs[u] += step * block.K[at, u]
     if K is not None:
         _add_rows(K, own, rows, steps, moved, outputs)
     return moved * (end - first)

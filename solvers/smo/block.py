@@ -22,13 +22,15 @@ from marginlab.kernels.compute.lanes import (
     where_less,
 )
 from marginlab.kernels.gram.operator import checked
+from marginlab.kernels.gram.rows import RowSource, compute_row
 
 from ..linalg.newton import newton_steps
 from .state import State
+from .working_set import LARGEST
 
-LARGEST_BLOCK = 2048  # variables in a working set
 WHOLE_BLOCK_COST = 1.2e8  # multiply-adds for which one block over all active variables is worth it
 STEPS_PER_VARIABLE = 8  # pair steps a variable, after which Newton steps are tried
+RELAXATION = 1.3  # later steps go this far times the way to their minimum, which saves a sixth
 ATTEMPTS = 10  # rounds of pair steps and Newton steps, before a block is given back unfinished
 
 # The rows of `Block.scratch`. RISE and FALL have one for each group: 0 where a variable can, or −∞.
@@ -48,12 +50,13 @@ class Block(NamedTuple):
     high: Array
     group: Array
     scratch: Array  # 7 rows like K's, for `pair_steps`
+    line_of: Array  # each variable's line of K, or −1 if it has none yet; and last, the next line
 
     def newton_steps(self, size: int) -> None:
         """Minimise over the free variables, where pair steps converge slowly."""
-        K, g, beta, low, high, group = (array[:size] for array in self[:6])
+        g, beta, low, high, group = (array[:size] for array in self[1:6])
         if len(free := np.flatnonzero((beta > low) & (beta < high))) > 2:
-            lines, before = K[free, :size], beta[free]
+            lines, before = self.K[self.line_of[free], :size], beta[free]
             part = (g[free], before, low[free], high[free], group[free])
             beta[free] = newton_steps(np.ascontiguousarray(lines[:, free]), *part)
             g += (beta[free] - before) @ lines
@@ -61,7 +64,7 @@ class Block(NamedTuple):
 
 def whole_block(gram: Gram) -> int:
     """The most variables that are better solved as one block than by working sets."""
-    return min(int(math.sqrt(WHOLE_BLOCK_COST / gram.cost)), LARGEST_BLOCK)
+    return min(int(math.sqrt(WHOLE_BLOCK_COST / gram.cost)), LARGEST)
 
 
 def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[Array, int, bool]:
@@ -72,7 +75,9 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
     K = checked(state.gram.block(rows, rows), (len(rows),) * 2, "block", state.gram.dtype)
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
     scratch = aligned_zeros(7 * len(K), K.dtype).reshape(7, -1)
-    block = Block(np.ascontiguousarray(K), state.gradient(chosen), *variables, scratch)
+    block = Block(
+        np.ascontiguousarray(K), state.gradient(chosen), *variables, scratch, np.arange(size)
+    )
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
         taken = _pair_steps(block, size, len(qp.members), goal, min(step_limit, budget - steps))
@@ -87,6 +92,18 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
 
 
 @inline
+def line(block: Block, source: RowSource | None, size: int, k: int) -> int:
+    """Variable k's line of K. With a `source`, it is computed when it is first needed."""
+    if source is None:
+        return k
+    if block.line_of[k] < 0:
+        block.line_of[k] = block.line_of[-1]
+        block.line_of[-1] += 1
+        compute_row(source, k, size, block.K, block.line_of[k])
+    return block.line_of[k]
+
+
+@inline
 def _argmax(values: Lanes, places: Lanes) -> tuple[Any, float]:
     """Each lane has tracked its own best value and where it was; this finishes across lanes."""
     best = largest(values)
@@ -97,7 +114,7 @@ def _argmax(values: Lanes, places: Lanes) -> tuple[Any, float]:
 def _update_and_select_first(
     K: Array, scratch: Array, size: int, turn: int, i: int, j: int, step: float
 ) -> tuple[int, float]:
-    """Apply the last step to the gradient; return the argmax of −g among those that can rise."""
+    """Apply the last step, from lines i and j; return the argmax of −g over those that can rise."""
     n, best = len(K), full_like(load(K, 0), -np.inf)
     places = full_like(best, 0.0)
     for k in range(0, size, NARROW // K.itemsize):
@@ -110,7 +127,7 @@ def _update_and_select_first(
 
 @inline
 def _select_second(
-    K: Array, scratch: Array, size: int, turn: int, i: int, least_curvature: float
+    K: Array, scratch: Array, size: int, turn: int, i: int, line_i: int, least_curvature: float
 ) -> tuple[int, float]:
     """The j with the largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
     n, zero = len(K), full_like(load(K, 0), 0.0)
@@ -118,7 +135,7 @@ def _select_second(
     for k in range(0, size, NARROW // K.itemsize):
         g = load(scratch, G * n + k) + load(scratch, (FALL + turn) * n + k)
         slope = maximum(g - own_g, zero)
-        curvature = load(scratch, DIAGONAL * n + k) + own_k - 2 * load(K, i * n + k)
+        curvature = load(scratch, DIAGONAL * n + k) + own_k - 2 * load(K, line_i * n + k)
         gain, steepest = (
             slope * slope / maximum(curvature, least_curvature),
             maximum(slope, steepest),
@@ -137,9 +154,11 @@ def _move(block: Block, k: int, value: float) -> None:
 
 
 @inline
-def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) -> int:
+def pair_steps(
+    block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
+) -> int:
     """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
-    K, gradient, beta, low, high, group, scratch = block
+    K, gradient, beta, low, high, group, scratch, _ = block
     level = other_level = 0.0  # float32 keeps its digits if g is measured from a free variable's
     for k in range(size):
         free = low[k] < beta[k] < high[k]
@@ -152,27 +171,31 @@ def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) ->
             scratch[row, k] = 0.0 if row < RISE else -np.inf
         if k < size:
             scratch[G, k] = gradient[k] - (other_level if group[k] else level)
-            scratch[DIAGONAL, k], scratch[INDEX, k] = K[k, k], k
+            scratch[DIAGONAL, k] = K[k, k] if source is None else source.diagonal[source.items[k]]
+            scratch[INDEX, k] = k
             _move(block, k, beta[k])
 
     resolution, least = RESOLUTION[K.itemsize // 8], LEAST[K.itemsize // 8]
     zero: Any = np.intp(0)  # for a literal 0, Numba would compile each helper a second time
-    steps = finished = turn = i = j = zero
+    steps = finished = turn = line_i = line_j = zero
     step = 0.0
     while finished < groups:
         turn = groups - 1 - turn  # a pair is within one group, so two groups take turns
-        i, score = _update_and_select_first(K, scratch, size, turn, i, j, step)
+        i, score = _update_and_select_first(K, scratch, size, turn, line_i, line_j, step)
         if steps == limit:
             break
-        least_curvature = resolution * abs(K[i, i]) + least
-        j, violation = _select_second(K, scratch, size, turn, i, least_curvature)
+        line_i, own = line(block, source, size, i), np.float64(scratch[DIAGONAL, i])
+        least_curvature = resolution * abs(own) + least
+        j, violation = _select_second(K, scratch, size, turn, i, line_i, least_curvature)
         slope = scratch[G, j] + scratch[FALL + turn, j] - scratch[G, i]
         if score == -np.inf or not violation > goal or not slope > 0:
             finished, step = finished + 1, 0.0
             continue
-        curvature = max(np.float64(K[i, i]) + K[j, j] - 2.0 * K[i, j], least_curvature)
+        line_j = line(block, source, size, j)
+        curvature = max(own + scratch[DIAGONAL, j] - 2.0 * K[line_i, j], least_curvature)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
-        step = min(slope / curvature, room_i, room_j)
+        relaxation = RELAXATION if steps > size // 2 + 32 else 1.0
+        step = min(relaxation * slope / curvature, room_i, room_j)
         rounding = 1e-13 * max(step, abs(beta[i]), abs(beta[j]))
         _move(block, i, high[i] if room_i - step <= rounding else beta[i] + step)
         _move(block, j, low[j] if room_j - step <= rounding else beta[j] - step)
@@ -185,4 +208,4 @@ def pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) ->
 @jit
 def _pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) -> int:
     """The way in from Python, which compiled callers need not wait for Numba to build."""
-    return pair_steps(block, size, groups, goal, limit)
+    return pair_steps(block, None, size, groups, goal, limit)

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.gram.linear import LinearGram
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
+from marginlab.kernels.gram.rows import MOST_FEATURES
 from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import Clock, OutOfTime
@@ -27,10 +29,10 @@ from ..problems.formulations import Classification, NuClassification, Regression
 from ..problems.solutions import Solutions
 from ..problems.task import Task
 from .batch import WHOLE, minimise_batch
-from .block import LARGEST_BLOCK, whole_block
+from .block import whole_block
 
 STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
-CHEAP = 48  # multiply-adds, up to which a value is better computed when needed than stored
+BY_ROWS, BY_ROWS_OF_MANY = 2000, 2500  # rows in one problem, and in each of several
 
 Grid = Sequence[Sequence[Solutions]]
 
@@ -46,7 +48,7 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
     largest, paths = max(map(largest_part, tasks)), _paths(grid[0])
     many, tiled = len(every) > 3, task.pairwise and largest <= SMALL_PAIR
     stored = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
-    if not (paths and (stored or tiled or largest <= LARGEST_BLOCK)):
+    if not (paths and (stored or tiled or largest <= BY_ROWS_OF_MANY)):
         return
     kernel = task.kernel.centred(task.X)
     gram = operator_on(kernel, task.X)
@@ -54,11 +56,12 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
     # Coordinate descent is faster on a linear kernel, but not once Python is paid for each pair.
     small = largest <= whole_block(engine if task.pairwise and len(task.classes) > 8 else gram)
     job = _Job(gram, paths, tol, max_iter, clock)
-    few_values_are_needed = small and largest > WHOLE and not many
+    has_rows = isinstance(engine, PanelGram) and len(engine.profile.centre) <= MOST_FEATURES
     with contextlib.suppress(OutOfTime):
-        if isinstance(engine, PanelGram) and engine.cost <= CHEAP and few_values_are_needed:
-            for fold in grid:
-                job.solve_unstored(fold, engine, largest)
+        if has_rows and not many and (largest > WHOLE or task.part_count == 1):
+            if _fits_by_rows(task, largest) and (small or engine is gram):
+                for fold in grid:
+                    job.solve_unstored(fold, cast(PanelGram, engine), largest)
         elif stored and (many or tiled or small):
             parts = [np.arange(task.part_count) for task in tasks]
             job.solve_stored(grid, _used_rows(tasks), parts)
@@ -68,6 +71,12 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
         solutions.bias -= offsets(kernel, task.X, solutions.coef, solutions.task.groups())
+
+
+def _fits_by_rows(task: Task, largest: int) -> bool:
+    """Beyond this the large path wins, by float32 and shrinking. Regression gets there sooner."""
+    most = BY_ROWS_OF_MANY if task.part_count > 1 else BY_ROWS
+    return largest <= (most if len(task.classes) else most // 3)
 
 
 def _has_batch(task: Task) -> bool:
@@ -152,7 +161,7 @@ class _Job:
             K, batch, groups, Cs, 0.9 * self.tol, self.max_iter, self.clock
         )
         if isinstance(K, PanelGram):
-            self.gram._tally[0] += int(found["computed"].sum())
+            self.gram._tally[0] += int(found["computed"][-1].sum())
         # How far the certificate's outputs may be from these, by rounding in sums and in K.
         in_sums = 100 * EPSILON * found["total_step"]
         in_values = 10 * self.gram.rounding * found["squares"] ** 0.5

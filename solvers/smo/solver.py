@@ -13,15 +13,15 @@ from ..clock import Clock, OutOfTime
 from ..interface import DualSolver, Outcome
 from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP
-from .block import LARGEST_BLOCK, solve_block, whole_block
+from .block import solve_block, whole_block
 from .progress import Callback, Progress
 from .small import Grid, solve_small
 from .state import State
-from .working_set import working_set
+from .working_set import WorkingSets
 
-FIRST_BLOCK = 256  # variables in a working set
 LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
-SHRINK_EVERY = 4  # rounds
+SHRINK_EVERY = 8  # rounds, or whenever the violation has fallen by a third
+PAUSE = 3  # steps a variable
 RECHECKS = 6  # that may fail before float64 is taken to be exhausted
 STAGNANT = 100  # rounds without a new least violation, close to the rounding level
 
@@ -67,7 +67,8 @@ class SMO(DualSolver):
 class _OuterLoop:
     def __init__(self, options: SMO, state: State, iterations: int) -> None:
         self.options, self.state, self.qp = options, state, state.qp
-        self.iterations, self.size, self.whole = iterations, FIRST_BLOCK, whole_block(self.qp.gram)
+        self.iterations, self.whole = iterations, whole_block(self.qp.gram)
+        self.sets = WorkingSets(state)
         usual = iterations + max(2 * 10**7, 1000 * len(self.qp.p))
         self.limit = usual if options.max_iter is None else options.max_iter
 
@@ -94,18 +95,33 @@ class _OuterLoop:
 
     def _descend(self, tol: float) -> bool:
         """Run working sets over the active variables. False if they get stuck short of `tol`."""
-        state, qp, options = self.state, self.qp, self.options
-        kept, least, stagnant_rounds = np.empty(0, np.intp), math.inf, 0
+        state, qp, options, sets = self.state, self.qp, self.options, self.sets
+        least = shrunk_at = last_whole = math.inf
+        stagnant_rounds = 0
         attainable = self._attainable(tol)
         for round_ in itertools.count(1):
-            chosen, violation = working_set(state, kept, self.size)
+            chosen, violation = sets.choose()
+            if violation > attainable and (
+                violation < shrunk_at / 1.5 or not round_ % SHRINK_EVERY
+            ):
+                shrunk_at, attainable = violation, self._attainable(tol)
+                if options.shrinking and state.shrink(sets.heaps.worst):
+                    chosen, _ = sets.choose()
             if violation <= attainable:
                 break
             state.clock.check()
             goal = max(attainable, violation / 10)  # solving a block further is wasted on the whole
-            if len(state.active) <= max(self.size, self.whole):
-                chosen, goal = state.active, attainable
-            values, steps, reached = solve_block(state, chosen, goal, self.limit - self.iterations)
+            budget = self.limit - self.iterations
+            if len(state.active) <= max(sets.size, self.whole):
+                if len(state.active) < last_whole:  # it pauses once, to shrink if it can
+                    budget = min(budget, PAUSE * len(state.active))
+                chosen, goal, last_whole, shrunk_at = (
+                    state.active,
+                    attainable,
+                    len(state.active),
+                    math.inf,
+                )
+            values, steps, reached = solve_block(state, chosen, goal, budget)
             self.iterations += steps
             moved = state.move(chosen, values)
             if options.callback:
@@ -115,20 +131,8 @@ class _OuterLoop:
             stagnant = stagnant_rounds > STAGNANT and least < 1e4 * self._attainable(0.0)
             if not moved or stagnant or not (reached or state.exact) or qp.unbounded(state.beta):
                 return False
-            free = (values > qp.low[chosen]) & (values < qp.high[chosen])
-            kept = self._free_to_keep(chosen[free])
-            if round_ % SHRINK_EVERY == 0:
-                attainable = self._attainable(tol)
-                if options.shrinking:
-                    state.shrink()
+            sets.adapt(chosen, moved)
         return True
-
-    def _free_to_keep(self, free: Array) -> Array:
-        """The free variables to keep in the next working set, which doubles if 40% are free."""
-        largest = min(LARGEST_BLOCK, len(self.qp.p) // 4)
-        if len(free) > 0.4 * self.size and 2 * self.size <= largest:
-            self.size *= 2
-        return free[-(self.size // 3) :]  # the newest, so that all of them get their turn
 
     def _float32_is_safe(self) -> bool:
         """Is float32's error small when a variable crosses its box? Small problems skip it."""

@@ -5,6 +5,8 @@ violating the KKT conditions are shrunk. Before convergence is declared both are
 are updated, and every row whose error could decide the matter is computed again in float64.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from marginlab.kernels import Gram
@@ -17,6 +19,15 @@ from ..clock import Clock
 from ..problems.dual_qp import DualQP
 
 WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
+MARGIN = 64
+
+
+class Shrunk(NamedTuple):
+    """Rows shrunk together. Their outputs reflect these values of the active variables."""
+
+    rows: Array
+    variables: Array
+    values: Array
 
 
 class State:
@@ -35,8 +46,7 @@ class State:
         self.error_estimate = np.zeros(len(self.outputs))  # of `outputs`, as of `unshrink`
         self.total_step = 0.0  # Σ|Δβ| since then
         self.active, self.active_rows = self.all_variables, self.all_rows
-        # Each batch of shrunk rows, with the β that its outputs reflect: at first, all rows and 0.
-        self.shrunk = [(self.all_rows, self.beta.copy())] if beta.any() else []
+        self.shrunk = [Shrunk(self.all_rows, self.active, self.beta.copy())] if beta.any() else []
         self._assign(self.all_variables, beta)
 
     @property
@@ -49,31 +59,34 @@ class State:
     def gradient(self, variables: Array | slice = slice(None)) -> Array:
         return self.outputs[self.qp.rows[variables]] + self.qp.p[variables]
 
-    def move(self, variables: Array, values: Array) -> bool:
-        """Set these variables, and update the active rows for those that moved, if any did."""
+    def move(self, variables: Array, values: Array) -> int:
+        """Set these active variables, update the active rows, and return how many moved."""
         change = values - self.beta[variables]
         moved = change.nonzero()[0]
         self._add(self.active_rows, self.qp.rows[variables[moved]], change[moved])
         self._assign(variables, values)  # last, so that a time-out leaves β and outputs agreeing
-        return len(moved) > 0
+        return len(moved)
 
-    def shrink(self) -> None:
-        """Shrink the variables that can be in no violating pair, if there are many."""
+    def shrink(self, worst: Array) -> bool:
+        """Shrink the variables that can be in no violating pair, if there are many.
+
+        `worst` has each group's greatest rates of descent, rising and falling.
+        """
         qp, found = self.qp, np.empty_like(self.active)
-        worst = np.full((2, 2), -np.inf)
         count = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group, worst, found)
-        candidates = found[:count]
-        if 0 < len(candidates) < 0.9 * len(self.active):
-            rows = self._rows_of(candidates)
-            gone = np.zeros(len(self.outputs), bool)
-            gone[self.active_rows], gone[rows] = True, False
-            self.shrunk.append((np.flatnonzero(gone), self.beta.copy()))
-            self.active, self.active_rows = candidates, rows
+        if not 0 < count < 0.85 * len(self.active):
+            return False
+        self.active, stays = found[:count], np.zeros(len(self.outputs), bool)
+        stays[qp.rows[self.active]] = True
+        gone = self.active_rows[~stays[self.active_rows]]
+        self.shrunk.append(Shrunk(gone, self.active, self.beta[self.active]))
+        self.active_rows = np.flatnonzero(stays)
+        return True
 
     def unshrink(self) -> None:
         """Bring every shrunk row up to date, and make all variables active."""
-        for rows, then in self.shrunk:
-            change = self.qp.collect(self.beta - then)
+        for rows, variables, then in self.shrunk:
+            change = np.bincount(self.qp.rows[variables], self.beta[variables] - then)
             moved = np.flatnonzero(change)
             self._add(rows, moved, change[moved])
         self.error_estimate += self.gram.rounding * self.qp.scale * self.total_step
@@ -81,23 +94,34 @@ class State:
         self.active, self.active_rows = self.all_variables, self.all_rows
 
     def verify_kkt(self, tol: float) -> bool:
-        """Is the violation at most `tol` in float64? Only rows that could decide it are checked."""
+        """Is the violation at most `tol` in float64? Only rows that could decide it are checked.
+
+        The estimate lets all columns' errors add up, where they mostly cancel. So the free rows and
+        a sample come first, and the others are allowed MARGIN times the worst error of those.
+        """
         qp, beta = self.qp, self.beta
-        g, error = self.gradient(), self.error_estimate[qp.rows]
-        if qp.violation(beta, g) + 100 * error.max() <= tol:
+        if qp.violation(beta, self.gradient()) + 100 * self.error_estimate.max() <= tol:
             return True
-        lowest = np.where(beta < qp.high, g - error, np.inf)
-        highest = np.where(beta > qp.low, g + error, -np.inf)
-        suspect = qp.free(beta)  # the bias is read from these
+        inexact = self.all_rows[self.error_estimate[self.all_rows] > 0]
+        free = qp.rows[qp.free(beta)]  # the bias is read from these
+        rows = np.union1d(free, np.r_[sample(self._suspects(), 128), sample(inexact, 32)])
+        excess = self._recompute(rows)
+        if 0 < MARGIN * excess < 1:
+            self.error_estimate *= MARGIN * excess
+        if max(excess, self._recompute(self._suspects())) > 0.5:  # the estimate cannot be trusted
+            self._recompute(inexact)
+        return qp.violation(beta, self.gradient()) <= tol
+
+    def _suspects(self) -> Array:
+        """The rows that, within their estimated errors, could be in a violating pair."""
+        qp, g, error = self.qp, self.gradient(), self.error_estimate[self.qp.rows]
+        lowest = np.where(self.beta < qp.high, g - error, np.inf)
+        highest = np.where(self.beta > qp.low, g + error, -np.inf)
+        suspect = np.zeros(len(g), bool)
         for member in qp.members:
             least, most = lowest[member].min(), highest[member].max()
             suspect |= member & ((lowest < most) | (highest > least))
-        inexact = self.all_rows[self.error_estimate[self.all_rows] > 0]
-        rows = np.union1d(self._rows_of(np.flatnonzero(suspect)), sample(inexact, 8))
-        estimated = self.error_estimate[rows]
-        if (self._recompute(rows) > estimated / 2)[estimated > 0].any():  # it cannot be trusted
-            self._recompute(np.setdiff1d(inexact, rows))
-        return qp.violation(beta, self.gradient()) <= tol
+        return self._rows_of(np.flatnonzero(suspect))
 
     def gradient_at_time_out(self) -> Array:
         """A gradient to read the bias from, without the time that `unshrink` would take.
@@ -106,25 +130,31 @@ class State:
         others get the infinite value that violates nothing, so no stale value is ever read.
         """
         qp, stale = self.qp, np.zeros(len(self.outputs), bool)
-        for rows, _ in self.shrunk:
-            stale[rows] = True
+        for batch in self.shrunk:
+            stale[batch.rows] = True
         stale = stale[qp.rows]
         needed = stale & qp.free(self.beta)
         for member in qp.members:
             for bound in (qp.low, qp.high):
                 needed[sample(np.flatnonzero(stale & member & (self.beta == bound)))] = True
         self.clock = Clock(None)
-        self._recompute(self._rows_of(np.flatnonzero(needed)))
+        self._refresh(self._rows_of(np.flatnonzero(needed)))
         inactive = np.where(self.beta == qp.low, np.inf, -np.inf)
         return np.where(stale & ~needed, inactive, self.gradient())
 
-    def _recompute(self, rows: Array) -> Array:
-        """Compute these outputs from scratch in float64, and return how far off each was."""
-        coef, before = self.qp.collect(self.beta), self.outputs[rows]
+    def _recompute(self, rows: Array) -> float:
+        """Compute inexact outputs again in float64. Return the worst error, over its estimate."""
+        rows = rows[self.error_estimate[rows] > 0]
+        before = self.outputs[rows]
+        self._refresh(rows)
+        excess = np.abs(self.outputs[rows] - before) / self.error_estimate[rows]
+        self.error_estimate[rows] = 0.0
+        return float(excess.max(initial=0.0))
+
+    def _refresh(self, rows: Array) -> None:
+        coef = self.qp.collect(self.beta)
         support = np.flatnonzero(coef)
         self.outputs[rows] = self._product(self.qp.gram, rows, support, coef[support])
-        self.error_estimate[rows] = 0.0
-        return np.abs(self.outputs[rows] - before)
 
     def _assign(self, variables: Array, values: Array) -> None:
         qp = self.qp
@@ -178,12 +208,11 @@ def _candidates(
     worst: Array,
     candidates: Array,
 ) -> int:
-    for v in active:
-        worst[group[v], 0] = max(worst[group[v], 0], scores[v, 0] - outputs[rows[v]])
-        worst[group[v], 1] = max(worst[group[v], 1], scores[v, 1] + outputs[rows[v]])
     count = 0
-    for v in active:
-        rise, fall = scores[v, 0] - outputs[rows[v]], scores[v, 1] + outputs[rows[v]]
-        candidates[count] = v
-        count += (rise >= -worst[group[v], 1]) | (fall >= -worst[group[v], 0])
+    for k in range(len(active)):
+        v = np.uintp(active[k])
+        output, up = outputs[np.uintp(rows[v])], 2 * group[v]
+        rise, fall = scores[v, 0] - output, scores[v, 1] + output
+        candidates[np.uintp(count)] = v
+        count += (rise >= -worst[np.uintp(up + 1)]) | (fall >= -worst[np.uintp(up)])
     return count

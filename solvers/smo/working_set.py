@@ -1,6 +1,6 @@
 """The outer level: which few hundred variables to optimise next."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,32 +9,70 @@ from marginlab.kernels.compute.jit import inline, jit
 
 from .state import State
 
+SMALLEST, FIRST, LARGEST = 256, 512, 2048  # variables in a working set
+OFFSETS = 4096  # into the random factors, so that each round gives a variable another
+
 
 class Heaps(NamedTuple):
     """For each group, a heap of the best variables to increase and one of the best to decrease."""
 
     keys: Array
     items: Array
-    worst: Array  # the greatest key that each heap has been offered
+    level: Array  # the rate of descent that is no violation: b for rising, and −b for falling
+    worst: Array  # the greatest rate that each heap has been offered
+    steepest: Array  # the variable that had it
     taken: Array  # which variables are in the working set
 
     @staticmethod
     def empty(variables: int, groups: int, size: int) -> "Heaps":
-        shape = (2 * groups, size // (2 * groups))
-        taken = np.zeros(variables, bool)
-        return Heaps(np.empty(shape), np.empty(shape, np.intp), np.empty(2 * groups), taken)
+        keys, (level, worst) = (
+            np.empty((2 * groups, size // (2 * groups))),
+            np.zeros((2, 2 * groups)),
+        )
+        items, steepest = np.empty(keys.shape, np.intp), np.empty(2 * groups, np.intp)
+        return Heaps(keys, items, level, worst, steepest, np.zeros(variables, bool))
 
 
-def working_set(state: State, kept: Array, size: int) -> tuple[Array, float]:
-    """`kept`, filled up to `size` with the worst violators from both ends; and the violation.
+class WorkingSets:
+    """Each holds some free variables of the last, and is filled up with violators from both ends.
 
-    The most violating pair of each group is always in it, which is what makes SMO converge.
+    The worst violators are mostly neighbours, and moving a few of them satisfies the rest. So each
+    violation is multiplied by a random factor, which on noisy data saves up to 3 rounds in 4.
+    The most violating pair of each group is always in the set, which is what makes SMO converge.
     """
-    qp, chosen = state.qp, np.empty(size, np.intp)
-    chosen[: len(kept)], heaps = kept, Heaps.empty(len(qp.rows), len(qp.members), size)
-    variables = state.active, qp.rows, state.outputs, state.scores, qp.group
-    count, violation = select(*variables, heaps, chosen, len(kept))
-    return chosen[:count], violation
+
+    def __init__(self, state: State) -> None:
+        variables, self.state, self.kept = len(state.beta), state, np.empty(0, np.intp)
+        self.largest = min(LARGEST, max(variables // 4, SMALLEST))
+        self.size = FIRST if self.largest >= FIRST else SMALLEST
+        self.heaps = Heaps.empty(variables, len(state.qp.members), LARGEST)
+        self.random = np.random.default_rng(0)
+        self.factors = (1 - self.random.random(variables + OFFSETS)) ** -0.5
+
+    def choose(self) -> tuple[Array, float]:
+        """The next working set, and the violation over the active variables."""
+        state, qp, chosen = self.state, self.state.qp, np.empty(self.size, np.intp)
+        chosen[: len(self.kept)] = self.kept
+        variables = state.active, qp.rows, state.outputs, state.scores, qp.group
+        factors = self.factors[self.random.integers(OFFSETS) :]
+        count, violation = select(*variables, factors, self.heaps, chosen, len(self.kept))
+        return chosen[:count], violation
+
+    def adapt(self, chosen: Array, moved: int) -> None:
+        """Double the size if most of a solved set is free, and halve it if little of it moved."""
+        qp, beta, g = self.state.qp, self.state.beta[chosen], self.state.gradient(chosen)
+        rises, falls, group = beta < qp.high[chosen], beta > qp.low[chosen], qp.group[chosen]
+        for k in range(len(qp.members)):
+            rising, falling = g[rises & (group == k)], g[falls & (group == k)]
+            if len(rising) and len(falling):
+                bias = -(rising.min() + falling.max()) / 2
+                self.heaps.level[2 * k : 2 * k + 2] = bias, -bias
+        free = chosen[rises & falls]
+        if moved < 0.15 * self.size:
+            self.size = max(self.size // 2, SMALLEST)
+        elif len(free) > 0.55 * self.size and moved > 0.3 * self.size:
+            self.size *= 2 if 2 * self.size <= self.largest else 1
+        self.kept = free[-int(0.55 * self.size) :]  # the newest, so that all get their turn
 
 
 @inline
@@ -59,13 +97,14 @@ def select(
     outputs: Array,
     scores: Array,
     group: Array,
+    factors: Array | None,
     heaps: Heaps,
     chosen: Array,
     count: int,
 ) -> tuple[int, float]:
     """Fill `chosen` after its first `count`. Return how many it then has, and the violation."""
-    keys, items, worst, taken = heaps
-    size = (len(chosen) - count) // len(keys)
+    keys, items, level, worst, steepest, taken = heaps
+    size = (len(chosen) - count) // len(keys) - (factors is not None)
     for k in range(count):
         taken[chosen[k]] = True
     for heap in range(len(keys)):
@@ -73,22 +112,31 @@ def select(
         for k in range(size):
             keys[heap, k] = -np.inf
 
-    for v in active:
-        output, first = outputs[rows[v]], 2 * group[v]
-        rise, fall = scores[v, 0] - output, scores[v, 1] + output
-        if (rise <= keys[first, 0]) & (fall <= keys[first + 1, 0]):  # nearly always
+    for k in range(len(active)):
+        v: Any = np.uintp(active[k])
+        output, up = outputs[np.uintp(rows[v])], np.uintp(2 * group[v])
+        down = up + np.uintp(1)
+        rise_key = rise = scores[v, 0] - output
+        fall_key = fall = scores[v, 1] + output
+        wanted = False
+        if factors is not None:
+            rise_key, fall_key = (rise - level[up]) * factors[k], (fall - level[down]) * factors[k]
+            wanted = (rise > worst[up]) | (fall > worst[down])
+        if not (wanted | (rise_key > keys[up, 0]) | (fall_key > keys[down, 0])):  # nearly always
             continue
-        for heap, key in ((first, rise), (first + 1, fall)):
-            worst[heap] = max(worst[heap], key)
+        for heap, rate, key in ((np.intp(up), rise, rise_key), (np.intp(down), fall, fall_key)):
+            if rate > worst[heap]:
+                worst[heap], steepest[heap] = rate, v
             if key > keys[heap, 0] and not taken[v]:
-                _replace_least(keys, items, heap, size, key, v)
+                _replace_least(keys, items, heap, size, key, active[k])
 
     violation = 0.0
     for heap in range(len(keys)):
         violation = max(violation, worst[heap] + worst[heap ^ 1])
-        for k in range(size):
-            if keys[heap, k] > -np.inf and not taken[items[heap, k]]:
-                taken[items[heap, k]], chosen[count] = True, items[heap, k]
+        for k in range(size + 1):
+            key, v = (keys[heap, k], items[heap, k]) if k < size else (worst[heap], steepest[heap])
+            if key > -np.inf and not taken[np.uintp(v)]:
+                taken[np.uintp(v)], chosen[count] = True, v
                 count += 1
     for k in range(count):
         taken[chosen[k]] = False

@@ -94,7 +94,7 @@ def test_a_peer_that_runs_out_of_time_says_so():
     assert not certify(problem, solution).meets(1)
 
 
-@pytest.mark.parametrize("looks", [1, 3, 12, 25, 60])
+@pytest.mark.parametrize("looks", [1, 3, 12, 25, 36])
 @pytest.mark.parametrize("name", ["narrow", "regression", "nu", "novelty"])
 def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(name, looks, monkeypatch):
     monkeypatch.setattr(state, "WORK_BETWEEN_CLOCK_CHECKS", 1)
