@@ -68,7 +68,13 @@ def _across(emit: Callable[..., Any], kind: _Lanes) -> Any:
 
 def _arithmetic(instruction: str) -> Callable[..., Any]:
     """Only `contract` is allowed of fast-math: a product and a sum may fuse, nothing reorders."""
-    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        if isinstance(a.type.element, ir.IntType):
+            return getattr(builder, instruction.removeprefix("f"))(a, b)
+        return getattr(builder, instruction)(a, b, flags=["contract"])
+
+    return emit
 
 
 def _choose(builder: Any, a: Any, b: Any, less: Any, otherwise: Any) -> Any:
@@ -110,18 +116,53 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: _
     return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(kind).as_pointer())
 
 
+def _load(kind: _Lanes) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, kind), align=1)
+
+    return generate
+
+
 def loader(size: int) -> Any:
     @intrinsic
     def load(_: Any, array: Any, offset: Any) -> Any:
         """`size` bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
         kind = _Lanes(array.dtype, 8 * size // array.dtype.bitwidth)
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_address(context, builder, signature, arguments, kind), align=1)
-
-        return (kind(array, offset), generate) if array.layout == "C" else None
+        return (kind(array, offset), _load(kind)) if array.layout == "C" else None
 
     return load
+
+
+@intrinsic
+def load_like(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    kind = _Lanes(array.dtype, like.count)
+    return (kind(array, offset, like), _load(kind)) if array.layout == "C" else None
+
+
+@intrinsic
+def as_floats(_: Any, value: Any, like: Any) -> Any:
+    kind = _Lanes(like, value.count)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        if value == kind:
+            return arguments[0]
+        convert = builder.sitofp if value.dtype.signed else builder.uitofp
+        return convert(arguments[0], context.get_value_type(kind))
+
+    return kind(value, like), generate
+
+
+@intrinsic
+def pair_sums(_: Any, a: Any, b: Any) -> Any:
+    """Written so that LLVM knows it for one instruction, x86's `pmaddwd`."""
+
+    def emit(builder: Any, *vectors: Any) -> Any:
+        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * a.count) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in vectors))
+        even, odd = (_shuffle(builder, products, [*range(k, 2 * a.count, 2)]) for k in (0, 1))
+        return builder.add(even, odd)
+
+    return _lanewise(emit, a, b)
 
 
 @intrinsic
@@ -176,16 +217,17 @@ def _exp2_series(bits: int) -> list[float]:
 
 @intrinsic
 def exp2(_: Any, x: Any) -> Any:
-    """2^min(x, 0) = 2^whole · 2^r: the first factor is written straight into the exponent bits."""
+    """2^x = 2^whole · 2^r: the first factor is written straight into the exponent bits."""
     bits = x.dtype.bitwidth
     # float32 stops at 2^-60, so that no product with it is a slow subnormal; float64 reaches 0.
-    mantissa, bias, floor = (23, 127, -60.0) if bits == 32 else (52, 1023, -1023.0)
+    mantissa, bias, floor = (23, 0, -60.0) if bits == 32 else (52, 1023, -1023.0)
 
     def emit(builder: Any, value: Any) -> Any:
         def constant(number: float, kind: Any = value.type) -> Any:
             return ir.Constant(kind, [number] * x.count)
 
-        value = _smaller(builder, _larger(builder, value, constant(floor)), constant(0.0))
+        value = _larger(builder, value, constant(floor))
+        value = value if bits == 32 else _smaller(builder, value, constant(0.0))
         rounder = constant(1.5 * 2**mantissa + bias)  # adding it leaves no room for a fraction
         rounded = builder.fadd(value, rounder)
         r = builder.fsub(value, builder.fsub(rounded, rounder))
@@ -195,6 +237,9 @@ def exp2(_: Any, x: Any) -> Any:
             power = _arithmetic("fadd")(builder, power, coefficient)
         integers = ir.VectorType(ir.IntType(bits), x.count)
         exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa, integers))
+        if bits == 32:  # the result is normal, so its exponent can be added to
+            sum_ = builder.add(builder.bitcast(power, integers), exponent)
+            return builder.bitcast(sum_, value.type)
         return builder.fmul(power, builder.bitcast(exponent, value.type))
 
     return _lanewise(emit, x)

@@ -1,4 +1,4 @@
-"""A SIMD value for Numba: several floats that arithmetic treats as one.
+"""A SIMD value for Numba: several numbers that arithmetic treats as one.
 
 Numba vectorises neither `exp` nor an argmax, and will not keep an array in registers. With `Lanes`
 the hot loops say what they mean, once for float32 and float64. LLVM splits a value over whatever
@@ -8,11 +8,13 @@ Each operation is defined here in NumPy, which is what runs under NUMBA_DISABLE_
 code gets the intrinsic of the same name.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from ..arrays import Array
 from . import intrinsics
@@ -24,9 +26,15 @@ Lanes = Any  # how jitted functions annotate such a value
 Operation = Callable[..., Any]
 
 
+@functools.cache
+def has_avx2() -> bool:
+    """Does compiled code get 256-bit integer vectors?"""
+    return numba.config.CPU_NAME != "generic" and bool(get_host_cpu_features().get("avx2"))
+
+
 def aligned_zeros(count: int, dtype: Any) -> Array:
     """An array that starts on a cache line, so that loading `Lanes` never straddles two."""
-    raw = np.zeros(count + NARROW // 4, dtype)
+    raw = np.zeros(count + NARROW, dtype)
     first = -raw.ctypes.data % NARROW // raw.itemsize
     return raw[first : first + count]
 
@@ -46,6 +54,24 @@ def load_wide(array: Array, offset: int) -> Lanes:
     return array.flat[offset : offset + WIDE // array.itemsize]
 
 
+@_compiled_as(intrinsics.load_like)
+def load_like(array: Array, offset: int, like: Lanes) -> Lanes:
+    """As many elements as `like` has, whatever their type."""
+    return array.flat[offset : offset + len(like)]
+
+
+@_compiled_as(intrinsics.as_floats)
+def as_floats(value: Lanes, like: Any) -> Lanes:
+    """Integers in the type of the scalar `like`. Floats of that type stay as they are."""
+    return value.astype(like.dtype)
+
+
+@_compiled_as(intrinsics.pair_sums)
+def pair_sums(a: Lanes, b: Any) -> Lanes:
+    """Read each int32 of `a`, and the scalar `b`, as two int16s; return their dot products."""
+    return a.view(np.int16).reshape(-1, 2) @ np.array([b]).view(np.int16).astype(np.int32)
+
+
 @_compiled_as(intrinsics.store)
 def store(array: Array, offset: int, value: Lanes) -> None:
     array.flat[offset : offset + len(value)] = value
@@ -53,8 +79,8 @@ def store(array: Array, offset: int, value: Lanes) -> None:
 
 @_compiled_as(intrinsics.exp2)
 def exp2(x: Lanes) -> Lanes:
-    """2^min(x, 0). In float32 it stops at 2⁻⁶⁰."""
-    return np.exp2(np.clip(x, -60 if x.itemsize == 4 else -np.inf, 0))
+    """2^x, for an x that only rounding takes above 0. float64 stops at 1, and float32 at 2⁻⁶⁰."""
+    return np.exp2(np.maximum(x, -60) if x.itemsize == 4 else np.minimum(x, 0))
 
 
 @_compiled_as(intrinsics.where_less)

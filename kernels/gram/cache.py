@@ -85,18 +85,22 @@ class CachedGram(Gram):
 
 @jit
 def _add_lines(lines: Array, chosen: Array, weights: Array, rows: Array, out: Array) -> None:
-    consecutive = True
+    consecutive, last = True, len(chosen) - 1
     for r in range(len(rows)):
         consecutive &= rows[r] == rows[0] + r
-    for k in range(len(chosen)):
-        line, weight = lines[chosen[k]], weights[k]
+    for k in range(0, len(chosen), 4):  # four lines at a time, to wait for memory only once
+        i, j, m, n = k, min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        a, b, c, d = weights[i], weights[j] * (j > i), weights[m] * (m > j), weights[n] * (n > m)
+        first = rows[0] if consecutive else 0
+        A, B = lines[chosen[i]][first:], lines[chosen[j]][first:]
+        C, D = lines[chosen[m]][first:], lines[chosen[n]][first:]
         if consecutive:  # the same sum, in the form that vectorises
-            run = line[rows[0] :]
             for r in range(len(rows)):
-                out[r] += weight * run[r]
+                out[r] += (a * A[r] + b * B[r]) + (c * C[r] + d * D[r])
         else:
             for r in range(len(rows)):
-                out[r] += weight * line[rows[r]]
+                at = np.uintp(rows[r])
+                out[r] += (a * A[at] + b * B[at]) + (c * C[at] + d * D[at])
 
 
 @jit

@@ -1,11 +1,16 @@
 """Which engine takes the dot products."""
 
+import contextlib
+
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Items, sample, shifted, used_columns
+from ..arrays import Items, dense, sample, shifted, used_columns
+from ..compute.lanes import has_avx2
 from .dot import DotGram, Profile
 from .gemm import GemmGram
+from .integer_gemm import IntegerGemmGram, NotIntegers
+from .integers import FEWEST_VALUES, likely_step
 from .panel import PanelGram
 
 
@@ -24,4 +29,8 @@ def dot_gram(A: Items, B: Items, profile: Profile) -> DotGram:
     # A panel that outgrows the first-level cache runs at about a third of GEMM's rate.
     if terms <= 64 or 3 * terms <= B.shape[1]:
         return PanelGram(A, B, profile, terms)
+    many = A.shape[0] * B.shape[0] * B.shape[1] >= 64 * FEWEST_VALUES
+    if many and has_avx2() and (step := likely_step(dense(rows) - profile.centre)):
+        with contextlib.suppress(NotIntegers):
+            return IntegerGemmGram(A, B, profile, step)  # twice float32's rate, and exact
     return GemmGram(A, B, profile, B.shape[1])

@@ -53,16 +53,16 @@ class DotGram(Gram):
         if not math.isfinite(self.max_half_norm + self.left[-1].max(initial=0.0)):
             raise ValueError("X is too large for float64 to hold its squares; scale it")
         self.cost = terms + 16  # the exponential
-        self.rounding = self._rounding(np.float64)
+        self.rounding = self._rounding(np.float64, terms)
 
-    def _rounding(self, dtype: Any) -> float:
+    def _rounding(self, dtype: Any, terms: float) -> float:
         """An estimate: n roundings that behave as random add up to √n (Higham and Mary, 2019).
 
         It is no bound. Rows of equal values round the same way, and can pass it several times over.
         """
         degree = self.profile.degree
         growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
-        return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(self.terms)))
+        return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(terms)))
 
     def diagonal(self) -> Array:
         if self.profile.degree == GAUSSIAN:
@@ -73,7 +73,7 @@ class DotGram(Gram):
         if not (1e-8 < self.diagonal().max() < 1e8 and self.max_half_norm < 1e8):
             return self  # squares of such values would leave float32's range
         single = copy.copy(self)
-        single.dtype, single.rounding = np.float32, self._rounding(np.float32)
+        single.dtype, single.rounding = np.float32, self._rounding(np.float32, self.terms)
         single.left = self._to_float32(self.left)
         single.right = single.left if self.right is self.left else self._to_float32(self.right)
         return single

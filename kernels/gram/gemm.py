@@ -18,18 +18,22 @@ class GemmGram(DotGram):
     """A side is (rows, ½‖a‖²). In float64 the rows are the user's, centred as they are used."""
 
     def tile(self, rows: Array, columns: Array) -> Array:
-        (A, own), (B, others) = self.left, self.right
+        own, others = self.left[-1], self.right[-1]
         padded = np.zeros(-(-len(columns) // self._lanes) * self._lanes, self.dtype)
         padded[: len(columns)] = others[columns]
         out = np.empty((len(rows), len(padded)), self.dtype)
         out[:, len(columns) :] = 0
+        self._dots(rows, columns, out)
+        _apply(out, own[rows], padded, self.profile.degree, self.profile.constant)
+        return out[:, : len(columns)]
+
+    def _dots(self, rows: Array, columns: Array, out: Array) -> None:
+        A, B = self.left[0], self.right[0]
         first = self._take(A, rows)
         same = A is B and np.array_equal(rows, columns)  # then NumPy computes one triangle
         second = first if same else self._take(B, columns)
         with serial_blas:  # threads would change the order of its sums
             np.matmul(first, second.T, out=out[:, : len(columns)])
-        _apply(out, own[rows], padded, self.profile.degree, self.profile.constant)
-        return out[:, : len(columns)]
 
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from ..arrays import Array, Items, read_only, shifted, squared_norms
 from ..compute.jit import inline, jit
-from ..compute.lanes import WIDE, aligned_zeros, full_like, load_wide, prefetch, store, total
+from ..compute.lanes import WIDE, aligned_zeros, as_floats, full_like, load_like, load_wide, prefetch, store, total
 from ..compute.threads import thread_count
-from .dot import DotGram, kernel_values
+from .dot import DotGram, Profile, kernel_values
+from .integers import FEWEST_VALUES, sparse_integers
 from .operator import spans
 
 NO_VALUES = np.empty(0)
@@ -23,6 +24,7 @@ class Panel(NamedTuple):
     right: Any
     degree: int
     constant: float
+    unit: float  # what a dot product of the sides' values is multiplied by
     lines: Array
     line_of: Array
     others: Array
@@ -34,15 +36,26 @@ class PanelGram(DotGram):
 
     A few dozen columns of K are laid side by side in a panel, one line a feature. Each non-zero of
     a row then multiplies one line, so a kernel value costs the row's non-zeros, not its width, and
-    never leaves the registers.
+    never leaves the registers. Small integers take 16 bits each, and indicators 8.
     """
+
+    def __init__(self, A: Items, B: Items, profile: Profile, terms: float) -> None:
+        super().__init__(A, B, profile, terms)
+        self.integers: tuple[Array, Array] | None = None  # each side's values, in steps
+        self.unit = 1.0
+        if terms > 4 and A.shape[0] * B.shape[0] >= FEWEST_VALUES:
+            sides = [self.right] if A is B else [self.left, self.right]
+            if found := sparse_integers(sides):
+                step, values = found
+                self.integers, self.unit = (values[0], values[-1]), step**2
+                self.cost -= terms * (1 - values[0].itemsize / 4)
 
     def tile(self, rows: Array, columns: Array) -> Array:
         out = np.empty((len(rows), -(-len(columns) // self._lanes) * self._lanes), self.dtype)
         sweep(self.panel(columns), rows, columns, NO_VALUES, NO_VALUES, out, -1)
         return out[:, : len(columns)]
 
-    def panel(self, columns: Array | slice = slice(None)) -> Panel:
+    def panel(self, columns: Array) -> Panel:
         """With room for any of these columns."""
         centre, _, degree, constant = self.profile
         lines, lanes, starts = len(centre), self._lanes, self.right[0]
@@ -50,9 +63,13 @@ class PanelGram(DotGram):
             lines = min(
                 lines, lanes * int((starts[1:][columns] - starts[:-1][columns]).max(initial=0))
             )
-        room = aligned_zeros((lines + 3) * lanes, self.dtype)
-        work = room[2 * lanes :], np.zeros(len(centre), np.uint32), room[:lanes], room[lanes:]
-        return Panel(self.left, self.right, degree, constant, *work)
+        sides = [self.left, self.right]
+        if self.integers:
+            sides = [(*side[:2], values, side[3]) for side, values in zip(sides, self.integers)]
+        room = aligned_zeros((lines + 1) * lanes, sides[0][2].dtype)
+        others, factors = np.empty((2, lanes), self.dtype)
+        work = room, np.zeros(len(centre), np.uint32), others, factors
+        return Panel(sides[0], sides[1], degree, constant, self.unit, *work)
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
         if len(columns) % self._lanes:
@@ -141,9 +158,9 @@ def sweep(
     With a `corner` other than −1, the columns are the rows from that one on, and `tile` is all of
     K[rows, rows]. Otherwise its width is at least the columns' number, padded to whole vectors.
     """
-    left, right, degree, constant, panel, line_of, others, factors = work
+    left, right, degree, constant, unit, panel, line_of, others, factors = work
     starts, indices, values, half_norms = left
-    lanes, stride = WIDE // values.itemsize, tile.shape[1]
+    lanes, stride = WIDE // others.itemsize, tile.shape[1]
     for first in range(0, len(columns), lanes):
         group = columns[first : first + lanes]
         end = _fill_panel(right, group, line_of, panel, lanes)
@@ -152,16 +169,18 @@ def sweep(
             factors[lane] = weights[first + lane] if first + lane < len(weights) else 0
         for r in range(0 if corner < 0 else corner + first, len(rows)):
             i = np.uintp(rows[np.uintp(r)])
-            dots = full_like(load_wide(panel, 0), 0.0)
+            own, across = half_norms[i], load_wide(others, 0)
+            dots = full_like(load_like(panel, 0, across), 0)
             for k in range(starts[i], starts[i + np.uintp(1)]):
-                dots = dots + values[k] * load_wide(panel, line_of[indices[k]])
-            K = kernel_values(dots, half_norms[i], load_wide(others, 0), degree, constant)
+                line = load_like(panel, line_of[indices[k]], across)
+                dots = dots + (line if values.itemsize == 1 else values[k] * line)
+            K = kernel_values(as_floats(dots, own) * unit, own, across, degree, constant)
             if len(weights):
                 sums[np.uintp(r)] += total(K * load_wide(factors, 0))
             elif corner < 0:
                 store(tile, r * stride + first, K)
-                for line in range(0, lanes, 64 // values.itemsize):  # too far apart to be foreseen
-                    prefetch(tile, (r + 8) * stride + first + line)
+                for lane in range(0, lanes, 64 // others.itemsize):  # too far apart to be foreseen
+                    prefetch(tile, (r + 8) * stride + first + lane)
             else:
                 store(factors, 0, K)
                 _mirror(factors, len(group), tile, r, corner + first)

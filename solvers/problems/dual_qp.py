@@ -1,8 +1,9 @@
 """The one quadratic programme that every SVM is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,12 @@ class DualQP:
     def scale(self) -> float:
         """The largest k(x, x), which bounds every value of a Mercer kernel."""
         return float(np.abs(self.diagonal).max())
+
+    def with_variables(self, **arrays: Any) -> "DualQP":
+        """Another QP on the same rows, which shares this one's operator."""
+        other = replace(self, **arrays)
+        other.__dict__.update(gram=self.gram, diagonal=self.diagonal)
+        return other
 
     def matrix(self) -> Array:
         """The whole of K over the variables, for dense solvers."""

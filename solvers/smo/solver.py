@@ -2,10 +2,12 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, positive, whole
 from marginlab.kernels.compute.threads import serial_blas
 
@@ -14,6 +16,7 @@ from ..interface import DualSolver, Outcome
 from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP
 from .block import solve_block, whole_block
+from .guess import FEWEST_ROWS, guess_from, mostly_bound, on_sample
 from .progress import Callback, Progress
 from .small import Grid, solve_small
 from .state import State
@@ -50,14 +53,13 @@ class SMO(DualSolver):
         return self._two_levels(qp, end, tol, clock) if end.status == "stalled" else end
 
     def _two_levels(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
-        state = State(qp, start.beta, clock, self.cache_mb)
-        loop = _OuterLoop(self, state, start.iterations)
+        loop = _OuterLoop(self, State(qp, start.beta, clock, self.cache_mb), start.iterations)
         with serial_blas:
             try:
-                status, gradient = loop.run(tol), state.gradient()
+                status, gradient = loop.run(tol), loop.state.gradient()
             except OutOfTime:
-                status, gradient = "time_limit", state.gradient_at_time_out()
-        return Outcome(state.beta, gradient, status, loop.iterations, start.extras)
+                status, gradient = "time_limit", loop.state.gradient_at_time_out()
+        return Outcome(loop.state.beta, gradient, status, loop.iterations, start.extras)
 
     def _solve_together(self, grid: Grid, tol: float, clock: Clock) -> None:
         if not self.callback:
@@ -73,9 +75,8 @@ class _OuterLoop:
         self.limit = usual if options.max_iter is None else options.max_iter
 
     def run(self, tol: float) -> str:
+        self._begin(self.qp.gram.single() if self._float32_is_safe() else self.qp.gram, tol)
         state, qp, failures = self.state, self.qp, 0
-        state.compute_with(qp.gram.single() if self._float32_is_safe() else qp.gram)
-        state.unshrink()
         while failures < RECHECKS:
             done, goal = self._descend(0.9 * tol), self._attainable(0.9 * tol)
             if qp.unbounded(state.beta):
@@ -93,7 +94,43 @@ class _OuterLoop:
                 state.compute_with(qp.gram)
         return "stalled"
 
-    def _descend(self, tol: float) -> bool:
+    def _begin(self, gram: Gram, tol: float) -> None:
+        """Bring all outputs up to date: for a guess, if most support vectors prove to be bound."""
+        state, qp, options = self.state, self.qp, self.options
+        state.compute_with(gram)
+        cold = len(state.all_rows) >= FEWEST_ROWS and np.array_equal(state.beta, qp.start)
+        plain = options.shrinking and options.max_iter is None
+        if cold and plain and not (gram.costly or state.exact):
+            if not state.beta.any():
+                self._descend(tol, until=lambda: state.shrunk or mostly_bound(qp, state.beta))
+            if len(state.active) == len(state.beta) and mostly_bound(qp, state.beta):
+                self._restart_from_guess(gram, tol)
+            elif not qp.start.any():
+                return
+        self.state.unshrink()
+
+    def _restart_from_guess(self, gram: Gram, tol: float) -> None:
+        """A guess is far from optimal until its band is solved, so a time-out does not keep it."""
+        qp, clock, quiet = self.qp, self.state.clock, replace(self.options, callback=None)
+        part, rough = on_sample(qp), max(tol, 0.05 * qp.p.std())
+        if len(part.members) != len(qp.members) or not (part.high - part.low).any():
+            return
+        sample = _OuterLoop(quiet, State(part, part.start, clock, 0), self.iterations)
+        sample._begin(gram, rough)
+        sample._descend(rough)
+        if 2 * part.free(sample.state.beta).sum() > np.count_nonzero(sample.state.beta):
+            return  # so flexible a model would guess badly from so few rows
+        outputs = np.zeros(len(self.state.outputs))
+        outputs[self.state.all_rows] = sample.state.compute(gram, self.state.all_rows)
+        guess = guess_from(qp, outputs[qp.rows] + qp.p)
+        band = _OuterLoop(quiet, State(qp, guess.beta, clock, 0), sample.iterations)
+        band.state.compute_with(gram)
+        band.state.start_on(guess.band)
+        band._descend(max(tol, guess.width / 2))
+        self.state, self.sets, self.iterations = band.state, band.sets, band.iterations
+        self.state.cache_mb = self.options.cache_mb
+
+    def _descend(self, tol: float, until: Callable[[], object] = bool) -> bool:
         """Run working sets over the active variables. False if they get stuck short of `tol`."""
         state, qp, options, sets = self.state, self.qp, self.options, self.sets
         least = shrunk_at = last_whole = math.inf
@@ -132,6 +169,8 @@ class _OuterLoop:
             if not moved or stagnant or not (reached or state.exact) or qp.unbounded(state.beta):
                 return False
             sets.adapt(chosen, moved)
+            if until():
+                break
         return True
 
     def _float32_is_safe(self) -> bool:

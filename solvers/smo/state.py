@@ -83,6 +83,13 @@ class State:
         self.active_rows = np.flatnonzero(stays)
         return True
 
+    def start_on(self, variables: Array) -> None:
+        """In place of the first `unshrink`: make only these variables active."""
+        self.active, self.active_rows = variables, self._rows_of(variables)
+        rest = np.setdiff1d(self.all_rows, self.active_rows, assume_unique=True)
+        self.shrunk = [Shrunk(rest, self.all_variables, np.zeros(len(self.beta)))]
+        self.outputs[self.active_rows] = self.compute(self.gram, self.active_rows)
+
     def unshrink(self) -> None:
         """Bring every shrunk row up to date, and make all variables active."""
         for rows, variables, then in self.shrunk:
@@ -138,7 +145,8 @@ class State:
             for bound in (qp.low, qp.high):
                 needed[sample(np.flatnonzero(stale & member & (self.beta == bound)))] = True
         self.clock = Clock(None)
-        self._refresh(self._rows_of(np.flatnonzero(needed)))
+        rows = self._rows_of(np.flatnonzero(needed))
+        self.outputs[rows] = self.compute(qp.gram, rows)
         inactive = np.where(self.beta == qp.low, np.inf, -np.inf)
         return np.where(stale & ~needed, inactive, self.gradient())
 
@@ -146,15 +154,16 @@ class State:
         """Compute inexact outputs again in float64. Return the worst error, over its estimate."""
         rows = rows[self.error_estimate[rows] > 0]
         before = self.outputs[rows]
-        self._refresh(rows)
+        self.outputs[rows] = self.compute(self.qp.gram, rows)
         excess = np.abs(self.outputs[rows] - before) / self.error_estimate[rows]
         self.error_estimate[rows] = 0.0
         return float(excess.max(initial=0.0))
 
-    def _refresh(self, rows: Array) -> None:
+    def compute(self, gram: Gram, rows: Array) -> Array:
+        """The outputs of any rows, from scratch."""
         coef = self.qp.collect(self.beta)
         support = np.flatnonzero(coef)
-        self.outputs[rows] = self._product(self.qp.gram, rows, support, coef[support])
+        return self._product(gram, rows, support, coef[support])
 
     def _assign(self, variables: Array, values: Array) -> None:
         qp = self.qp

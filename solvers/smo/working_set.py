@@ -46,6 +46,7 @@ class WorkingSets:
         self.largest = min(LARGEST, max(variables // 4, SMALLEST))
         self.size = FIRST if self.largest >= FIRST else SMALLEST
         self.heaps = Heaps.empty(variables, len(state.qp.members), LARGEST)
+        self.age = np.zeros(variables, np.int32)  # rounds in the working set
         self.random = np.random.default_rng(0)
         self.factors = (1 - self.random.random(variables + OFFSETS)) ** -0.5
 
@@ -56,7 +57,7 @@ class WorkingSets:
         variables = state.active, qp.rows, state.outputs, state.scores, qp.group
         factors = self.factors[self.random.integers(OFFSETS) :]
         count, violation = select(*variables, factors, self.heaps, chosen, len(self.kept))
-        return chosen[:count], violation
+        return np.sort(chosen[:count]), violation  # so that memory is read in order
 
     def adapt(self, chosen: Array, moved: int) -> None:
         """Double the size if most of a solved set is free, and halve it if little of it moved."""
@@ -72,7 +73,9 @@ class WorkingSets:
             self.size = max(self.size // 2, SMALLEST)
         elif len(free) > 0.55 * self.size and moved > 0.3 * self.size:
             self.size *= 2 if 2 * self.size <= self.largest else 1
-        self.kept = free[-int(0.55 * self.size) :]  # the newest, so that all get their turn
+        self.age[chosen] += 1  # the newest stay, so that all get their turn
+        self.kept = free[self.age[free].argsort(kind="stable")[: int(0.55 * self.size)]]
+        self.age[np.setdiff1d(chosen, self.kept, assume_unique=True)] = 0
 
 
 @inline
