@@ -6,7 +6,7 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test check bench perf perf-history results targets lessons docs
+.PHONY: demo test check bench perf perf-history results targets yardstick lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
@@ -39,6 +39,11 @@ targets: .venv/full  ## measure results/targets.md
 	mkdir -p build
 	$(BIN)/python -m benchmarks.tools.targets > build/targets.md
 	mv build/targets.md results/targets.md
+
+yardstick: .venv/full  ## measure results/yardstick.md
+	mkdir -p build
+	$(BIN)/python -m benchmarks.tools.yardstick > build/yardstick.md
+	mv build/yardstick.md results/yardstick.md
 
 lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \

@@ -50,6 +50,12 @@ def indicators(rows: int) -> tuple[Any, Any]:
     return sparse.csr_array(X > 1.5, dtype=float), y
 
 
+def counts(rows: int, features: int, most: int) -> tuple[Any, Any]:
+    """Whole numbers up to `most`, as pixels are."""
+    X, y = blobs(rows, features)
+    return np.clip(np.round(X * most / 6 + most / 2), 0, most) / most, y
+
+
 def gaussian(gamma: float) -> Any:
     return public("kernels.Gaussian")(gamma=gamma)
 
@@ -63,6 +69,10 @@ WORKLOADS: dict[str, Callable[[], Any]] = {
     "narrow": lambda: _problem("Classification", blobs(8000), 0.05),
     "wide": lambda: _problem("Classification", blobs(2500, 300), 0.003),
     "sparse": lambda: _problem("Classification", indicators(6000), 0.05),
+    "pixels": lambda: _problem("Classification", counts(2500, 300, 255), 0.1),
+    "counts": lambda: _problem("Classification", counts(4000, 30, 9), 1.0),
+    "noisy": lambda: _problem("Classification", blobs(10000, 2, apart=1), 0.5),
+    "by-rows": lambda: _problem("Classification", blobs(1500), 0.05),
     "linear": lambda: _problem("Classification", blobs(8000), None, C=0.1),
     "large-C": lambda: _problem("Classification", blobs(2000, 2), 1.0, C=1000),
     "nu": lambda: _problem("NuClassification", blobs(6000), 0.05, nu=0.15),

@@ -1,6 +1,7 @@
 """The time that a solver has left."""
 
 import math
+from collections.abc import Callable
 
 from marginlab.kernels.compute.jit import compiling
 
@@ -14,6 +15,12 @@ class Clock:
 
     def __init__(self, seconds: float | None) -> None:
         self.deadline = math.inf if seconds is None else compiling.other_seconds() + seconds
+        self.on_check: Callable[[], None] | None = None  # called by `check`, to report progress
+
+    @property
+    def watched(self) -> bool:
+        """Is there a reason to call `check` in the middle of long work?"""
+        return self.deadline < math.inf or self.on_check is not None
 
     @property
     def expired(self) -> bool:
@@ -26,5 +33,7 @@ class Clock:
         return max(self.deadline - compiling.other_seconds(), 1e-9)
 
     def check(self) -> None:
+        if self.on_check:
+            self.on_check()
         if self.expired:
             raise OutOfTime

@@ -1,10 +1,12 @@
 """The speed figures beyond the `speed` study, as a Markdown table. Each ratio is from one run."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from datetime import date
 from functools import partial
 from typing import Any
@@ -15,15 +17,18 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale, scale
 
-from marginlab.experiments import load_dataset, run
+from marginlab.experiments import load_dataset
 from marginlab.experiments.running.host import PeakMemory, machine
 from marginlab.kernels import use_threads
 from marginlab.kernels.arrays import dense
 from marginlab.solvers import SVC, SVCCV, KernelRidge
 from marginlab.solvers.peers.libsvm import as_csr32
+from marginlab.solvers.problems.task import Task
 
 from .linear_targets import linear, linear_growth
-from .timing import Rows, against, certified, in_turns
+from .timing import Rows, against, certified, in_turns, seconds
+from .workloads import PROFILED
+from .yardstick import fit
 
 
 def clusters(classes: int, rows: int, features: int = 10) -> tuple[Any, Any]:
@@ -108,13 +113,14 @@ def ridge() -> Rows:
 
 
 def threads() -> Rows:
-    data = load_dataset("a9a")
-
-    def fit(count: int) -> None:
+    def on(count: int, task: Task) -> None:
         with use_threads(count):
-            SVC(gamma=0.05).fit(data.X, data.y)
+            fit(task, "smo")
 
-    yield "a9a on two threads", against(*in_turns(partial(fit, 2), partial(fit, 1), 8), "one")
+    for name in ("a9a", "cal_housing"):
+        task = PROFILED[name]()
+        times = in_turns(partial(on, 2, task), partial(on, 1, task))
+        yield f"{name} on two threads", against(*times, "one")
 
 
 def predict() -> Rows:
@@ -134,18 +140,21 @@ def predict() -> Rows:
 
 
 def large() -> Rows:
-    study = {
-        "datasets": {"name": "twonorm", "rows": 300_000},
-        "solvers": "smo",
-        "folds": 1,
-        "repeats": 2,
-    }
-    study |= {"kernels": {"name": "gaussian", "gamma": 0.05}, "sizes": [30_000, 300_000]}
-    with tempfile.TemporaryDirectory() as out:
-        rows = run(study | {"memory_limit": 1000}, out)
-    first, last = rows.groupby("size").fit_seconds.min(skipna=False)
-    growth = f"time grows as M^**{np.log10(last / first):.2f}** from 30,000 rows"
-    yield "twonorm, 300,000 rows", f"{last:.3g} s, in a process held under 1 GB; {growth}"
+    """In a process of its own, whose peak memory is then the fit's, data included."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        yield "twonorm, a million rows", process.submit(_million_rows).result()
+
+
+def _million_rows() -> str:
+    (X, y), model = dense_rows("twonorm", 10**6), SVC(gamma=0.05)
+    model.fit(X[:30_000], y[:30_000]).predict(X[:30_000])
+    fitting = seconds(partial(model.fit, X, y))
+    peak = PeakMemory._peak() / 2**20
+    predicting = seconds(partial(model.predict, X))
+    return (
+        f"{fitting:.3g} s against {predicting:.3g} s to predict them: "
+        f"**{fitting / predicting:.3g}×** the time, in {peak:.2f} GB; {certified(model)}"
+    )
 
 
 def start_up() -> Rows:

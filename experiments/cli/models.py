@@ -56,6 +56,9 @@ def fit(
     multiclass: Multiclass = "ovo",
     tol: Tol = 1e-3,
     time_limit: TimeLimit = None,
+    verbose: Annotated[
+        bool, Option("--verbose", help="Show progress, and an estimate of the time left.")
+    ] = False,
 ) -> None:
     """Fit a model and save it. A summary and the certificate go to standard error."""
     from . import fitting
@@ -71,6 +74,7 @@ def fit(
         epsilon=epsilon,
         tol=tol,
         time_limit=time_limit,
+        verbose=verbose,
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )

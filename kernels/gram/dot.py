@@ -74,6 +74,8 @@ class DotGram(Gram):
             return self  # squares of such values would leave float32's range
         single = copy.copy(self)
         single.dtype, single.rounding = np.float32, self._rounding(np.float32, self.terms)
+        if single.rounding > 1:
+            return self
         single.left = self._to_float32(self.left)
         single.right = single.left if self.right is self.left else self._to_float32(self.right)
         return single

@@ -1,6 +1,6 @@
 """Recognising data that is whole multiples of one step: indicators, counts and pixels.
 
-Their dot products are exact in integers, of which a vector register holds two or four times as many.
+Their dot products are exact in integers, of which a register holds two or four times as many.
 """
 
 from typing import Any
@@ -43,7 +43,9 @@ def sparse_integers(sides: list[Any]) -> tuple[float, list[Array]] | None:
     if not longest < LARGEST:
         return None
     found, origin = [np.empty(len(side[2]), np.int16) for side in sides], read_only(np.zeros(1))
-    signs = np.zeros((3, 1 + max(int(side[1][: side[0][-1]].max(initial=0)) for side in sides)), bool)
+    signs = np.zeros(
+        (3, 1 + max(int(side[1][: side[0][-1]].max(initial=0)) for side in sides)), bool
+    )
     for (starts, indices, values, _), out in zip(sides, found):
         used = slice(starts[-1])
         if not as_multiples(read_only(values[used, None]), origin, step, out[used, None]):

@@ -8,7 +8,17 @@ from scipy import sparse
 
 from ..arrays import Array, Items, read_only, shifted, squared_norms
 from ..compute.jit import inline, jit
-from ..compute.lanes import WIDE, aligned_zeros, as_floats, full_like, load_like, load_wide, prefetch, store, total
+from ..compute.lanes import (
+    WIDE,
+    aligned_zeros,
+    as_floats,
+    full_like,
+    load_like,
+    load_wide,
+    prefetch,
+    store,
+    total,
+)
 from ..compute.threads import thread_count
 from .dot import DotGram, Profile, kernel_values
 from .integers import FEWEST_VALUES, sparse_integers

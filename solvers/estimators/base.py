@@ -249,6 +249,8 @@ def _printer() -> Callback:
         if time.monotonic() >= due:
             due = time.monotonic() + 0.5
             line = f"{progress.iterations:>12,} pair updates, violation {progress.violation:.2e}"
+            if progress.seconds_left is not None:
+                line += f", roughly {progress.seconds_left:,.0f} s left"
             print(line, file=sys.stderr)
 
     return report

@@ -100,7 +100,7 @@ def _working_set(
     at: Array,
     grow: bool,
 ) -> tuple[int, float]:
-    """Fill `chosen` as the outer loop in `solver.py` would. Return its size, and the violation."""
+    """Fill `chosen` as the outer loop in `rounds.py` would. Return its size, and the violation."""
     (block, chosen, _, _), (every, scores, heaps) = space, selection
     first, end, free = batch.starts[at["qp"]], batch.starts[at["qp"] + 1], 0
     for k in range(at["size"] or end - first):  # the last block, or all at a new C

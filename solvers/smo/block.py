@@ -70,14 +70,10 @@ def whole_block(gram: Gram) -> int:
 def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[Array, int, bool]:
     """New values for the chosen variables, the pair steps taken, and whether `goal` was reached."""
     qp, size = state.qp, len(chosen)
-    rows = np.zeros(size + -size % (WIDE // np.dtype(state.gram.dtype).itemsize), np.intp)
-    rows[:size] = qp.rows[chosen]  # padded to whole vectors
-    K = checked(state.gram.block(rows, rows), (len(rows),) * 2, "block", state.gram.dtype)
+    K = _kernel_block(state.gram, qp.rows[chosen])
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
     scratch = aligned_zeros(7 * len(K), K.dtype).reshape(7, -1)
-    block = Block(
-        np.ascontiguousarray(K), state.gradient(chosen), *variables, scratch, np.arange(size)
-    )
+    block = Block(K, state.gradient(chosen), *variables, scratch, np.arange(size))
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
         taken = _pair_steps(block, size, len(qp.members), goal, min(step_limit, budget - steps))
@@ -89,6 +85,14 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
         if qp.unbounded(block.beta):
             break
     return block.beta, steps, False
+
+
+def _kernel_block(gram: Gram, rows: Array) -> Array:
+    """Padded to whole vectors."""
+    padded = np.zeros(len(rows) + -len(rows) % (WIDE // np.dtype(gram.dtype).itemsize), np.intp)
+    padded[: len(rows)] = rows
+    K = checked(gram.block(padded, padded), (len(padded),) * 2, "block", gram.dtype)
+    return np.ascontiguousarray(K)
 
 
 @inline

@@ -37,8 +37,8 @@ class State:
     rises and as it falls; or −∞, where a bound forbids that.
     """
 
-    def __init__(self, qp: DualQP, beta: Array, clock: Clock, cache_mb: float) -> None:
-        self.qp, self.clock, self.cache_mb, self.gram = qp, clock, cache_mb, qp.gram
+    def __init__(self, qp: DualQP, beta: Array, clock: Clock) -> None:
+        self.qp, self.clock, self.gram = qp, clock, qp.gram
         self.all_variables = np.arange(len(beta))
         self.all_rows = self._rows_of(self.all_variables)
         self.beta, self.scores = np.zeros(len(beta)), np.empty((len(beta), 2))
@@ -53,8 +53,18 @@ class State:
     def exact(self) -> bool:
         return self.gram.dtype is np.float64
 
-    def compute_with(self, gram: Gram) -> None:
-        self.gram = CachedGram(gram, self.cache_mb) if gram.costly else gram
+    @property
+    def is_shrunk(self) -> bool:
+        return len(self.active) < len(self.beta)
+
+    def at(self, qp: DualQP, beta: Array) -> "State":
+        """A new state on the same rows of data, with this one's clock and operator."""
+        other = State(qp, beta, self.clock)
+        other.gram = self.gram
+        return other
+
+    def compute_with(self, gram: Gram, cache_mb: float) -> None:
+        self.gram = CachedGram(gram, cache_mb) if gram.costly else gram
 
     def gradient(self, variables: Array | slice = slice(None)) -> Array:
         return self.outputs[self.qp.rows[variables]] + self.qp.p[variables]
@@ -176,7 +186,7 @@ class State:
     def _product(self, gram: Gram, rows: Array, columns: Array, weights: Array) -> Array:
         """In pieces if it is long, to look at the clock between them."""
         piece = int(WORK_BETWEEN_CLOCK_CHECKS / gram.cost / max(len(columns), 1))
-        if len(rows) <= piece or np.isinf(self.clock.deadline):
+        if len(rows) <= piece or not self.clock.watched:
             return checked(gram.product(weights, rows, columns), rows.shape, "product")
         parts = []
         for part in spans(len(rows), max(piece, 256)):

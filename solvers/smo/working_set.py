@@ -59,6 +59,12 @@ class WorkingSets:
         count, violation = select(*variables, factors, self.heaps, chosen, len(self.kept))
         return np.sort(chosen[:count]), violation  # so that memory is read in order
 
+    def violators(self) -> int:
+        """How many active variables violate the KKT conditions at the last set's bias."""
+        state, qp, active = self.state, self.state.qp, self.state.active
+        rates = state.scores[active] + np.outer(state.outputs[qp.rows[active]], [-1, 1])
+        return int((rates > self.heaps.level.reshape(-1, 2)[qp.group[active]]).any(axis=1).sum())
+
     def adapt(self, chosen: Array, moved: int) -> None:
         """Double the size if most of a solved set is free, and halve it if little of it moved."""
         qp, beta, g = self.state.qp, self.state.beta[chosen], self.state.gradient(chosen)
@@ -75,7 +81,8 @@ class WorkingSets:
             self.size *= 2 if 2 * self.size <= self.largest else 1
         self.age[chosen] += 1  # the newest stay, so that all get their turn
         self.kept = free[self.age[free].argsort(kind="stable")[: int(0.55 * self.size)]]
-        self.age[np.setdiff1d(chosen, self.kept, assume_unique=True)] = 0
+        ages = self.age[self.kept]
+        self.age[chosen], self.age[self.kept] = 0, ages
 
 
 @inline
@@ -127,7 +134,7 @@ def select(
             wanted = (rise > worst[up]) | (fall > worst[down])
         if not (wanted | (rise_key > keys[up, 0]) | (fall_key > keys[down, 0])):  # nearly always
             continue
-        for heap, rate, key in ((np.intp(up), rise, rise_key), (np.intp(down), fall, fall_key)):
+        for heap, rate, key in ((2 * group[v], rise, rise_key), (2 * group[v] + 1, fall, fall_key)):
             if rate > worst[heap]:
                 worst[heap], steepest[heap] = rate, v
             if key > keys[heap, 0] and not taken[v]:

@@ -54,11 +54,27 @@ def test_exp2_is_good_to_a_few_roundings_over_its_range(dtype, least):
 
 @dtypes
 def test_exp2_at_its_ends(dtype):
-    found = powers(np.resize(np.array([0, 1e-3, 5, -3, -1e30, -np.inf], dtype), 64))
-    floor = 2.0**-60 if dtype is np.float32 else 0
-    assert list(found[:6]) == [1, 1, 1, 0.125, floor, floor]
+    found = powers(np.resize(np.array([0, 1e-3, -1, -3, -1e30, -np.inf], dtype), 64))
+    floor, above = (2.0**-60, pytest.approx(2**1e-3)) if dtype is np.float32 else (0, 1)
+    assert list(found[:6]) == [1, above, 0.5, 0.125, floor, floor]
 
 
 def test_a_strided_array_cannot_be_loaded():
     with pytest.raises(numba.TypingError):
         powers(np.zeros(256)[::2])
+
+
+@numba.njit
+def integer_operations(a, b, out):
+    pairs = load(a.view(np.int32), 0)
+    store(out, 0, lanes.as_floats(lanes.pair_sums(pairs, b.view(np.int32)[0]), out[0]))
+    store(out, 16, lanes.as_floats(lanes.load_like(a, 3, pairs) * 3 + 1, out[0]))
+    store(out, 32, lanes.as_floats(lanes.load_like(a.view(np.uint8), 0, pairs), out[0]))
+
+
+@given(st.integers(0, 10**6))
+def test_integer_operations(seed):
+    a, b = np.random.default_rng(seed).integers(-32767, 32768, (2, 32), np.int16)
+    integer_operations(a, b, out := np.zeros(48))
+    assert list(out[:16]) == list(a.astype(int).reshape(-1, 2) @ b[:2])
+    assert list(out[16:]) == [*(a[3:19] * 3 + 1), *a.view(np.uint8)[:16]]

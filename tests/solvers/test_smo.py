@@ -94,7 +94,7 @@ def test_a_peer_that_runs_out_of_time_says_so():
     assert not certify(problem, solution).meets(1)
 
 
-@pytest.mark.parametrize("looks", [1, 3, 12, 25, 36])
+@pytest.mark.parametrize("looks", [1, 3, 8, 15, 25])
 @pytest.mark.parametrize("name", ["narrow", "regression", "nu", "novelty"])
 def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(name, looks, monkeypatch):
     monkeypatch.setattr(state, "WORK_BETWEEN_CLOCK_CHECKS", 1)
@@ -132,7 +132,8 @@ def test_float32_on_rows_that_defeat_its_error_estimate(name):
         error = np.abs(gram.single().block() - gram.block()).max() / gram.diagonal().max()
         assert gram.single().rounding / 10 < error < 10 * gram.single().rounding
         problem = Classification(rows, labels, kernel)
-        assert certify(problem, solve(problem, tol=1e-4)).meets(1e-4)
+        by_working_sets = solve(problem, tol=1e-4, callback=id)
+        assert certify(problem, by_working_sets).meets(1e-4)
 
 
 def test_an_error_estimate_that_is_far_too_low_is_found_out(monkeypatch):

@@ -1,0 +1,117 @@
+"""`smo` against the faster of LIBSVM and oneDAL, with where its time goes, as Markdown.
+
+Arguments are parts of the names of the workloads to measure; by default all of them.
+"""
+
+import contextlib
+import sys
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import date
+from functools import partial
+from typing import Any
+from unittest import mock
+
+from scipy import stats
+
+from marginlab.experiments.running.host import machine
+from marginlab.kernels import use_threads
+from marginlab.solvers.models.fitted import Fit
+from marginlab.solvers.problems.task import Task
+from marginlab.solvers.registry import make_solver
+from marginlab.solvers.smo import block, small, state, working_set
+from marginlab.solvers.training import train
+
+from .timing import in_turns, seconds
+from .workloads import HELD_OUT, PROFILED
+
+TOL = 1e-3
+PHASES: dict[str, list[tuple[Any, str]]] = {
+    "kernel values": [(state.State, "_product"), (block, "_kernel_block")],
+    "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
+    "selection": [(working_set.WorkingSets, "choose"), (state.State, "shrink")],
+    "float64 check": [(state.State, "verify_kkt")],
+    "batch": [(small, "minimise_batch"), (small, "symmetric_block")],
+}
+
+
+def fit(task: Task, solver: str, limit: float | None = None) -> Fit:
+    """From the arrays, so that no binding of the kernel is left over from an earlier fit."""
+    fresh = Task(task.kind, task.X, task.y, task.kernel, **task.settings)  # type: ignore[arg-type]
+    return train(fresh, make_solver(solver), TOL, limit)
+
+
+def faster_peer(task: Task) -> str:
+    """LIBSVM is stopped once it has clearly lost, which on some workloads saves minutes."""
+    onedal = seconds(partial(fit, task, "onedal"))
+    start = time.perf_counter()
+    if fit(task, "libsvm", 1.3 * onedal + 0.5).status == "time_limit":
+        return "onedal"
+    if time.perf_counter() - start < onedal / 2:
+        return "libsvm"
+    libsvm, onedal = in_turns(partial(fit, task, "libsvm"), partial(fit, task, "onedal"), 0)
+    return "libsvm" if libsvm < onedal else "onedal"
+
+
+@contextlib.contextmanager
+def phase_seconds() -> Iterator[Counter[str]]:
+    """For one thread. A phase that is entered within another counts to the outer one."""
+    spent: Any = Counter()
+    depth = 0
+
+    def timed(phase: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            nonlocal depth
+            start, depth = time.perf_counter(), depth + 1
+            try:
+                return function(*arguments)
+            finally:
+                depth -= 1
+                spent[phase] += 0.0 if depth else time.perf_counter() - start
+
+        return call
+
+    with contextlib.ExitStack() as stack:
+        for phase, places in PHASES.items():
+            for owner, name in places:
+                replacement = timed(phase, getattr(owner, name))
+                stack.enter_context(mock.patch.object(owner, name, replacement))
+        yield spent
+
+
+def measure(name: str, task: Task) -> float:
+    """Print a workload's row, and return the speed-up."""
+    found, peer = fit(task, "smo"), faster_peer(task)
+    if not found.certificate.meets(TOL):
+        raise AssertionError(f"{name} is not certified: {found.certificate}")
+    ours, theirs = in_turns(partial(fit, task, "smo"), partial(fit, task, peer), 3)
+    one_pass = min(seconds(partial(found.model.machine.values, task.X)) for _ in range(2))
+    with use_threads(1), phase_seconds() as spent:
+        whole = seconds(partial(fit, task, "smo"))
+    shares = [spent[phase] / whole for phase in PHASES]
+    cells = [name, f"{ours:.3g}", f"{theirs:.3g} ({peer})", f"**{theirs / ours:.1f}×**"]
+    cells += [f"{ours / one_pass:.1f}", *(f"{x:.0%}" for x in [*shares, 1 - sum(shares)])]
+    print("|", " | ".join(cells), "|", flush=True)
+    return theirs / ours
+
+
+def summary(title: str, ratios: list[float]) -> str:
+    return f"- {title}: geometric mean **{stats.gmean(ratios):.1f}×**, least {min(ratios):.1f}×."
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(f"# Against the faster peer\n\nMade by `make yardstick` on {date.today()}: {machine()}.")
+    print("A pass is the time to predict the training rows. The shares are of a fit on one thread.")
+    print("A batch computes its kernel values between its pair steps, so they are one figure.")
+    header = ["workload", "smo (s)", "peer (s)", "speed-up", "passes", *PHASES, "Python and set-up"]
+    ratios: dict[str, list[float]] = {}
+    for title, workloads in (("Profiled", PROFILED), ("Never profiled", HELD_OUT)):
+        print(f"\n## {title}\n\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
+        for name, make in workloads.items():
+            if any(part in name for part in sys.argv[1:] or [""]):
+                ratios.setdefault(title, []).append(measure(name, make()))
+    ratios["All"] = [ratio for found in ratios.values() for ratio in found]
+    print("\n## Speed-up\n", *(summary(*entry) for entry in ratios.items()), sep="\n")

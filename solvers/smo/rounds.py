@@ -1,0 +1,80 @@
+"""The outer loop: choose a working set, solve it in cache, update the gradient, repeat."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..problems.dual_qp import EPSILON
+from .block import solve_block, whole_block
+from .progress import Progress, Reporter
+from .state import State
+from .working_set import WorkingSets
+
+SHRINK_EVERY = 8  # rounds, or whenever the violation has fallen by a third
+PAUSE = 3  # steps a variable, after which a block of all active variables stops once to shrink
+STAGNANT = 100  # rounds without a new least violation, close to the rounding level
+
+
+class Rounds:
+    """Working sets over a state's active variables, until `iterations` reaches `limit`."""
+
+    def __init__(
+        self, state: State, iterations: int, limit: int, shrinking: bool, reporter: Reporter | None
+    ) -> None:
+        self.state, self.sets, self.whole = state, WorkingSets(state), whole_block(state.qp.gram)
+        self.iterations, self.limit = iterations, limit
+        self.shrinking, self.reporter = shrinking, reporter
+
+    def descend(self, tol: float, until: Callable[[], bool] = lambda: False) -> bool:
+        """Bring the active variables' violation down to `tol`. False if they get stuck first."""
+        state, sets = self.state, self.sets
+        least = shrunk_at = last_whole = math.inf
+        attainable, stagnant_rounds = self.attainable(tol), 0
+        for round_ in itertools.count(1):
+            chosen, violation = sets.choose()
+            due = violation < shrunk_at / 1.5 or round_ % SHRINK_EVERY == 0
+            if due and violation > attainable:
+                shrunk_at, attainable = violation, self.attainable(tol)
+                if self.shrinking and state.shrink(sets.heaps.worst):
+                    chosen, _ = sets.choose()
+            if violation <= attainable or until():
+                break
+            state.clock.check()
+            goal = max(attainable, violation / 10)  # solving a block further is wasted on the whole
+            budget, count = self.limit - self.iterations, len(state.active)
+            if count <= max(sets.size, self.whole):
+                budget = min(budget, PAUSE * count) if count < last_whole else budget
+                chosen, goal, last_whole, shrunk_at = state.active, attainable, count, math.inf
+            values, steps, reached = solve_block(state, chosen, goal, budget)
+            self.iterations += steps
+            moved = state.move(chosen, values)
+            sets.adapt(chosen, moved)
+            if self.reporter:
+                progress = Progress(self.iterations, violation, state.beta.copy())
+                self.reporter.round(progress, self._values_left)
+            stagnant_rounds = 0 if violation < least else stagnant_rounds + 1
+            least = min(least, violation)
+            stagnant = stagnant_rounds > STAGNANT and least < 1e4 * self.attainable(0.0)
+            stuck = not moved or stagnant or not (reached or state.exact)
+            if stuck or state.qp.unbounded(state.beta):
+                return False
+        return True
+
+    def attainable(self, tol: float) -> float:
+        """`tol`, or the least violation that the working precision can resolve."""
+        qp = self.state.qp
+        size = qp.scale * np.abs(self.state.beta).max()
+        if self.state.exact:
+            return max(tol, 2 * EPSILON * (size + np.abs(qp.p).max()))
+        return max(tol, 1e-5 * min(size, 1.0))
+
+    def _values_left(self) -> int:
+        """If each violator moves once more, and then the shrunk rows are brought up to date."""
+        state = self.state
+        owed = sum(
+            len(rows) * np.count_nonzero(state.beta[variables] != values)
+            for rows, variables, values in state.shrunk
+        )
+        return int(self.sets.violators() * len(state.active_rows) + owed)

@@ -1,0 +1,224 @@
+"""Each fast path, and data that just misses it, against the plain float64 definitions."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from helpers import clouds, wave
+from marginlab.kernels import Gaussian, Polynomial
+from marginlab.kernels.compute.lanes import has_avx2
+from marginlab.kernels.gram.integer_gemm import IntegerGemmGram
+from marginlab.kernels.gram.panel import PanelGram
+from marginlab.solvers import SVC, SVR, Classification, NuSVC, NuSVR, OneClassSVM, certify, solve
+from marginlab.solvers.clock import Clock
+from marginlab.solvers.smo import guess, progress, state
+
+ROWS = 2300  # enough for integers to be looked for, and too many for a batch
+
+
+def indicators(rng, width=60):
+    """Some columns are mostly 1, and so are −1 or 0 once centred."""
+    return (rng.random((ROWS, width)) < rng.choice([0.1, 0.3, 0.9], width)).astype(float)
+
+
+def whole(most, width):
+    return lambda rng: rng.integers(0, most + 1, (ROWS, width)).astype(float)
+
+
+def but_for(draw, value):
+    """One value, in a row that a sample of evenly spaced ones does not have, is changed."""
+
+    def changed(rng):
+        X = draw(rng)
+        X[1001, 7] = value
+        return X
+
+    return changed
+
+
+def long_row(count):
+    def draw(rng):
+        X = (rng.random((ROWS, 400)) < 0.03).astype(float)
+        X[[1001, 1002]] = np.arange(400) < count
+        return X
+
+    return draw
+
+
+DATA = {  # each with the type in which its dot products must be taken
+    "indicators": (indicators, np.uint8),
+    "indicators in tenths": (lambda rng: indicators(rng) / 10 - 0.05, np.uint8),
+    "sparse indicators": (lambda rng: sparse.csr_array(indicators(rng)), np.uint8),
+    "255 in a row": (long_row(255), np.uint8),
+    "256 in a row": (long_row(256), np.int16),
+    "one 2": (but_for(indicators, 2), np.int16),
+    "both signs": (lambda rng: rng.choice([-1.0, 0, 0, 1], (ROWS, 30)), np.int16),
+    "one half": (but_for(indicators, 0.5), float),
+    "nearly 1": (but_for(indicators, 1 + 1e-11), float),
+    "counts": (whole(20, 25), np.int16),
+    "a count too large": (but_for(whole(20, 25), 200), float),
+    "pixels": (lambda rng: whole(255, 151)(rng) / 255, np.int32),
+    "one pixel between": (but_for(whole(255, 151), 7.001), float),
+    "a pixel too large": (but_for(whole(255, 151), 40000), float),
+    "rows too long": (lambda rng: whole(4, 151)(rng) ** 7, float),
+    "repeated rows": (lambda rng: rng.normal(size=(40, 8))[rng.integers(40, size=ROWS)], float),
+    "real": (lambda rng: rng.normal(size=(ROWS, 100)), float),
+}
+
+
+def plain(X):
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def gamma_for(X):
+    return 1 / np.median(cdist(plain(X)[:50], plain(X)[50:100], "sqeuclidean"))
+
+
+def arithmetic(gram):
+    if isinstance(gram, PanelGram) and gram.integers:
+        return gram.integers[0].dtype
+    return np.int32 if isinstance(gram, IntegerGemmGram) else float
+
+
+def outputs(model, X):
+    """Σ coef·k(x, z) without the bias, and each row's coefficient."""
+    X, coef = plain(X), np.zeros(X.shape[0])
+    coef[model.support_] = model.dual_coef_[0]
+    K = np.exp(-model.gamma * cdist(X, X[model.support_], "sqeuclidean"))
+    return K @ model.dual_coef_[0], coef
+
+
+def violation(gradient, beta, low, high):
+    slack = 1e-9 * np.abs(beta).max()
+    assert ((low - slack <= beta) & (beta <= high + slack)).all()
+    return gradient[beta > low + slack].max() - gradient[beta < high - slack].min()
+
+
+def svc_violation(model, X, y):
+    (f, coef), t, C = outputs(model, X), 2.0 * y - 1, model.C
+    assert abs(coef.sum()) < 1e-9 * np.abs(coef).sum()
+    return violation(f - t, coef, np.minimum(t, 0) * C, np.maximum(t, 0) * C)
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_kernel_values_are_those_of_the_definition(name):
+    rng, (draw, kind) = np.random.default_rng(0), DATA[name]
+    X = draw(rng)
+    gamma, D = gamma_for(X), plain(X)
+    assert arithmetic(Gaussian(gamma=gamma).bind(X)) == (
+        kind if has_avx2() or kind != np.int32 else float
+    )
+    rows, columns = np.r_[1001, rng.integers(ROWS, size=70)], np.r_[1002, 1001, 0:45]
+    weights = rng.normal(size=len(columns))
+    for kernel, K in (
+        (Gaussian(gamma=gamma), np.exp(-gamma * cdist(D[rows], D[columns], "sqeuclidean"))),
+        (Polynomial(2, gamma), (gamma * D[rows] @ D[columns].T + 1) ** 2),
+    ):
+        for gram in (kernel.bind(X), kernel.bind(X.copy(), X), kernel.bind(X).single()):
+            error = 10 * gram.rounding * max(K.max(), kernel.bind(X).diagonal().max())
+            assert np.abs(gram.block(rows, columns) - K).max() < error
+            assert np.abs(gram.product(weights, rows, columns) - K @ weights).max() < 10 * error
+
+
+@pytest.mark.parametrize("name", ["indicators", "counts", "pixels"])
+@pytest.mark.parametrize("change", [lambda X: X + 0.3 * X.max(), lambda X: -X, lambda X: 300 * X])
+def test_new_rows_need_not_be_like_the_training_rows(name, change):
+    X = DATA[name][0](np.random.default_rng(1))
+    Z, gamma = np.r_[X[:-1], change(X[-1:])], gamma_for(X) / 100
+    expected = np.exp(-gamma * cdist(Z[-3:], X, "sqeuclidean"))
+    found = Gaussian(gamma=gamma).bind(Z, X).block(np.arange(ROWS - 3, ROWS))
+    assert np.abs(found - expected).max() < 1e-9
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_converged_means_that_the_kkt_conditions_hold(name):
+    rng = np.random.default_rng(list(DATA).index(name))
+    X = DATA[name][0](rng)
+    score = plain(X)[:, :6].sum(axis=1)
+    y = score + score.std() * rng.normal(size=ROWS) / 2 > score.mean()
+    C, tol = 10 ** rng.uniform(-1, 2), 10 ** rng.uniform(-5, -3)
+    for rows in (ROWS, 600):  # by working sets, and by rows on demand
+        model = SVC(gamma=gamma_for(X), C=C, tol=tol).fit(X[:rows], y[:rows])
+        assert model.status_ == "converged"
+        assert svc_violation(model, X[:rows], y[:rows]) <= tol
+
+
+@pytest.fixture
+def guesses(monkeypatch):
+    made, guess_from = [], guess.guess_from
+    monkeypatch.setattr(guess, "guess_from", lambda *given: made.append(1) or guess_from(*given))
+    return made
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("apart", "guessed"), [(0.7, True), (4, False)])
+def test_noisy_classes_start_from_a_guess_and_clean_ones_do_not(seed, apart, guessed, guesses):
+    X, y = clouds(6100, 2, seed, apart=apart)
+    model = SVC(gamma=0.5, C=3.0**seed).fit(X, y)
+    assert bool(guesses) == guessed
+    assert svc_violation(model, X, y) <= 1e-3
+
+
+def test_a_regression_from_a_guess(guesses):
+    X, y = wave(6100)
+    model = SVR(gamma=0.5, epsilon=0.02).fit(X, y + 100)
+    f, coef = outputs(model, X)
+    beta, gradient = np.r_[coef.clip(0), coef.clip(max=0)], np.r_[f - y + 0.02, f - y - 0.02]
+    high = np.repeat([1.0, 0.0], len(y))
+    assert guesses
+    assert violation(gradient, beta, high - 1, high) <= 1e-3
+
+
+@pytest.mark.parametrize("kind", [NuSVC, NuSVR, OneClassSVM])
+def test_a_nu_form_from_a_guess_has_the_optimum_without_one(kind, guesses):
+    X, y = wave(6100) if kind is NuSVR else clouds(6100, 2)
+    weights = np.random.default_rng(0).choice([0, 0.5, 1, 3], 6100, p=[0.01, 0.3, 0.5, 0.19])
+    guessed, direct = (
+        kind(gamma=0.5, nu=0.5, shrinking=shrinking).fit(X, y, weights).certificate_
+        for shrinking in (True, False)
+    )
+    assert len(guesses) == 1
+    assert guessed.meets(1e-3)
+    assert guessed.dual_objective == pytest.approx(direct.dual_objective, rel=1e-5)
+
+
+def test_a_class_that_the_sample_lacks_does_no_harm():
+    X, y = clouds(6100, 2)
+    y, weights = np.arange(6100) == 3, np.where(np.arange(6100) == 3, 6000, 1)
+    assert SVC(gamma=0.5, C=0.1).fit(X, y, weights).certificate_.meets(1e-3)
+    assert NuSVC(gamma=0.5, nu=0.9).fit(X, y, weights).certificate_.meets(1e-3)
+
+
+def test_a_time_out_never_keeps_an_unfinished_guess(monkeypatch):
+    problem, duals = Classification(*clouds(6100, 2, apart=0.7), Gaussian(gamma=0.5), C=10), []
+    for looks in range(1, 100, 7):
+        count = iter(range(10**9))
+        late = property(
+            lambda clock, n=looks, count=count: clock.deadline < np.inf and next(count) >= n
+        )
+        monkeypatch.setattr(Clock, "expired", late)
+        duals.append(certify(problem, solve(problem, time_limit=60)).dual_objective)
+    assert 0 < duals[0] < duals[-1]
+    assert duals == sorted(duals)
+
+
+def test_progress_comes_within_long_passes_and_tells_the_work_left(monkeypatch):
+    problem, seen = Classification(*clouds(5000, 2), Gaussian(gamma=0.5)), []
+    unwatched = solve(problem)
+    monkeypatch.setattr(progress, "QUIET", 0)
+    monkeypatch.setattr(state, "WORK_BETWEEN_CLOCK_CHECKS", 1e6)
+    # On a clock that counts kernel values, the estimate has no noise.
+    operators, init = [], progress.Reporter.__init__
+    monkeypatch.setattr(
+        progress.Reporter, "__init__", lambda *a: operators.append(a[2]) or init(*a)
+    )
+    monkeypatch.setattr(progress.compiling, "other_seconds", lambda: operators[0].evaluations)
+    watched = solve(problem, callback=lambda p: seen.append((p, operators[0].evaluations)))
+    total = watched.kernel_evaluations
+    ratios = [
+        p.seconds_left / (total - done) for p, done in seen if p.seconds_left and done < 0.8 * total
+    ]
+    assert 1 / 3 < np.median(ratios) < 3
+    assert len(seen) > 2 * len({p.iterations for p, _ in seen})
+    assert np.array_equal(watched.coef, unwatched.coef)
