@@ -59,7 +59,7 @@ def _squares(X: Array, out: Array) -> None:
     for i in range(len(X)):
         found = 0
         for k in range(X.shape[1]):
-            found += X[i, k] * X[i, k]
+            found += int(X[i, k]) ** 2
         out[i] = found
 
 

@@ -80,8 +80,10 @@ def minimise_batch(
         while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
             if _advance(K, source, *job, space, selection, cursor, share.stop):
+                q, c, size, *_ = cursor[0].tolist()
+                affordable = (2 * results["steps"][c, q] * size) ** (1 / 3)  # their cost is cubic
                 with serial_blas:
-                    space.block.newton_steps(cursor[0]["size"])
+                    space.block.newton_steps(size, max(affordable, WHOLE))
 
     if count == 1 or len(Cs) * len(batch.p) * largest < THREADED_WORK:
         solve(slice(0, count))

@@ -52,10 +52,10 @@ class Block(NamedTuple):
     scratch: Array  # 7 rows like K's, for `pair_steps`
     line_of: Array  # each variable's line of K, or −1 if it has none yet; and last, the next line
 
-    def newton_steps(self, size: int) -> None:
-        """Minimise over the free variables, where pair steps converge slowly."""
+    def newton_steps(self, size: int, most: float = math.inf) -> None:
+        """Minimise over the free variables, if at most `most`, where pair steps converge slowly."""
         g, beta, low, high, group = (array[:size] for array in self[1:6])
-        if len(free := np.flatnonzero((beta > low) & (beta < high))) > 2:
+        if 2 < len(free := np.flatnonzero((beta > low) & (beta < high))) <= most:
             lines, before = self.K[self.line_of[free], :size], beta[free]
             part = (g[free], before, low[free], high[free], group[free])
             beta[free] = newton_steps(np.ascontiguousarray(lines[:, free]), *part)
