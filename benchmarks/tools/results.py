@@ -63,6 +63,7 @@ def index() -> None:
     lines.append(
         "- [targets](targets.md): linear kernels, small fits, grids and more (`make targets`)"
     )
+    lines.append("- [yardstick](yardstick.md): `smo` against the faster peer (`make yardstick`)")
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 

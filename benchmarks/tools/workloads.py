@@ -1,15 +1,16 @@
-"""The fits that `smo` is timed on: the `speed` study's ten, and seven that are never profiled."""
+"""The fits that `smo` is timed on: the `speed` study's ten, and seven that it is not tuned on."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.preprocessing import normalize, scale
 
 from marginlab.experiments import load_dataset
 from marginlab.kernels import Gaussian
-from marginlab.kernels.arrays import dense
+from marginlab.kernels.arrays import dense, is_frame
 from marginlab.solvers.problems.task import Task
 
 Data = tuple[Any, Any]
@@ -22,7 +23,7 @@ def named(name: str, rows: int | None = None) -> Data:
 
 def standardised(name: str, rows: int | None = None) -> Data:
     X, y = named(name, rows)
-    return scale(dense(X)), scale(y)
+    return scale(pd.get_dummies(X, dtype=float) if is_frame(X) else dense(X)), scale(y)
 
 
 def even_or_odd() -> Data:

@@ -108,7 +108,7 @@ if __name__ == "__main__":
     print("A batch computes its kernel values between its pair steps, so they are one figure.")
     header = ["workload", "smo (s)", "peer (s)", "speed-up", "passes", *PHASES, "Python and set-up"]
     ratios: dict[str, list[float]] = {}
-    for title, workloads in (("Profiled", PROFILED), ("Never profiled", HELD_OUT)):
+    for title, workloads in (("Profiled", PROFILED), ("Not tuned on", HELD_OUT)):
         print(f"\n## {title}\n\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
         for name, make in workloads.items():
             if any(part in name for part in sys.argv[1:] or [""]):

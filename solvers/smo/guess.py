@@ -49,9 +49,9 @@ def _restart(rounds: Rounds, tol: float) -> None:
     sample = Rounds(state.at(part, part.start), rounds.iterations, rounds.limit, True, None)
     begin(sample, rough)
     sample.state.unshrink()
-    sample.descend(rough)
-    rounds.iterations, beta = sample.iterations, sample.state.beta
-    if 2 * np.count_nonzero(part.free(beta)) >= np.count_nonzero(beta):
+    sample.descend(rough, until=lambda: _mostly_free(part, sample.state.beta))
+    rounds.iterations = sample.iterations
+    if _mostly_free(part, sample.state.beta):
         return  # so flexible a model would guess badly from so few rows
     outputs = np.zeros(len(state.outputs))
     outputs[state.all_rows] = sample.state.compute(state.gram, state.all_rows)
@@ -65,6 +65,12 @@ def _restart(rounds: Rounds, tol: float) -> None:
 def _mostly_bound(qp: DualQP, beta: Array) -> bool:
     free = np.count_nonzero(qp.free(beta))
     return bool(np.count_nonzero(beta) - free >= max(FEWEST_BOUND, BOUND_PER_FREE * int(free)))
+
+
+def _mostly_free(qp: DualQP, beta: Array) -> bool:
+    return bool(
+        2 * np.count_nonzero(qp.free(beta)) >= max(np.count_nonzero(beta), FEWEST_BOUND // 2)
+    )
 
 
 def _on_sample(qp: DualQP) -> DualQP:

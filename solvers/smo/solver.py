@@ -67,7 +67,8 @@ class SMO(DualSolver):
         state, qp, failures = rounds.state, rounds.state.qp, 0
         state.unshrink()
         while failures < RECHECKS:
-            done, goal = rounds.descend(0.9 * tol), rounds.attainable(0.9 * tol)
+            aim = (0.9 if state.exact else 0.75) * tol  # a failed check would have to be repeated
+            done, goal = rounds.descend(aim), rounds.attainable(aim)
             if qp.unbounded(state.beta):
                 return "infeasible"
             was_shrunk = state.is_shrunk

@@ -19,7 +19,7 @@ from ..clock import Clock
 from ..problems.dual_qp import DualQP
 
 WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
-MARGIN = 64
+MARGIN = 64  # see `verify_kkt`
 
 
 class Shrunk(NamedTuple):

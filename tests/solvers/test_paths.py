@@ -46,6 +46,13 @@ def long_row(count):
     return draw
 
 
+def far_cluster(rng):
+    """A few rows have float32 errors that are a hundred times those of any sample of the rest."""
+    X = rng.normal(size=(ROWS, 5))
+    X[1001:1012] = 0.3 * X[1001:1012] + [0, 0, 0, 25, -25]
+    return X
+
+
 DATA = {  # each with the type in which its dot products must be taken
     "indicators": (indicators, np.uint8),
     "indicators in tenths": (lambda rng: indicators(rng) / 10 - 0.05, np.uint8),
@@ -63,6 +70,7 @@ DATA = {  # each with the type in which its dot products must be taken
     "a pixel too large": (but_for(whole(255, 151), 40000), float),
     "rows too long": (lambda rng: whole(4, 151)(rng) ** 7, float),
     "repeated rows": (lambda rng: rng.normal(size=(40, 8))[rng.integers(40, size=ROWS)], float),
+    "a far cluster": (far_cluster, float),
     "real": (lambda rng: rng.normal(size=(ROWS, 100)), float),
 }
 
