@@ -28,6 +28,7 @@ from .timing import in_turns, seconds
 from .workloads import HELD_OUT, PROFILED
 
 TOL = 1e-3
+PROCESS_START = 5.0  # seconds, generously: under a time limit LIBSVM runs in a new process
 PHASES: dict[str, list[tuple[Any, str]]] = {
     "kernel values": [(state.State, "_product"), (block, "_kernel_block")],
     "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
@@ -45,14 +46,10 @@ def fit(task: Task, solver: str, limit: float | None = None) -> Fit:
 
 def faster_peer(task: Task) -> str:
     """LIBSVM is stopped once it has clearly lost, which on some workloads saves minutes."""
-    onedal = seconds(partial(fit, task, "onedal"))
-    start = time.perf_counter()
-    if fit(task, "libsvm", 1.3 * onedal + 0.5).status == "time_limit":
+    limit = 1.3 * seconds(partial(fit, task, "onedal")) + PROCESS_START
+    if fit(task, "libsvm", limit).status == "time_limit":
         return "onedal"
-    if time.perf_counter() - start < onedal / 2:
-        return "libsvm"
-    libsvm, onedal = in_turns(partial(fit, task, "libsvm"), partial(fit, task, "onedal"), 0)
-    return "libsvm" if libsvm < onedal else "onedal"
+    return min(("libsvm", "onedal"), key=lambda peer: seconds(partial(fit, task, peer)))
 
 
 @contextlib.contextmanager
