@@ -44,12 +44,13 @@ def fit(task: Task, solver: str, limit: float | None = None) -> Fit:
     return train(fresh, make_solver(solver), TOL, limit)
 
 
-def faster_peer(task: Task) -> str:
-    """LIBSVM is stopped once it has clearly lost, which on some workloads saves minutes."""
+def contenders(task: Task) -> list[str]:
+    """The peers that may be the faster. Stopping LIBSVM once it has clearly lost saves minutes."""
     limit = 1.3 * seconds(partial(fit, task, "onedal")) + PROCESS_START
     if fit(task, "libsvm", limit).status == "time_limit":
-        return "onedal"
-    return min(("libsvm", "onedal"), key=lambda peer: seconds(partial(fit, task, peer)))
+        return ["onedal"]
+    times = {peer: seconds(partial(fit, task, peer)) for peer in ("libsvm", "onedal")}
+    return [peer for peer in times if times[peer] < 2 * min(times.values())]
 
 
 @contextlib.contextmanager
@@ -80,13 +81,16 @@ def phase_seconds() -> Iterator[Counter[str]]:
 
 def measure(name: str, task: Task) -> float:
     """Print a workload's row, and return the speed-up."""
-    found, peer = fit(task, "smo"), faster_peer(task)
+    found = fit(task, "smo")
     if not found.certificate.meets(TOL):
         raise AssertionError(f"{name} is not certified: {found.certificate}")
-    ours, theirs = in_turns(partial(fit, task, "smo"), partial(fit, task, peer), 3)
+    own = partial(fit, task, "smo")
+    times = {peer: in_turns(own, partial(fit, task, peer), 3) for peer in contenders(task)}
+    peer = min(times, key=lambda peer: times[peer][1])
+    ours, theirs = times[peer]
     one_pass = min(seconds(partial(found.model.machine.values, task.X)) for _ in range(2))
     with use_threads(1), phase_seconds() as spent:
-        whole = seconds(partial(fit, task, "smo"))
+        whole = seconds(own)
     shares = [spent[phase] / whole for phase in PHASES]
     cells = [name, f"{ours:.3g}", f"{theirs:.3g} ({peer})", f"**{theirs / ours:.1f}×**"]
     cells += [f"{ours / one_pass:.1f}", *(f"{x:.0%}" for x in [*shares, 1 - sum(shares)])]
