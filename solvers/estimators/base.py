@@ -249,7 +249,7 @@ def _printer() -> Callback:
         if time.monotonic() >= due:
             due = time.monotonic() + 0.5
             line = f"{progress.iterations:>12,} pair updates, violation {progress.violation:.2e}"
-            if progress.seconds_left is not None:
+            if (progress.seconds_left or 0) >= 1:  # less means only that few kernel values are left
                 line += f", roughly {progress.seconds_left:,.0f} s left"
             print(line, file=sys.stderr)
 
