@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
 from sklearn import svm
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
-from sklearn.preprocessing import scale
 
 from marginlab.experiments import load_dataset
 from marginlab.solvers import SVC, SVR
 from marginlab.solvers.peers.libsvm import as_csr32
 
 from .timing import Rows, against, certified, in_turns
-
-Data = tuple[Any, Any]
+from .workloads import Data, even_or_odd, standardised
 
 
 def tall(rows: int, features: int = 50) -> Data:
@@ -41,19 +38,9 @@ def sparse_rows(name: str) -> Data:
     return as_csr32(data.X), data.y
 
 
-def standardised(name: str) -> Data:
-    data = load_dataset(name)
-    return scale(data.X), scale(data.y)
-
-
 def messages() -> Data:
     data = load_dataset("SMSSpamCollection")
     return TfidfVectorizer(ngram_range=(1, 2)).fit_transform(data.X), data.y
-
-
-def images() -> Data:
-    data = load_dataset("fashion-mnist", rows=10_000)
-    return data.X / data.X.max(), data.y % 2
 
 
 Workloads = list[tuple[str, Callable[[], Data], type, float]]
@@ -71,7 +58,7 @@ MANY_CLASSES: Workloads = [  # LIBLINEAR fits one problem a class, and we one a 
 HELD_OUT: Workloads = [
     ("a5a", partial(sparse_rows, "a5a"), SVC, 0.5),
     ("dna, three classes", partial(sparse_rows, "dna"), SVC, 0.1),
-    ("10,000 Fashion-MNIST images, even or odd", images, SVC, 0.01),
+    ("10,000 Fashion-MNIST images, even or odd", even_or_odd, SVC, 0.01),
 ]
 
 
