@@ -12,6 +12,7 @@ from .arrays import Array, Items
 from .base import Kernel
 from .gram.linear import LinearGram
 from .gram.operator import Gram
+from .gram.rows import RowSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,9 @@ class _Part(Gram):
         self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
     ) -> None:
         self.whole._fill_mirrored(K, self.A[rows], strip, check)
+
+    def _row_source(self, rows: Array) -> RowSource | None:
+        return self.whole._row_source(self.A[rows])
 
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None

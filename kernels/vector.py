@@ -14,9 +14,9 @@ from . import width
 from .arrays import Array, Items, centre_of, dense, positive, sample, shifted, squared_norms, whole
 from .base import Kernel, inverse_roots
 from .gram.choose import dot_gram
-from .gram.dot import GAUSSIAN, Profile
 from .gram.linear import LinearGram
 from .gram.operator import Gram, TileGram, elementwise
+from .gram.profile import GAUSSIAN, Profile
 
 NEAR_ORIGIN = 16  # the centre's squared length, over the rows' median squared distance from it
 MAX_FEATURE_VALUES = 2**30  # of an explicit feature map: 8 GB

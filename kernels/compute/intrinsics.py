@@ -260,3 +260,18 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         )
 
     return types.none(array, offset), generate
+
+
+@intrinsic
+def claim(_: Any, counter: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", data, context.get_constant(counter.dtype, 1), "seq_cst")
+
+    return counter.dtype(counter), generate
+
+
+@intrinsic
+def item_size(_: Any, array: Any) -> Any:
+    size = array.dtype.bitwidth // 8
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, size)

@@ -9,6 +9,7 @@ code gets the intrinsic of the same name.
 """
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -32,11 +33,15 @@ def has_avx2() -> bool:
     return numba.config.CPU_NAME != "generic" and bool(get_host_cpu_features().get("avx2"))
 
 
-def aligned_zeros(count: int, dtype: Any) -> Array:
+def aligned(count: int, dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
     """An array that starts on a cache line, so that loading `Lanes` never straddles two."""
-    raw = np.zeros(count + NARROW, dtype)
+    raw = make(count + NARROW, dtype)
     first = -raw.ctypes.data % NARROW // raw.itemsize
     return raw[first : first + count]
+
+
+def aligned_zeros(count: int, dtype: Any) -> Array:
+    return aligned(count, dtype, np.zeros)
 
 
 def _compiled_as(intrinsic: Operation) -> Callable[[Operation], Operation]:
@@ -91,6 +96,23 @@ def where_less(a: Lanes, b: Lanes, less: Lanes, otherwise: Lanes) -> Lanes:
 @_compiled_as(intrinsics.prefetch)
 def prefetch(array: Array, offset: int) -> None:
     """A hint that this element will be read soon."""
+
+
+@_compiled_as(intrinsics.item_size)
+def item_size(array: Array) -> int:
+    """As a constant. Numba's `itemsize` is read as the program runs, and so are branches on it."""
+    return array.itemsize
+
+
+_claiming = threading.Lock()
+
+
+@_compiled_as(intrinsics.claim)
+def claim(counter: Array) -> int:
+    """Return counter[0] and add 1 to it, in one step that no other thread can come between."""
+    with _claiming:
+        counter[0] += 1
+        return int(counter[0]) - 1
 
 
 full_like = _compiled_as(intrinsics.full_like)(np.full_like)

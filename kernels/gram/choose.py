@@ -7,11 +7,12 @@ from scipy import sparse
 
 from ..arrays import Items, dense, sample, shifted, used_columns
 from ..compute.lanes import has_avx2
-from .dot import DotGram, Profile
+from .dot import DotGram
 from .gemm import GemmGram
 from .integer_gemm import IntegerGemmGram, NotIntegers
 from .integers import FEWEST_VALUES, likely_step
 from .panel import PanelGram
+from .profile import Profile
 
 
 def dot_gram(A: Items, B: Items, profile: Profile) -> DotGram:

@@ -7,38 +7,14 @@ Both apply the same `Profile` to them, in float64 or float32.
 import copy
 import math
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Items, read_only
-from ..compute.jit import inline
-from ..compute.lanes import WIDE, Lanes, exp2, full_like
+from ..compute.lanes import WIDE
 from .operator import Gram
-
-GAUSSIAN = -1  # in place of a degree
-
-
-class Profile(NamedTuple):
-    """With a = scale·(x − centre) and b likewise for z, k(x, z) is (a·b + constant)^degree.
-
-    If `degree` is GAUSSIAN it is 2^(a·b − ½‖a‖² − ½‖b‖²), which is 2^(−½‖a − b‖²).
-    """
-
-    centre: Array
-    scale: float
-    degree: int
-    constant: float = 0.0
-
-
-@inline
-def kernel_values(dots: Lanes, own: float, others: Lanes, degree: int, constant: float) -> Lanes:
-    if degree == GAUSSIAN:
-        return exp2(dots - own - others)
-    power = full_like(dots, 1.0)
-    for _ in range(degree):
-        power = power * (dots + constant)
-    return power
+from .profile import GAUSSIAN, Profile
 
 
 class DotGram(Gram):

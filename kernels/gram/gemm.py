@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays import Array, Items, dense, read_only
 from ..compute.jit import jit
-from ..compute.lanes import WIDE, load_wide, store
+from ..compute.lanes import WIDE, item_size, load_wide, store
 from ..compute.threads import parallel_map, serial_blas
-from .dot import DotGram, kernel_values
+from .dot import DotGram
 from .operator import TILE, Gram, indices, spans
+from .profile import kernel_values
 
 
 class GemmGram(DotGram):
@@ -109,7 +110,9 @@ def _gather(X: Array, rows: Array, centre: Array, scale: float, out: Array) -> N
 @jit
 def _apply(dots: Array, own: Array, others: Array, degree: int, constant: float) -> None:
     for i in range(len(own)):
-        for j in range(0, len(others), WIDE // dots.itemsize):
+        for j in range(0, len(others), WIDE // item_size(dots)):
             at = i * len(others) + j
-            K = kernel_values(load_wide(dots, at), own[i], load_wide(others, j), degree, constant)
+            K = kernel_values(
+                load_wide(dots, at), 1, own[i], load_wide(others, j), degree, constant
+            )
             store(dots, at, K)

@@ -8,10 +8,10 @@ from ..arrays import Array, Items, dense, read_only
 from ..compute.jit import jit
 from ..compute.lanes import NARROW, aligned_zeros, as_floats, full_like, load, pair_sums, store
 from ..compute.threads import parallel_map
-from .dot import Profile
 from .gemm import GemmGram
 from .integers import as_multiples
 from .operator import spans
+from .profile import Profile
 
 WIDTH, HEIGHT = NARROW // 4, 6  # of the sums that stay in registers: twelve of AVX2's sixteen
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Array, Items, dense, squared_norms
 from ..compute.threads import serial_blas
 from .choose import dot_gram
-from .dot import Profile
 from .operator import Gram
+from .profile import Profile
 
 
 class LinearGram(Gram):

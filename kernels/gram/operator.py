@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, dense
 from ..compute.threads import parallel_map, serial_blas
+from .rows import RowSource
 
 TILE = 512  # a tile's side. Tiling never depends on the thread count, so neither does a result.
 
@@ -66,12 +67,7 @@ class Gram(ABC):
         if len(weights) != len(columns):
             raise ValueError(f"{len(weights)} weights were given for {len(columns)} columns")
         out = np.zeros((len(rows), *weights.shape[1:]))
-
-        def add(part: slice) -> None:
-            self._add_product(out[part], rows[part], columns, weights)
-
-        with serial_blas:
-            parallel_map(add, self._tasks(len(rows), len(columns)))
+        self._multiply(out, rows, columns, weights)
         return out
 
     def diagonal(self) -> Array:
@@ -102,9 +98,18 @@ class Gram(ABC):
             K[down, strip] = tile = checked_tile(self, rows[down], rows[strip])
             K[strip, down] = tile.T
 
-    def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
-        for side in spans(len(columns), TILE):
-            out += checked_tile(self, rows, columns[side]) @ weights[side].astype(self.dtype)
+    def _multiply(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
+        def add(part: slice) -> None:
+            for side in spans(len(columns), TILE):
+                K = checked_tile(self, rows[part], columns[side])
+                out[part] += K @ weights[side].astype(self.dtype)
+
+        with serial_blas:
+            parallel_map(add, self._tasks(len(rows), len(columns)))
+
+    def _row_source(self, rows: Array) -> RowSource | None:
+        """What lets compiled code compute rows of K[rows, rows] as it needs them, if it can."""
+        return None
 
     def _tasks(self, rows: int, columns: int) -> list[slice]:
         """Shares of the rows: small enough to keep threads level, and to see Ctrl-C between."""

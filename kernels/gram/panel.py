@@ -1,204 +1,158 @@
 """The engine for sparse or narrow rows, which fuses the dot products, the kernel and the sum."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Items, read_only, shifted, squared_norms
-from ..compute.jit import inline, jit
-from ..compute.lanes import (
-    WIDE,
-    aligned_zeros,
-    as_floats,
-    full_like,
-    load_like,
-    load_wide,
-    prefetch,
-    store,
-    total,
-)
-from ..compute.threads import thread_count
-from .dot import DotGram, Profile, kernel_values
+from ..arrays import Array, Items, dense, read_only, shifted, squared_norms
+from ..compute.jit import jit
+from ..compute.lanes import aligned_zeros
+from ..compute.threads import parallel_map, thread_count
+from .dot import DotGram
 from .integers import FEWEST_VALUES, sparse_integers
 from .operator import spans
+from .profile import Profile
+from .rows import RowSource
+from .sweep import Panel, add_product, fill_tile
 
-NO_VALUES = np.empty(0)
-
-
-class Panel(NamedTuple):
-    """All that `sweep` needs: the two sides, the kernel, and one thread's room to work in."""
-
-    left: Any
-    right: Any
-    degree: int
-    constant: float
-    unit: float  # what a dot product of the sides' values is multiplied by
-    lines: Array
-    line_of: Array
-    others: Array
-    factors: Array
+FULL = (
+    0.7  # from this share of non-zeros, multiplying the zeros is cheaper than looking up the rest
+)
+NARROW_FEATURES = 512  # up to which each has a line in every panel, whether it is used or not
+THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too late
+WORK_BETWEEN_INTERRUPTS = 2e9  # a thread's multiply-adds
 
 
 class PanelGram(DotGram):
-    """Sparse or narrow rows, as (starts, indices, values, ½‖a‖²).
+    """Sparse or narrow rows, for the loops of `sweep.py`.
 
-    A few dozen columns of K are laid side by side in a panel, one line a feature. Each non-zero of
-    a row then multiplies one line, so a kernel value costs the row's non-zeros, not its width, and
-    never leaves the registers. Small integers take 16 bits each, and indicators 8.
+    Small integers take 16 bits each, and indicators 8.
     """
 
     def __init__(self, A: Items, B: Items, profile: Profile, terms: float) -> None:
+        features = B.shape[1]
+        self.narrow = features <= NARROW_FEATURES
+        self.full = self.narrow and terms >= FULL * features
         super().__init__(A, B, profile, terms)
         self.integers: tuple[Array, Array] | None = None  # each side's values, in steps
-        self.unit = 1.0
-        if terms > 4 and A.shape[0] * B.shape[0] >= FEWEST_VALUES:
-            sides = [self.right] if A is B else [self.left, self.right]
+        self.unit, self.height = 1.0, features
+        sides = [self.right] if A is B else [self.left, self.right]
+        if not self.narrow:
+            longest = max(int(np.diff(side[0]).max(initial=0)) for side in sides)
+            self.height = 1 + min(
+                features, 2 * self._lanes * longest
+            )  # float32 has twice the lanes
+        if terms > 4 and A.shape[0] * B.shape[0] >= FEWEST_VALUES:  # noqa: SIM102
             if found := sparse_integers(sides):
                 step, values = found
                 self.integers, self.unit = (values[0], values[-1]), step**2
                 self.cost -= terms * (1 - values[0].itemsize / 4)
 
     def tile(self, rows: Array, columns: Array) -> Array:
-        out = np.empty((len(rows), -(-len(columns) // self._lanes) * self._lanes), self.dtype)
-        sweep(self.panel(columns), rows, columns, NO_VALUES, NO_VALUES, out, -1)
+        out = np.empty((len(rows), len(columns) + -len(columns) % self._lanes), self.dtype)
+        self._fill_tile(out, rows, columns)
         return out[:, : len(columns)]
-
-    def panel(self, columns: Array) -> Panel:
-        """With room for any of these columns."""
-        centre, _, degree, constant = self.profile
-        lines, lanes, starts = len(centre), self._lanes, self.right[0]
-        if lines > 256:  # it needs lines only for the features that its columns have
-            lines = min(
-                lines, lanes * int((starts[1:][columns] - starts[:-1][columns]).max(initial=0))
-            )
-        sides = [self.left, self.right]
-        if self.integers:
-            sides = [(*side[:2], values, side[3]) for side, values in zip(sides, self.integers)]
-        room = aligned_zeros((lines + 1) * lanes, sides[0][2].dtype)
-        others, factors = np.empty((2, lanes), self.dtype)
-        work = room, np.zeros(len(centre), np.uint32), others, factors
-        return Panel(sides[0], sides[1], degree, constant, self.unit, *work)
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
         if len(columns) % self._lanes:
             super()._fill(out, rows, columns)
         else:
-            sweep(self.panel(columns), rows, columns, NO_VALUES, NO_VALUES, out, -1)
+            self._fill_tile(out, rows, columns)
 
     def _fill_mirrored(
         self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
     ) -> None:
         check()
-        sweep(self.panel(rows[strip]), rows, rows[strip], NO_VALUES, NO_VALUES, K, strip.start)
+        self._fill_tile(K, rows, rows[strip], strip.start)
 
-    def _add_product(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
-        if weights.ndim > 1:
-            super()._add_product(out, rows, columns, weights)
-        elif len(columns):
-            no_tile = np.empty((0, 0), self.dtype)
-            sweep(self.panel(columns), rows, columns, np.array(weights, float), out, no_tile, -1)
+    def _fill_tile(self, out: Array, rows: Array, columns: Array, corner: int = -1) -> None:
+        left, right = self._sides()
+        fill_tile(self._panel(left), left, rows, right, columns, out, corner)
 
-    def _tasks(self, rows: int, columns: int) -> list[slice]:
+    def _multiply(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         """Any sharing of the rows gives the same bits here, so it may follow the thread count."""
-        work = max(columns, 1) * self.cost  # a row's
-        if rows * work < 4e6:  # over before another thread would wake
-            return spans(rows, max(rows, 1))
-        return spans(rows, int(max(min(rows / (2 * thread_count()) + 1, 4096, 1e9 / work), 128)))
+        if weights.ndim > 1 or 4 * len(rows) < self._lanes:  # most lanes would be empty
+            return super()._multiply(out, rows, columns, weights)
+        left, right = self._sides()
+        chosen, weights = _take(right, columns), np.array(weights, self.dtype)
+        work = max(len(columns), 1) * self.cost  # a row's
+        threads = (
+            min(thread_count(), len(rows) // self._lanes + 1)
+            if len(rows) * work > THREADED_WORK
+            else 1
+        )
+        for part in spans(len(rows), threads * max(int(WORK_BETWEEN_INTERRUPTS / work), 256)):
+            turn = np.zeros(1, np.intp)
+            work_on = partial(add_product, left, rows[part], chosen, weights, out[part], turn)
+            parallel_map(work_on, [self._panel(left) for _ in range(threads)])
+
+    def _row_source(self, rows: Array) -> RowSource | None:
+        return self.room_for_rows(len(rows), self._sides()[0]).of(rows) if self.narrow else None
+
+    def room_for_rows(self, count: int, side: Any) -> RowSource:
+        """For up to this many of the side's items, which must be narrow."""
+        panel = self._panel(side, groups=-(-count // self._lanes))
+        return RowSource(panel, side, np.empty(count, np.intp))
+
+    def _sides(self) -> tuple[Any, ...]:
+        """In integers, if they are that."""
+        if not self.integers:
+            return self.left, self.right
+        pairs = zip((self.left, self.right), self.integers)
+        return tuple((*side[:2], values, side[3]) for side, values in pairs)
+
+    def _panel(self, side: Any, groups: int = 1) -> Panel:
+        (centre, _, degree, constant), lanes, kind = self.profile, self._lanes, side[2].dtype
+        line_of = np.zeros(0 if self.narrow else len(centre), np.uint32)
+        lines = aligned_zeros(groups * self.height * lanes, kind)
+        room = aligned_zeros((groups + 1) * lanes, self.dtype)
+        unit = 1.0 if kind == self.dtype else self.unit
+        layout = self.height, self.narrow, self.full
+        return Panel(degree, constant, unit, *layout, lines, line_of, room[lanes:], room[:lanes])
 
     def _side(self, X: Items) -> Any:
         centre, scale, _, _ = self.profile
-        if not sparse.issparse(X):
-            X = read_only(X)
-            size = np.count_nonzero(centre != X) + 1
+        if self.full or not sparse.issparse(X):
+            X = read_only(dense(X))
+            size = (X.size if self.full else np.count_nonzero(centre != X)) + 1
             starts, half_norms = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
             side = starts, np.empty(size, np.uint32), np.zeros(size), half_norms
-            _compress(X, centre, scale, side)
+            _compress(X, centre, scale, self.full, side)
             return side
         X = shifted(X, centre) * scale
         return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data, squared_norms(X) / 2
 
     def _to_float32(self, side: Any) -> Any:
-        return *side[:2], side[2].astype(np.float32), side[3].astype(np.float32)
+        values = side[2] if self.integers else side[2].astype(np.float32)
+        return *side[:2], values, side[3].astype(np.float32)
 
 
-@inline
-def _fill_panel(side: Any, columns: Array, line_of: Array, panel: Array, lanes: int) -> int:
-    """Give each feature that `columns` use a line of the panel; line 0 stays zero for the rest."""
-    starts, indices, values, _ = side
-    end = lanes
-    for lane, j in enumerate(columns):
-        for k in range(starts[j], starts[j + 1]):
-            if line_of[indices[k]] == 0:
-                line_of[indices[k]] = end
-                end += lanes
-            panel[line_of[indices[k]] + lane] = values[k]
-    return end
-
-
-@inline
-def _clear_panel(side: Any, columns: Array, line_of: Array, panel: Array, end: int) -> None:
-    starts, indices, _, _ = side
-    for j in columns:
-        for k in range(starts[j], starts[j + 1]):
-            line_of[indices[k]] = 0
-    for k in range(end):
-        panel[k] = 0
-
-
-@inline
-def _mirror(values: Array, count: int, K: Array, row: int, column: int) -> None:
-    """The writes are scattered, so the cache lines of later ones are fetched meanwhile."""
-    for k in range(5):
-        prefetch(K, (row + 8) * len(K) + column + 8 * k)
-        prefetch(K, (column + row % 8 * 4 + k) * len(K) + row + 16)
-    for lane in range(count):
-        K[np.uintp(row), np.uintp(column + lane)] = values[lane]
-    for lane in range(count):
-        K[np.uintp(column + lane), np.uintp(row)] = values[lane]
+def _take(side: Any, items: Array) -> Any:
+    """A side of only these items. They are read many times, so they should lie together."""
+    starts, indices, values, half_norms = side
+    ends = np.zeros(len(items) + 1, np.uint64)
+    np.cumsum(starts[1:][items] - starts[items], out=ends[1:])
+    taken = ends, np.empty(ends[-1], np.uint32), np.empty(ends[-1], values.dtype), half_norms[items]
+    _copy_items(starts, indices, values, items, *taken[1:3])
+    return taken
 
 
 @jit
-def sweep(
-    work: Panel, rows: Array, columns: Array, weights: Array, sums: Array, tile: Array, corner: int
+def _copy_items(
+    starts: Array, indices: Array, values: Array, items: Array, to_indices: Array, to_values: Array
 ) -> None:
-    """Add K[rows, columns] @ weights to `sums`; with no weights, write the block into `tile`.
-
-    With a `corner` other than −1, the columns are the rows from that one on, and `tile` is all of
-    K[rows, rows]. Otherwise its width is at least the columns' number, padded to whole vectors.
-    """
-    left, right, degree, constant, unit, panel, line_of, others, factors = work
-    starts, indices, values, half_norms = left
-    lanes, stride = WIDE // others.itemsize, tile.shape[1]
-    for first in range(0, len(columns), lanes):
-        group = columns[first : first + lanes]
-        end = _fill_panel(right, group, line_of, panel, lanes)
-        for lane in range(lanes):
-            others[lane] = right[3][group[lane]] if lane < len(group) else 0
-            factors[lane] = weights[first + lane] if first + lane < len(weights) else 0
-        for r in range(0 if corner < 0 else corner + first, len(rows)):
-            i = np.uintp(rows[np.uintp(r)])
-            own, across = half_norms[i], load_wide(others, 0)
-            dots = full_like(load_like(panel, 0, across), 0)
-            for k in range(starts[i], starts[i + np.uintp(1)]):
-                line = load_like(panel, line_of[indices[k]], across)
-                dots = dots + (line if values.itemsize == 1 else values[k] * line)
-            K = kernel_values(as_floats(dots, own) * unit, own, across, degree, constant)
-            if len(weights):
-                sums[np.uintp(r)] += total(K * load_wide(factors, 0))
-            elif corner < 0:
-                store(tile, r * stride + first, K)
-                for lane in range(0, lanes, 64 // others.itemsize):  # too far apart to be foreseen
-                    prefetch(tile, (r + 8) * stride + first + lane)
-            else:
-                store(factors, 0, K)
-                _mirror(factors, len(group), tile, r, corner + first)
-        _clear_panel(right, group, line_of, panel, end)
+    count = np.uintp(0)
+    for i in items:
+        for k in range(starts[i], starts[i + 1]):
+            to_indices[count], to_values[count] = indices[k], values[k]
+            count += np.uintp(1)
 
 
 @jit
-def _compress(X: Array, centre: Array, scale: float, side: Any) -> None:
+def _compress(X: Array, centre: Array, scale: float, full: bool, side: Any) -> None:
     starts, indices, values, half_norms = side
     count = 0
     for i in range(len(X)):
@@ -206,6 +160,6 @@ def _compress(X: Array, centre: Array, scale: float, side: Any) -> None:
         for k in range(len(centre)):
             value = scale * (X[i, k] - centre[k])
             indices[count], values[count] = k, value
-            count += X[i, k] != centre[k]  # a zero is overwritten by the next value: no branch
+            count += full | (X[i, k] != centre[k])  # the next value overwrites a zero: no branch
             half += 0.5 * value * value
         starts[i + 1], half_norms[i] = count, half

@@ -2,59 +2,45 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..arrays import Array
-from ..compute.jit import inline
-from ..compute.lanes import WIDE, aligned_zeros, full_like, load_wide, store
-from .dot import kernel_values
-from .panel import PanelGram
-
-MOST_FEATURES = 512  # since the items are written out densely
+from ..compute.jit import inline, jit
+from ..compute.lanes import WIDE, item_size, load_wide, store
+from .sweep import Panel, lay_out, values_of
 
 
 class RowSource(NamedTuple):
-    """A panel that is as wide as a whole problem, in float64."""
+    """All the items of a small problem, laid out as a run of panels."""
 
+    panel: Panel
     side: Any
-    degree: int
-    constant: float
-    diagonal: Array
-    items: Array  # the problem's rows of data
-    features: Array  # a line for each feature, and a column for each item
-    half_norms: Array
+    items: Array
 
-    @staticmethod
-    def of(gram: PanelGram, diagonal: Array, width: int) -> "RowSource":
-        """With room for this many items, which must include padding to whole vectors."""
-        centre, _, degree, constant = gram.profile
-        room = aligned_zeros((len(centre) + 1) * width, float).reshape(-1, width)
-        items = np.empty(width, np.intp)
-        return RowSource(gram.left, degree, constant, diagonal, items, room[1:], room[0])
+    def of(self, items: Array) -> "RowSource":
+        _set_items(self, items)
+        return self
 
 
 @inline
-def lay_out(source: RowSource, items: Array) -> None:
-    starts, indices, values, half_norms = source.side
-    for feature in range(len(source.features)):
-        for k in range(len(items)):
-            source.features[feature, k] = 0.0
-    for k in range(len(items)):
-        i = source.items[k] = items[k]
-        source.half_norms[k] = half_norms[i]
-        for at in range(starts[i], starts[i + 1]):
-            source.features[indices[at], k] = values[at]
+def set_items(source: RowSource, items: Array) -> None:
+    panel, lanes = source.panel, WIDE // item_size(source.panel.spare)
+    if not panel.full:
+        for k in range((len(items) + -len(items) % lanes) * panel.height):
+            panel.lines[k] = 0
+    for k, i in enumerate(items):
+        source.items[k], panel.half_norms[k] = i, source.side[3][i]
+    for first in range(0, len(items), lanes):
+        lay_out(panel, first * panel.height, source.side, items[first : first + lanes])
+
+
+@jit
+def _set_items(source: RowSource, items: Array) -> None:
+    set_items(source, items)
 
 
 @inline
 def compute_row(source: RowSource, item: int, count: int, K: Array, line: int) -> None:
     """Write the values between one item and the first `count` into this line of K."""
-    (starts, indices, values, _), degree, constant, _, items, features, half_norms = source
-    i, width = items[item], np.uintp(features.shape[1])
-    for first in range(0, count, WIDE // 8):
-        others = load_wide(half_norms, first)
-        dots = full_like(others, 0.0)
-        for at in range(starts[i], starts[i + 1]):
-            dots = dots + values[at] * load_wide(features, indices[at] * width + np.uintp(first))
-        found = kernel_values(dots, half_norms[item], others, degree, constant)
-        store(K, line * K.shape[1] + first, found)
+    panel, side, items = source
+    for first in range(0, count, WIDE // item_size(K)):
+        others, lines = load_wide(panel.half_norms, first), first * panel.height
+        store(K, line * K.shape[1] + first, values_of(panel, lines, others, side, items[item]))

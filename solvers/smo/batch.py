@@ -18,7 +18,7 @@ from marginlab.kernels.compute.threads import (
 )
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
-from marginlab.kernels.gram.rows import RowSource, lay_out
+from marginlab.kernels.gram.rows import RowSource, set_items
 
 from ..clock import Clock
 from ..problems.batch import Batch
@@ -72,14 +72,14 @@ def minimise_batch(
         size, selection = largest if K is None else min(largest, WHOLE), None
         space, source = Workspace.empty(size, largest), None
         if isinstance(gram, PanelGram):
-            source = RowSource.of(gram, diagonal, len(space.block.K))
+            source = gram.room_for_rows(largest, gram.left)
         elif largest > WHOLE:
             heaps = Heaps.empty(largest, groups, WHOLE)
             selection = _Selection(np.arange(largest), np.empty((largest, 2)), heaps)
         cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
         while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
-            if _advance(K, source, *job, space, selection, cursor, share.stop):
+            if _advance(K, source, diagonal, *job, space, selection, cursor, share.stop):
                 q, c, size, *_ = cursor[0].tolist()
                 affordable = (2 * results["steps"][c, q] * size) ** (1 / 3)  # their cost is cubic
                 with serial_blas:
@@ -127,6 +127,7 @@ def _working_set(
 def _advance(
     K: Array | None,
     source: RowSource | None,
+    diagonal: Array,
     batch: Batch,
     groups: int,
     Cs: Array,
@@ -156,7 +157,7 @@ def _advance(
         whole, fresh = selection is None or count <= WHOLE, not (c or at["size"])
         if source is not None:  # noqa: SIM102
             if fresh:
-                lay_out(source, batch.rows[first : first + count])
+                set_items(source, batch.rows[first : first + count])
                 for k in range(count):
                     block.line_of[k] = -1
                 block.line_of[-1] = 0
@@ -185,7 +186,7 @@ def _advance(
                 paths.outputs[first + chosen[k]] + batch.p[first + chosen[k]] / Cs[c]
             )
         if fresh or not whole:  # a whole QP's block serves every C
-            fill_block(K, batch, first, size, space)
+            fill_block(K, diagonal, batch, first, size, space)
         patience = STEPS_PER_VARIABLE * max(size, 128)
         taken = pair_steps(
             block, source, size, groups, goal, min(patience, limit - result["steps"])

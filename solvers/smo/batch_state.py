@@ -48,21 +48,24 @@ class Workspace(NamedTuple):
     @staticmethod
     def empty(size: int, variables: int) -> "Workspace":
         width = size + -size % 32 + 8  # whole vectors, and a bit so that rows share no cache set
-        lines = aligned_zeros((width + 11) * width, float).reshape(-1, width)
-        (g, beta, low, high), group = lines[7:11], np.zeros(width, np.intp)
-        block = Block(lines[11:], g, beta, low, high, group, lines[:7], np.arange(width + 1))
+        lines = aligned_zeros((width + 12) * width, float).reshape(-1, width)
+        (g, beta, low, high, diagonal), group = lines[7:12], np.zeros(width, np.intp)
+        qp = g, beta, low, high, group, diagonal
+        block = Block(lines[12:], *qp, lines[:7], np.arange(width + 1))
         moved = np.empty(variables + 3, np.intp), np.empty(variables + 3)
         return Workspace(block, np.empty(size, np.intp), *moved)
 
 
 @inline
-def fill_block(K: Array | None, batch: Batch, first: int, size: int, space: Workspace) -> None:
+def fill_block(
+    K: Array | None, diagonal: Array, batch: Batch, first: int, size: int, space: Workspace
+) -> None:
     """The chosen variables' box, and their kernel values if those are stored."""
     block, chosen, rows, _ = space
     for k in range(size):
         v = first + chosen[k]
         block.low[k], block.high[k], block.group[k] = batch.low[v], batch.high[v], batch.group[v]
-        rows[k] = batch.rows[v]
+        rows[k], block.diagonal[k] = batch.rows[v], diagonal[batch.rows[v]]
     if K is not None:
         for k in range(size):
             for m in range(k + 1):  # K is seldom in cache, so each value is read only once

@@ -12,8 +12,10 @@ from marginlab.kernels.compute.lanes import (
     NARROW,
     WIDE,
     Lanes,
+    aligned,
     aligned_zeros,
     full_like,
+    item_size,
     largest,
     load,
     maximum,
@@ -49,6 +51,7 @@ class Block(NamedTuple):
     low: Array
     high: Array
     group: Array
+    diagonal: Array
     scratch: Array  # 7 rows like K's, for `pair_steps`
     line_of: Array  # each variable's line of K, or −1 if it has none yet; and last, the next line
 
@@ -69,30 +72,45 @@ def whole_block(gram: Gram) -> int:
 
 def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[Array, int, bool]:
     """New values for the chosen variables, the pair steps taken, and whether `goal` was reached."""
-    qp, size = state.qp, len(chosen)
-    K = _kernel_block(state.gram, qp.rows[chosen])
+    qp, size, rows = state.qp, len(chosen), state.qp.rows[chosen]
+    source = state.gram._row_source(rows)
+    K, line_of = _no_lines(state.gram, size) if source else _all_lines(state.gram, rows)
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
-    scratch = aligned_zeros(7 * len(K), K.dtype).reshape(7, -1)
-    block = Block(K, state.gradient(chosen), *variables, scratch, np.arange(size))
+    scratch = aligned_zeros(7 * K.shape[1], K.dtype).reshape(7, -1)
+    diagonal = qp.diagonal[rows] if source else K.diagonal().astype(float)
+    block = Block(K, state.gradient(chosen), *variables, diagonal, scratch, line_of)
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
-        taken = _pair_steps(block, size, len(qp.members), goal, min(step_limit, budget - steps))
+        limit = min(step_limit, budget - steps)
+        taken = _pair_steps(block, source, size, len(qp.members), goal, limit)
         steps += taken
         if taken < step_limit:
-            return block.beta, steps, True
+            break
         if state.exact:
             block.newton_steps(size)
         if qp.unbounded(block.beta):
             break
-    return block.beta, steps, False
+    if source:
+        state.gram._tally[0] += int(line_of[-1]) * size
+    return block.beta, steps, taken < step_limit
 
 
-def _kernel_block(gram: Gram, rows: Array) -> Array:
-    """Padded to whole vectors."""
+def _no_lines(gram: Gram, size: int) -> tuple[Array, Array]:
+    """Room for K. Most of a working set never moves, and then needs no line."""
+    itemsize = np.dtype(gram.dtype).itemsize
+    width = size + -size % (WIDE // itemsize) + NARROW // itemsize  # lines share no cache set
+    K = aligned(size * width, gram.dtype).reshape(size, width)
+    line_of = np.full(size + 1, -1)
+    K[0] = line_of[-1] = 0  # the first step is an empty one, along line 0
+    return K, line_of
+
+
+def _all_lines(gram: Gram, rows: Array) -> tuple[Array, Array]:
+    """K, padded to whole vectors."""
     padded = np.zeros(len(rows) + -len(rows) % (WIDE // np.dtype(gram.dtype).itemsize), np.intp)
     padded[: len(rows)] = rows
     K = checked(gram.block(padded, padded), (len(padded),) * 2, "block", gram.dtype)
-    return np.ascontiguousarray(K)
+    return np.ascontiguousarray(K), np.arange(len(rows))
 
 
 @inline
@@ -119,9 +137,9 @@ def _update_and_select_first(
     K: Array, scratch: Array, size: int, turn: int, i: int, j: int, step: float
 ) -> tuple[int, float]:
     """Apply the last step, from lines i and j; return the argmax of −g over those that can rise."""
-    n, best = len(K), full_like(load(K, 0), -np.inf)
+    n, best = K.shape[1], full_like(load(K, 0), -np.inf)
     places = full_like(best, 0.0)
-    for k in range(0, size, NARROW // K.itemsize):
+    for k in range(0, size, NARROW // item_size(K)):
         g = load(scratch, G * n + k) + step * (load(K, i * n + k) - load(K, j * n + k))
         store(scratch, G * n + k, g)
         score, index = load(scratch, (RISE + turn) * n + k) - g, load(scratch, INDEX * n + k)
@@ -134,9 +152,9 @@ def _select_second(
     K: Array, scratch: Array, size: int, turn: int, i: int, line_i: int, least_curvature: float
 ) -> tuple[int, float]:
     """The j with the largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
-    n, zero = len(K), full_like(load(K, 0), 0.0)
+    n, zero = K.shape[1], full_like(load(K, 0), 0.0)
     best, places, steepest, own_g, own_k = zero, zero, zero, scratch[G, i], scratch[DIAGONAL, i]
-    for k in range(0, size, NARROW // K.itemsize):
+    for k in range(0, size, NARROW // item_size(K)):
         g = load(scratch, G * n + k) + load(scratch, (FALL + turn) * n + k)
         slope = maximum(g - own_g, zero)
         curvature = load(scratch, DIAGONAL * n + k) + own_k - 2 * load(K, line_i * n + k)
@@ -162,7 +180,7 @@ def pair_steps(
     block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
 ) -> int:
     """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
-    K, gradient, beta, low, high, group, scratch, _ = block
+    K, gradient, beta, low, high, group, _, scratch, _ = block
     level = other_level = 0.0  # float32 keeps its digits if g is measured from a free variable's
     for k in range(size):
         free = low[k] < beta[k] < high[k]
@@ -170,16 +188,16 @@ def pair_steps(
             other_level = gradient[k] if free or other_level == 0 else other_level
         else:
             level = gradient[k] if free or level == 0 else level
-    for k in range(size + -size % (NARROW // K.itemsize)):
+    for k in range(size + -size % (NARROW // item_size(K))):
         for row in range(7):
             scratch[row, k] = 0.0 if row < RISE else -np.inf
         if k < size:
             scratch[G, k] = gradient[k] - (other_level if group[k] else level)
-            scratch[DIAGONAL, k] = K[k, k] if source is None else source.diagonal[source.items[k]]
+            scratch[DIAGONAL, k] = block.diagonal[k]
             scratch[INDEX, k] = k
             _move(block, k, beta[k])
 
-    resolution, least = RESOLUTION[K.itemsize // 8], LEAST[K.itemsize // 8]
+    resolution, least = RESOLUTION[item_size(K) // 8], LEAST[item_size(K) // 8]
     zero: Any = np.intp(0)  # for a literal 0, Numba would compile each helper a second time
     steps = finished = turn = line_i = line_j = zero
     step = 0.0
@@ -210,6 +228,12 @@ def pair_steps(
 
 
 @jit
-def _pair_steps(block: Block, size: int, groups: int, goal: float, limit: int) -> int:
+def _pair_steps(
+    block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
+) -> int:
     """The way in from Python, which compiled callers need not wait for Numba to build."""
-    return pair_steps(block, None, size, groups, goal, limit)
+    taken = pair_steps(block, source, size, groups, goal, limit)
+    for k in range(size if taken == limit else 0):  # Newton steps need these lines
+        if block.low[k] < block.beta[k] < block.high[k]:
+            line(block, source, size, k)
+    return taken

@@ -17,7 +17,6 @@ from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.gram.linear import LinearGram
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
-from marginlab.kernels.gram.rows import MOST_FEATURES
 from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import Clock, OutOfTime
@@ -56,7 +55,7 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
     # Coordinate descent is faster on a linear kernel, but not once Python is paid for each pair.
     small = largest <= whole_block(engine if task.pairwise and len(task.classes) > 8 else gram)
     job = _Job(gram, paths, tol, max_iter, clock)
-    has_rows = isinstance(engine, PanelGram) and len(engine.profile.centre) <= MOST_FEATURES
+    has_rows = isinstance(engine, PanelGram) and engine.narrow
     with contextlib.suppress(OutOfTime):
         if has_rows and not many and (largest > WHOLE or task.part_count == 1):
             if _fits_by_rows(task, largest) and (small or engine is gram):

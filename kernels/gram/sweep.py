@@ -1,0 +1,161 @@
+"""The compiled loops of the panel engine.
+
+A few dozen items are laid side by side in a panel, one line a feature and one lane an item. Each
+non-zero of another item then multiplies one line, so a kernel value costs that item's non-zeros,
+not its width, and never leaves the registers.
+
+A side is its items as (starts, indices, values, ½‖a‖²).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..compute.jit import inline, jit
+from ..compute.lanes import (
+    WIDE,
+    Lanes,
+    as_floats,
+    claim,
+    full_like,
+    item_size,
+    load_like,
+    load_wide,
+    prefetch,
+    store,
+)
+from .profile import kernel_values
+
+RUN = 32  # terms that are added up in the working precision, before the sum goes on in float64
+
+
+class Panel(NamedTuple):
+    """The kernel, and one thread's room to lay out items in."""
+
+    degree: int
+    constant: float
+    unit: float  # what a dot product of the sides' values is multiplied by
+    height: int  # lines
+    narrow: bool  # is line k always feature k's?
+    full: bool  # does every item also store every feature, so that its indices need not be read?
+    lines: Array
+    line_of: Array  # if not narrow, where each feature's line starts; 0 is a line of zeros
+    half_norms: Array
+    spare: Array  # room for a value in each lane
+
+
+@inline
+def lay_out(panel: Panel, first: int, side: Any, items: Array) -> None:
+    """Write items into the zeroed lines from `first` on. Each of their features must have one."""
+    (starts, indices, values, _), lines, lanes = side, panel.lines, WIDE // item_size(panel.spare)
+    for lane in range(len(items)):
+        i = np.uintp(items[lane])
+        for k in range(starts[i], starts[i + np.uintp(1)]):
+            line = indices[k] * lanes if panel.narrow else np.intp(panel.line_of[indices[k]])
+            lines[np.uintp(first + lane + line)] = values[k]
+
+
+@inline
+def _replace(panel: Panel, side: Any, old: Array, items: Array, end: int) -> int:
+    """Lay out these items in place of the `old`, whose lines end at `end`. Return the new end."""
+    (starts, indices, _, half_norms), lines, line_of = side, panel.lines, panel.line_of
+    for k in range(0 if panel.full else end):
+        lines[k] = 0
+    end, lanes = len(lines), len(panel.spare)
+    if not panel.narrow:
+        end = lanes
+        for i in old:
+            for k in range(starts[i], starts[i + 1]):
+                line_of[indices[k]] = 0
+        for i in items:
+            for k in range(starts[i], starts[i + 1]):
+                if line_of[indices[k]] == 0:
+                    line_of[indices[k]], end = end, end + lanes
+    for lane, i in enumerate(items):
+        panel.half_norms[lane] = half_norms[np.uintp(i)]
+    lay_out(panel, np.intp(0), side, items)
+    return end
+
+
+@inline
+def values_of(panel: Panel, first: int, others: Lanes, side: Any, item: int) -> Lanes:
+    """The kernel between one item and those laid out from `first`, whose ½‖a‖² are `others`."""
+    (starts, indices, values, half_norms), i = side, np.uintp(item)
+    lines, lanes = panel.lines, WIDE // item_size(panel.spare)
+    dots = full_like(load_like(lines, 0, others), 0)
+    if panel.full and item_size(values) > 1:
+        for k in range(panel.height):
+            value = values[np.uintp(item * panel.height + k)]
+            dots = dots + value * load_like(lines, first + k * lanes, others)
+    else:
+        for k in range(starts[i], starts[i + np.uintp(1)]):
+            at = indices[k] * lanes if panel.narrow else np.intp(panel.line_of[indices[k]])
+            line = load_like(lines, first + at, others)
+            dots = dots + (line if item_size(values) == 1 else values[k] * line)
+    own = half_norms[i]
+    return kernel_values(
+        as_floats(dots, own), panel.unit, own, others, panel.degree, panel.constant
+    )
+
+
+@jit
+def add_product(
+    left: Any, rows: Array, columns: Any, weights: Array, sums: Array, turn: Array, panel: Panel
+) -> None:
+    """Add K[rows, columns] @ weights to `sums`, where `columns` is a side of only those.
+
+    A lane is a row, so that nothing is summed across lanes. Threads take panels of rows in `turn`.
+    """
+    lanes, group, end = WIDE // item_size(weights), rows[:0], np.intp(0)
+    while True:
+        first = lanes * claim(turn)
+        if first >= len(rows):
+            return
+        end = _replace(panel, left, group, rows[first : first + lanes], end)
+        group, out = rows[first : first + lanes], sums[first : first + lanes]
+        for run in range(0, len(weights), RUN):
+            terms = full_like(load_wide(panel.spare, 0), 0)
+            for c in range(run, min(run + RUN, len(weights))):
+                K = values_of(panel, np.intp(0), load_wide(panel.half_norms, 0), columns, c)
+                terms = terms + weights[np.uintp(c)] * K
+            store(panel.spare, 0, terms)
+            for lane in range(len(out)):
+                out[lane] += panel.spare[lane]
+
+
+@jit
+def fill_tile(
+    panel: Panel, left: Any, rows: Array, right: Any, columns: Array, tile: Array, corner: int
+) -> None:
+    """Write K[rows, columns] into `tile`, which is padded to whole vectors. A lane is a column.
+
+    With a `corner` other than −1, the columns are the rows from that one on, and `tile` is all of
+    K[rows, rows], unpadded.
+    """
+    lanes, stride, group, end = WIDE // item_size(tile), tile.shape[1], columns[:0], np.intp(0)
+    for first in range(0, len(columns), lanes):
+        end = _replace(panel, right, group, columns[first : first + lanes], end)
+        group = columns[first : first + lanes]
+        for r in range(0 if corner < 0 else corner + first, len(rows)):
+            others = load_wide(panel.half_norms, 0)
+            K = values_of(panel, np.intp(0), others, left, rows[np.uintp(r)])
+            if corner < 0:
+                store(tile, r * stride + first, K)
+                for lane in range(0, lanes, 64 // item_size(tile)):  # too far apart to be foreseen
+                    prefetch(tile, (r + 8) * stride + first + lane)
+            else:
+                store(panel.spare, 0, K)
+                _mirror(panel.spare, len(group), tile, r, corner + first)
+
+
+@inline
+def _mirror(values: Array, count: int, K: Array, row: int, column: int) -> None:
+    """The writes are scattered, so the cache lines of later ones are fetched meanwhile."""
+    for k in range(5):
+        prefetch(K, (row + 8) * len(K) + column + 8 * k)
+        prefetch(K, (column + row % 8 * 4 + k) * len(K) + row + 16)
+    for lane in range(count):
+        K[np.uintp(row), np.uintp(column + lane)] = values[lane]
+    for lane in range(count):
+        K[np.uintp(column + lane), np.uintp(row)] = values[lane]
