@@ -89,6 +89,9 @@ class _Part(Gram):
     ) -> None:
         self.whole._fill_mirrored(K, self.A[rows], strip, check)
 
+    def _sizes(self, rows: Array) -> Array:
+        return self.whole._sizes(self.A[rows])
+
     def _row_source(self, rows: Array) -> RowSource | None:
         return self.whole._row_source(self.A[rows])
 

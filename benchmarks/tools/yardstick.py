@@ -21,7 +21,7 @@ from marginlab.kernels import use_threads
 from marginlab.solvers.models.fitted import Fit
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.registry import make_solver
-from marginlab.solvers.smo import block, small, state, working_set
+from marginlab.solvers.smo import block, small, solver, state, working_set
 from marginlab.solvers.training import train
 
 from .timing import in_turns, seconds
@@ -30,18 +30,18 @@ from .workloads import HELD_OUT, PROFILED
 TOL = 1e-3
 PROCESS_START = 5.0  # seconds, generously: under a time limit LIBSVM runs in a new process
 PHASES: dict[str, list[tuple[Any, str]]] = {
-    "kernel values": [(state.State, "_product"), (block, "_kernel_block")],
+    "kernel values": [(state.State, "_product"), (block, "_all_lines")],
     "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
     "selection": [(working_set.WorkingSets, "choose"), (state.State, "shrink")],
-    "float64 check": [(state.State, "verify_kkt")],
+    "float64 check": [(solver, "verify_kkt")],
     "batch": [(small, "minimise_batch"), (small, "symmetric_block")],
 }
 
 
-def fit(task: Task, solver: str, limit: float | None = None) -> Fit:
+def fit(task: Task, name: str, limit: float | None = None) -> Fit:
     """From the arrays, so that no binding of the kernel is left over from an earlier fit."""
     fresh = Task(task.kind, task.X, task.y, task.kernel, **task.settings)  # type: ignore[arg-type]
-    return train(fresh, make_solver(solver), TOL, limit)
+    return train(fresh, make_solver(name), TOL, limit)
 
 
 def contenders(task: Task) -> list[str]:

@@ -1,5 +1,7 @@
 """A bounded cache of kernel columns, for kernels whose values are expensive."""
 
+from functools import partial
+
 import numpy as np
 
 from ..arrays import Array
@@ -71,16 +73,43 @@ class CachedGram(Gram):
         spare = spare[np.argsort(self.last_used[spare], kind="stable")[: len(missing)]]
         evicted = self.owner[spare]
         self.line_of[evicted[evicted >= 0]] = -1
+        self._fill_lines(spare, missing)
         self.owner[spare], self.last_used[spare], self.line_of[missing] = missing, self.clock, spare
-        every = np.arange(self.shape[0])
-        self._tally[0] += len(missing) * len(every)
 
-        def fill(task: tuple[slice, slice]) -> None:
-            some, side = task
-            self.lines[spare[some], side] = checked_tile(self.gram, missing[some], every[side])
+    def _fill_lines(self, lines: Array, columns: Array) -> None:
+        """K is symmetric, so the rows that have a line already are copied from theirs."""
+        held, rest = np.flatnonzero(self.line_of >= 0), np.flatnonzero(self.line_of < 0)
+        self._tally[0] += len(columns) * len(rest)
 
-        sides = spans(len(every), min(1280, max(256, len(every) // 2)))
-        parallel_map(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])
+        def compute(some: slice, rows: Array) -> None:
+            K = np.ascontiguousarray(checked_tile(self.gram, columns[some], rows))
+            _put(self.lines, lines[some], rows, K)
+
+        sides = spans(len(rest), min(1024, max(256, len(rest) // 2)))
+        tasks = [
+            partial(compute, some, rest[side])
+            for some in spans(len(columns), 768)
+            for side in sides
+        ]
+        if len(columns):
+            mirror = partial(_mirror, self.lines, self.line_of, lines, columns)
+            tasks += [partial(mirror, held[side]) for side in spans(len(held), 512)]
+        parallel_map(lambda task: task(), tasks)
+
+
+@jit
+def _put(store: Array, lines: Array, rows: Array, K: Array) -> None:
+    for k, line in enumerate(lines):
+        for r in range(len(rows)):
+            store[line, np.uintp(rows[r])] = K[k, r]
+
+
+@jit
+def _mirror(store: Array, line_of: Array, lines: Array, columns: Array, held: Array) -> None:
+    for first in range(0, len(held), 16):  # in strips that stay in cache
+        for k, column in enumerate(columns):
+            for row in held[first : first + 16]:
+                store[lines[k], np.uintp(row)] = store[line_of[row], np.uintp(column)]
 
 
 @jit

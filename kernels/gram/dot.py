@@ -40,6 +40,9 @@ class DotGram(Gram):
         growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
         return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(terms)))
 
+    def _sizes(self, rows: Array) -> Array:
+        return self.left[-1][rows]
+
     def diagonal(self) -> Array:
         if self.profile.degree == GAUSSIAN:
             return np.ones(self.shape[0])

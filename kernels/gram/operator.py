@@ -107,6 +107,10 @@ class Gram(ABC):
         with serial_blas:
             parallel_map(add, self._tasks(len(rows), len(columns)))
 
+    def _sizes(self, rows: Array) -> Array:
+        """For each row, a number that is greatest where rounding errors are likely to be."""
+        return np.zeros(len(rows))
+
     def _row_source(self, rows: Array) -> RowSource | None:
         """What lets compiled code compute rows of K[rows, rows] as it needs them, if it can."""
         return None

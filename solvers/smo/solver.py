@@ -17,6 +17,7 @@ from .progress import Callback, Reporter
 from .rounds import Rounds
 from .small import Grid, solve_small
 from .state import State
+from .verify import verify_kkt
 
 LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
 RECHECKS = 6  # that may fail before float64 is taken to be exhausted
@@ -75,7 +76,7 @@ class SMO(DualSolver):
             state.unshrink()
             if done and was_shrunk and qp.violation(state.beta, state.gradient()) > goal:
                 continue
-            if state.verify_kkt(tol):
+            if verify_kkt(state, tol):
                 return "converged"
             if rounds.iterations >= rounds.limit:
                 break

@@ -2,7 +2,7 @@
 
 Two things make it cheap. Updates are in float32 where that is safe, and rows that are far from
 violating the KKT conditions are shrunk. Before convergence is declared both are undone: shrunk rows
-are updated, and every row whose error could decide the matter is computed again in float64.
+are updated, and `verify.py` computes in float64 every row whose error could decide the matter.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,6 @@ from ..clock import Clock
 from ..problems.dual_qp import DualQP
 
 WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
-MARGIN = 64  # see `verify_kkt`
 
 
 class Shrunk(NamedTuple):
@@ -110,36 +109,6 @@ class State:
         self.shrunk, self.total_step = [], 0.0
         self.active, self.active_rows = self.all_variables, self.all_rows
 
-    def verify_kkt(self, tol: float) -> bool:
-        """Is the violation at most `tol` in float64? Only rows that could decide it are checked.
-
-        The estimate lets all columns' errors add up, where they mostly cancel. So the free rows and
-        a sample come first, and the others are allowed MARGIN times the worst error of those.
-        """
-        qp, beta = self.qp, self.beta
-        if qp.violation(beta, self.gradient()) + 100 * self.error_estimate.max() <= tol:
-            return True
-        inexact = self.all_rows[self.error_estimate[self.all_rows] > 0]
-        free = qp.rows[qp.free(beta)]  # the bias is read from these
-        rows = np.union1d(free, np.r_[sample(self._suspects(), 128), sample(inexact, 32)])
-        excess = self._recompute(rows)
-        if 0 < MARGIN * excess < 1:
-            self.error_estimate *= MARGIN * excess
-        if max(excess, self._recompute(self._suspects())) > 0.5:  # the estimate cannot be trusted
-            self._recompute(inexact)
-        return qp.violation(beta, self.gradient()) <= tol
-
-    def _suspects(self) -> Array:
-        """The rows that, within their estimated errors, could be in a violating pair."""
-        qp, g, error = self.qp, self.gradient(), self.error_estimate[self.qp.rows]
-        lowest = np.where(self.beta < qp.high, g - error, np.inf)
-        highest = np.where(self.beta > qp.low, g + error, -np.inf)
-        suspect = np.zeros(len(g), bool)
-        for member in qp.members:
-            least, most = lowest[member].min(), highest[member].max()
-            suspect |= member & ((lowest < most) | (highest > least))
-        return self._rows_of(np.flatnonzero(suspect))
-
     def gradient_at_time_out(self) -> Array:
         """A gradient to read the bias from, without the time that `unshrink` would take.
 
@@ -159,15 +128,6 @@ class State:
         self.outputs[rows] = self.compute(qp.gram, rows)
         inactive = np.where(self.beta == qp.low, np.inf, -np.inf)
         return np.where(stale & ~needed, inactive, self.gradient())
-
-    def _recompute(self, rows: Array) -> float:
-        """Compute inexact outputs again in float64. Return the worst error, over its estimate."""
-        rows = rows[self.error_estimate[rows] > 0]
-        before = self.outputs[rows]
-        self.outputs[rows] = self.compute(self.qp.gram, rows)
-        excess = np.abs(self.outputs[rows] - before) / self.error_estimate[rows]
-        self.error_estimate[rows] = 0.0
-        return float(excess.max(initial=0.0))
 
     def compute(self, gram: Gram, rows: Array) -> Array:
         """The outputs of any rows, from scratch."""

@@ -1,0 +1,102 @@
+"""The float64 check, which computes again only the outputs whose error could decide it."""
+
+import numpy as np
+
+from marginlab.kernels.arrays import Array, sample
+from marginlab.kernels.compute.jit import jit
+
+from .state import State
+
+MARGIN = 16  # times the worst error in a sample, which any other row is allowed
+
+
+def verify_kkt(state: State, tol: float) -> bool:
+    """Is the violation at most `tol` in float64? No variable may be shrunk.
+
+    The state's estimate lets all columns' errors add up, where they mostly cancel. So it is first
+    scaled to the errors that a sample really has.
+    """
+    error = state.error_estimate
+    if _violation(state) + 100 * error.max() <= tol:
+        return True
+    inexact = state.all_rows[error[state.all_rows] > 0]
+    excess = _recompute(state, _sample(state))
+    if 0 < MARGIN * excess < 1:
+        error *= MARGIN * excess
+    if (
+        max(excess, _recompute(state, _suspects(state, tol))) > 0.5
+    ):  # the estimate is not to be trusted
+        _recompute(state, inexact)
+    return _violation(state) <= tol
+
+
+def _sample(state: State) -> Array:
+    """Evenly spaced rows, and those likely to be worst: far out, or heavily weighted."""
+    qp, support = state.qp, np.flatnonzero(state.beta)
+    free, rows = qp.rows[qp.free(state.beta)], qp.rows[support]
+    found = [sample(free, 64), sample(rows, 16), sample(state.all_rows, 16)]
+    for some, size in (
+        (rows, np.abs(state.beta[support])),
+        (rows, qp.gram._sizes(rows)),
+        (free, qp.gram._sizes(free)),
+    ):
+        found.append(some[size.argsort()[-10:]])
+    return np.unique(np.concatenate(found))
+
+
+def _violation(state: State) -> float:
+    worst = _worst_rates(state, np.zeros(len(state.outputs)))
+    return float(worst.reshape(-1, 2).sum(axis=1).max())
+
+
+def _suspects(state: State, tol: float) -> Array:
+    """The rows that, within their estimated errors, could be in a pair that violates by `tol`."""
+    qp, suspect = state.qp, np.zeros(len(state.outputs), bool)
+    least = tol - _worst_rates(state, state.error_estimate).reshape(-1, 2)[:, ::-1]
+    _mark(qp.rows, qp.group, state.scores, state.outputs, state.error_estimate, least, suspect)
+    return np.flatnonzero(suspect)
+
+
+def _recompute(state: State, rows: Array) -> float:
+    """Compute inexact outputs again in float64. Return the worst error, over its estimate."""
+    rows = rows[state.error_estimate[rows] > 0]
+    if not len(rows):
+        return 0.0
+    before = state.outputs[rows]
+    state.outputs[rows] = state.compute(state.qp.gram, rows)
+    excess = np.abs(state.outputs[rows] - before) / state.error_estimate[rows]
+    state.error_estimate[rows] = 0.0
+    return float(excess.max())
+
+
+def _worst_rates(state: State, error: Array) -> Array:
+    """For each group, the greatest rates of descent that these errors allow, rising and falling."""
+    qp, worst = state.qp, np.full(2 * len(state.qp.members), -np.inf)
+    _find_worst(qp.rows, qp.group, state.scores, state.outputs, error, worst)
+    return worst
+
+
+@jit
+def _find_worst(
+    rows: Array, group: Array, scores: Array, outputs: Array, error: Array, worst: Array
+) -> None:
+    for v, row in enumerate(rows):
+        for way, rate in enumerate((scores[v, 0] - outputs[row], scores[v, 1] + outputs[row])):
+            if not rate + error[row] <= worst[2 * group[v] + way]:
+                worst[2 * group[v] + way] = rate + error[row] if rate == rate else np.inf
+
+
+@jit
+def _mark(
+    rows: Array,
+    group: Array,
+    scores: Array,
+    outputs: Array,
+    error: Array,
+    least: Array,
+    suspect: Array,
+) -> None:
+    for v, row in enumerate(rows):
+        rise, fall = scores[v, 0] - outputs[row], scores[v, 1] + outputs[row]
+        if rise + error[row] > least[group[v], 0] or fall + error[row] > least[group[v], 1]:
+            suspect[row] = True
