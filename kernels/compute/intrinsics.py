@@ -263,12 +263,12 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def claim(_: Any, counter: Any) -> Any:
+def fetch_add(_: Any, counters: Any, offset: Any, amount: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", data, context.get_constant(counter.dtype, 1), "seq_cst")
+        return builder.atomic_rmw("add", builder.gep(data, [arguments[1]]), arguments[2], "seq_cst")
 
-    return counter.dtype(counter), generate
+    return counters.dtype(counters, types.intp, counters.dtype), generate
 
 
 @intrinsic

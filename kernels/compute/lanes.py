@@ -104,15 +104,15 @@ def item_size(array: Array) -> int:
     return array.itemsize
 
 
-_claiming = threading.Lock()
+_adding = threading.Lock()
 
 
-@_compiled_as(intrinsics.claim)
-def claim(counter: Array) -> int:
-    """Return counter[0] and add 1 to it, in one step that no other thread can come between."""
-    with _claiming:
-        counter[0] += 1
-        return int(counter[0]) - 1
+@_compiled_as(intrinsics.fetch_add)
+def fetch_add(counters: Array, offset: int, amount: int) -> int:
+    """Add to a counter and return what it was, in one step that no thread can come between."""
+    with _adding:
+        counters[offset] += amount
+        return int(counters[offset]) - amount
 
 
 full_like = _compiled_as(intrinsics.full_like)(np.full_like)

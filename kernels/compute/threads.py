@@ -47,6 +47,12 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "marginlab")  # threads start only as they are needed
 
 
+def in_background(function: Callable[[], Any], copies: int) -> None:
+    """Start this on other threads. Nothing waits for them, so the caller must do without them."""
+    for _ in range(copies):
+        _pool().submit(function)
+
+
 def check_cancelled() -> None:
     """Raise if this thread works for a `parallel_map` that has been interrupted or has failed."""
     enclosing = _cancelled.get()

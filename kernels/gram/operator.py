@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ def spans(count: int, size: int) -> list[slice]:
     """Nearly equal slices that cover range(count), none longer than `size`."""
     pieces = -(-count // size)
     return [slice(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces)]
+
+
+class Started(NamedTuple):
+    """A product that other threads are working on."""
+
+    sums: Array
+    finish: Callable[
+        [int], None
+    ]  # joins in, and returns once this many of the first sums are ready
 
 
 class Gram(ABC):
@@ -106,6 +115,13 @@ class Gram(ABC):
 
         with serial_blas:
             parallel_map(add, self._tasks(len(rows), len(columns)))
+
+    def _overlaps(self, rows: int, columns: int) -> bool:
+        """Would `_start_product` of this size leave the calling thread free for other work?"""
+        return False
+
+    def _start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
+        return Started(self.product(weights, rows, columns), lambda _: None)
 
     def _sizes(self, rows: Array) -> Array:
         """For each row, a number that is greatest where rounding errors are likely to be."""

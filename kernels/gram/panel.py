@@ -1,7 +1,6 @@
 """The engine for sparse or narrow rows, which fuses the dot products, the kernel and the sum."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,19 @@ from scipy import sparse
 from ..arrays import Array, Items, dense, read_only, shifted, squared_norms
 from ..compute.jit import jit
 from ..compute.lanes import aligned_zeros
-from ..compute.threads import parallel_map, thread_count
+from ..compute.threads import check_cancelled, in_background, thread_count
 from .dot import DotGram
 from .integers import FEWEST_VALUES, sparse_integers
-from .operator import spans
+from .operator import Started, spans
 from .profile import Profile
 from .rows import RowSource
-from .sweep import Panel, add_product, fill_tile
+from .sweep import Panel, Product, fill_tile, multiply, wait_for
 
 FULL = (
     0.7  # from this share of non-zeros, multiplying the zeros is cheaper than looking up the rest
 )
 NARROW_FEATURES = 512  # up to which each has a line in every panel, whether it is used or not
+SOURCE_BYTES = 2**19  # every row of a `RowSource` reads its panels, so they must stay in cache
 THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too late
 WORK_BETWEEN_INTERRUPTS = 2e9  # a thread's multiply-adds
 
@@ -73,24 +73,44 @@ class PanelGram(DotGram):
         fill_tile(self._panel(left), left, rows, right, columns, out, corner)
 
     def _multiply(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
-        """Any sharing of the rows gives the same bits here, so it may follow the thread count."""
         if weights.ndim > 1 or 4 * len(rows) < self._lanes:  # most lanes would be empty
             return super()._multiply(out, rows, columns, weights)
-        left, right = self._sides()
-        chosen, weights = _take(right, columns), np.array(weights, self.dtype)
-        work = max(len(columns), 1) * self.cost  # a row's
-        threads = (
-            min(thread_count(), len(rows) // self._lanes + 1)
-            if len(rows) * work > THREADED_WORK
-            else 1
-        )
-        for part in spans(len(rows), threads * max(int(WORK_BETWEEN_INTERRUPTS / work), 256)):
-            turn = np.zeros(1, np.intp)
-            work_on = partial(add_product, left, rows[part], chosen, weights, out[part], turn)
-            parallel_map(work_on, [self._panel(left) for _ in range(threads)])
+        chosen = _take(self._sides()[1], columns)
+        each = max(int(WORK_BETWEEN_INTERRUPTS / self.cost / max(len(columns), 1)), 256)
+        for part in spans(len(rows), thread_count() * each):
+            check_cancelled()
+            self._start(out[part], rows[part], chosen, weights)(part.stop - part.start)
+
+    def _overlaps(self, rows: int, columns: int) -> bool:
+        return THREADED_WORK < rows * columns * self.cost < 2 * WORK_BETWEEN_INTERRUPTS
+
+    def _start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
+        rows, columns = self._count(rows, columns)
+        out = np.zeros(len(rows))
+        return Started(out, self._start(out, rows, _take(self._sides()[1], columns), weights))
+
+    def _start(
+        self, out: Array, rows: Array, columns: Any, weights: Array
+    ) -> Callable[[int], None]:
+        """A row's sum has the same bits whichever thread and panel it falls to."""
+        left, panels = self._sides()[0], -(-len(rows) // self._lanes)
+        done = np.zeros(panels + 1, np.intp)
+        product = Product(left, rows, columns, np.array(weights, self.dtype), out, done)
+
+        def finish(count: int) -> None:
+            multiply(self._panel(left), product, count)
+            wait_for(done, -(-count // self._lanes))
+
+        if len(rows) * len(weights) * self.cost > THREADED_WORK:
+            helpers = min(thread_count(), panels) - 1
+            in_background(lambda: multiply(self._panel(left), product, len(rows)), helpers)
+        return finish
 
     def _row_source(self, rows: Array) -> RowSource | None:
-        return self.room_for_rows(len(rows), self._sides()[0]).of(rows) if self.narrow else None
+        side = self._sides()[0]
+        if self.narrow and len(rows) * self.height * side[2].itemsize <= SOURCE_BYTES:
+            return self.room_for_rows(len(rows), side).of(rows)
+        return None
 
     def room_for_rows(self, count: int, side: Any) -> RowSource:
         """For up to this many of the side's items, which must be narrow."""

@@ -17,7 +17,7 @@ from ..compute.lanes import (
     WIDE,
     Lanes,
     as_floats,
-    claim,
+    fetch_add,
     full_like,
     item_size,
     load_like,
@@ -99,17 +99,24 @@ def values_of(panel: Panel, first: int, others: Lanes, side: Any, item: int) -> 
     )
 
 
-@jit
-def add_product(
-    left: Any, rows: Array, columns: Any, weights: Array, sums: Array, turn: Array, panel: Panel
-) -> None:
-    """Add K[rows, columns] @ weights to `sums`, where `columns` is a side of only those.
+class Product(NamedTuple):
+    """K[rows, columns] @ weights, which threads add to `sums` a panel of rows at a time."""
 
-    A lane is a row, so that nothing is summed across lanes. Threads take panels of rows in `turn`.
-    """
+    left: Any
+    rows: Array
+    columns: Any  # a side of only those
+    weights: Array
+    sums: Array
+    done: Array  # 1 for each panel that is finished; and last, the next that no thread has taken
+
+
+@jit
+def multiply(panel: Panel, product: Product, count: int) -> None:
+    """Take panels until the first `count` rows are all taken. A lane is a row."""
+    left, rows, columns, weights, sums, done = product
     lanes, group, end = WIDE // item_size(weights), rows[:0], np.intp(0)
-    while True:
-        first = lanes * claim(turn)
+    while fetch_add(done, len(done) - 1, 0) * lanes < count:
+        first = lanes * fetch_add(done, len(done) - 1, 1)
         if first >= len(rows):
             return
         end = _replace(panel, left, group, rows[first : first + lanes], end)
@@ -122,6 +129,15 @@ def add_product(
             store(panel.spare, 0, terms)
             for lane in range(len(out)):
                 out[lane] += panel.spare[lane]
+        fetch_add(done, first // lanes, 1)
+
+
+@jit
+def wait_for(done: Array, panels: int) -> None:
+    """Spin, since each thread has at most one panel left, and to sleep and wake takes longer."""
+    for k in range(panels):
+        while not fetch_add(done, k, 0):
+            pass
 
 
 @jit

@@ -14,7 +14,7 @@ from marginlab.kernels.compute.lanes import aligned_zeros
 from marginlab.kernels.gram.rows import RowSource
 
 from ..problems.batch import Batch
-from .block import Block, line
+from .block import SCRATCH_ROWS, Block, line
 
 # Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
 # which the rounding error of Kβ is proportional. There is a multiplier for each group.
@@ -48,10 +48,9 @@ class Workspace(NamedTuple):
     @staticmethod
     def empty(size: int, variables: int) -> "Workspace":
         width = size + -size % 32 + 8  # whole vectors, and a bit so that rows share no cache set
-        lines = aligned_zeros((width + 12) * width, float).reshape(-1, width)
-        (g, beta, low, high, diagonal), group = lines[7:12], np.zeros(width, np.intp)
-        qp = g, beta, low, high, group, diagonal
-        block = Block(lines[12:], *qp, lines[:7], np.arange(width + 1))
+        K, scratch = (aligned_zeros(n * width, float).reshape(n, -1) for n in (size, SCRATCH_ROWS))
+        (g, beta, low, high, diagonal, added), group = np.zeros((6, size)), np.zeros(size, np.intp)
+        block = Block(K, g, beta, low, high, group, diagonal, added, scratch, np.arange(size + 1))
         moved = np.empty(variables + 3, np.intp), np.empty(variables + 3)
         return Workspace(block, np.empty(size, np.intp), *moved)
 

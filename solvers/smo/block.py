@@ -13,7 +13,6 @@ from marginlab.kernels.compute.lanes import (
     WIDE,
     Lanes,
     aligned,
-    aligned_zeros,
     full_like,
     item_size,
     largest,
@@ -35,8 +34,9 @@ STEPS_PER_VARIABLE = 8  # pair steps a variable, after which Newton steps are tr
 RELAXATION = 1.3  # later steps go this far times the way to their minimum, which saves a sixth
 ATTEMPTS = 10  # rounds of pair steps and Newton steps, before a block is given back unfinished
 
-# The rows of `Block.scratch`. RISE and FALL have one for each group: 0 where a variable can, or −∞.
-G, DIAGONAL, INDEX, RISE, FALL = 0, 1, 2, 3, 5
+# The rows of `Block.scratch`. The gradient is START + CHANGE. RISE and FALL have a row for each
+# group: ∓START where a variable can move that way, or −∞, since a branch would not vectorise.
+CHANGE, START, DIAGONAL, INDEX, RISE, FALL, SCRATCH_ROWS = 0, 1, 2, 3, 4, 6, 8
 # For float32 and float64: the least curvature that is trusted, relative to k(x, x) and absolute.
 RESOLUTION = tuple(4 * float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
 LEAST = tuple(float(np.finfo(kind).tiny) ** 0.5 for kind in (np.float32, np.float64))
@@ -52,7 +52,8 @@ class Block(NamedTuple):
     high: Array
     group: Array
     diagonal: Array
-    scratch: Array  # 7 rows like K's, for `pair_steps`
+    added: Array  # to the gradient so far, which has more digits than the difference would
+    scratch: Array  # rows like K's, for `pair_steps`
     line_of: Array  # each variable's line of K, or −1 if it has none yet; and last, the next line
 
     def newton_steps(self, size: int, most: float = math.inf) -> None:
@@ -62,7 +63,8 @@ class Block(NamedTuple):
             lines, before = self.K[self.line_of[free], :size], beta[free]
             part = (g[free], before, low[free], high[free], group[free])
             beta[free] = newton_steps(np.ascontiguousarray(lines[:, free]), *part)
-            g += (beta[free] - before) @ lines
+            g += (change := (beta[free] - before) @ lines)
+            self.added[:size] += change
 
 
 def whole_block(gram: Gram) -> int:
@@ -70,15 +72,22 @@ def whole_block(gram: Gram) -> int:
     return min(int(math.sqrt(WHOLE_BLOCK_COST / gram.cost)), LARGEST)
 
 
-def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[Array, int, bool]:
-    """New values for the chosen variables, the pair steps taken, and whether `goal` was reached."""
+class Solved(NamedTuple):
+    values: Array
+    added: Array  # to the variables' outputs, by their move
+    steps: int
+    reached: bool  # the goal
+
+
+def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved:
+    """Minimise over the chosen variables to a violation of `goal`, in at most `budget` steps."""
     qp, size, rows = state.qp, len(chosen), state.qp.rows[chosen]
     source = state.gram._row_source(rows)
     K, line_of = _no_lines(state.gram, size) if source else _all_lines(state.gram, rows)
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
-    scratch = aligned_zeros(7 * K.shape[1], K.dtype).reshape(7, -1)
+    scratch = aligned(SCRATCH_ROWS * K.shape[1], K.dtype).reshape(SCRATCH_ROWS, -1)
     diagonal = qp.diagonal[rows] if source else K.diagonal().astype(float)
-    block = Block(K, state.gradient(chosen), *variables, diagonal, scratch, line_of)
+    block = Block(K, state.gradient(chosen), *variables, diagonal, np.zeros(size), scratch, line_of)
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
         limit = min(step_limit, budget - steps)
@@ -92,7 +101,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> tuple[
             break
     if source:
         state.gram._tally[0] += int(line_of[-1]) * size
-    return block.beta, steps, taken < step_limit
+    return Solved(block.beta, block.added, steps, taken < step_limit)
 
 
 def _no_lines(gram: Gram, size: int) -> tuple[Array, Array]:
@@ -138,12 +147,13 @@ def _update_and_select_first(
 ) -> tuple[int, float]:
     """Apply the last step, from lines i and j; return the argmax of −g over those that can rise."""
     n, best = K.shape[1], full_like(load(K, 0), -np.inf)
-    places = full_like(best, 0.0)
+    places, index = full_like(best, 0.0), load(scratch, INDEX * n)
     for k in range(0, size, NARROW // item_size(K)):
-        g = load(scratch, G * n + k) + step * (load(K, i * n + k) - load(K, j * n + k))
-        store(scratch, G * n + k, g)
-        score, index = load(scratch, (RISE + turn) * n + k) - g, load(scratch, INDEX * n + k)
+        change = load(scratch, CHANGE * n + k) + step * (load(K, i * n + k) - load(K, j * n + k))
+        store(scratch, CHANGE * n + k, change)
+        score = load(scratch, (RISE + turn) * n + k) - change
         best, places = maximum(score, best), where_less(best, score, index, places)
+        index = index + NARROW // item_size(K)
     return _argmax(best, places)
 
 
@@ -152,35 +162,29 @@ def _select_second(
     K: Array, scratch: Array, size: int, turn: int, i: int, line_i: int, least_curvature: float
 ) -> tuple[int, float]:
     """The j with the largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
-    n, zero = K.shape[1], full_like(load(K, 0), 0.0)
-    best, places, steepest, own_g, own_k = zero, zero, zero, scratch[G, i], scratch[DIAGONAL, i]
+    n, zero, index = K.shape[1], full_like(load(K, 0), 0.0), load(scratch, INDEX * K.shape[1])
+    best, places, steepest = zero, zero, zero
+    own_g, own_k = scratch[START, i] + scratch[CHANGE, i], scratch[DIAGONAL, i]
     for k in range(0, size, NARROW // item_size(K)):
-        g = load(scratch, G * n + k) + load(scratch, (FALL + turn) * n + k)
+        g = load(scratch, CHANGE * n + k) + load(scratch, (FALL + turn) * n + k)
         slope = maximum(g - own_g, zero)
         curvature = load(scratch, DIAGONAL * n + k) + own_k - 2 * load(K, line_i * n + k)
-        gain, steepest = (
-            slope * slope / maximum(curvature, least_curvature),
-            maximum(slope, steepest),
-        )
-        index = load(scratch, INDEX * n + k)
+        gain = slope * slope / maximum(curvature, least_curvature)
         best, places = maximum(gain, best), where_less(best, gain, index, places)
+        steepest, index = maximum(slope, steepest), index + NARROW // item_size(K)
     return _argmax(best, places)[0], largest(steepest)
 
 
 @inline
 def _move(block: Block, k: int, value: float) -> None:
-    """Adding −∞ keeps a variable at a bound out of a loop, where a branch would not vectorise."""
-    block.beta[k] = value
-    block.scratch[RISE + block.group[k], k] = 0.0 if value < block.high[k] else -np.inf
-    block.scratch[FALL + block.group[k], k] = 0.0 if value > block.low[k] else -np.inf
+    block.beta[k], start = value, block.scratch[START, k]
+    block.scratch[RISE + block.group[k], k] = -start if value < block.high[k] else -np.inf
+    block.scratch[FALL + block.group[k], k] = start if value > block.low[k] else -np.inf
 
 
 @inline
-def pair_steps(
-    block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
-) -> int:
-    """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
-    K, gradient, beta, low, high, group, _, scratch, _ = block
+def _fill_scratch(block: Block, size: int) -> None:
+    _, gradient, beta, low, high, group, diagonal, _, scratch, _ = block
     level = other_level = 0.0  # float32 keeps its digits if g is measured from a free variable's
     for k in range(size):
         free = low[k] < beta[k] < high[k]
@@ -188,15 +192,22 @@ def pair_steps(
             other_level = gradient[k] if free or other_level == 0 else other_level
         else:
             level = gradient[k] if free or level == 0 else level
-    for k in range(size + -size % (NARROW // item_size(K))):
-        for row in range(7):
-            scratch[row, k] = 0.0 if row < RISE else -np.inf
-        if k < size:
-            scratch[G, k] = gradient[k] - (other_level if group[k] else level)
-            scratch[DIAGONAL, k] = block.diagonal[k]
-            scratch[INDEX, k] = k
-            _move(block, k, beta[k])
+    for row in range(SCRATCH_ROWS):
+        for k in range(size + -size % (NARROW // item_size(scratch))):
+            scratch[row, k] = k if row == INDEX else 0.0 if row < RISE else -np.inf
+    for k in range(size):
+        scratch[START, k] = gradient[k] - (other_level if group[k] else level)
+        scratch[DIAGONAL, k] = diagonal[k]
+        _move(block, k, beta[k])
 
+
+@inline
+def pair_steps(
+    block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
+) -> int:
+    """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
+    K, gradient, beta, low, high, _, _, added, scratch, _ = block
+    _fill_scratch(block, size)
     resolution, least = RESOLUTION[item_size(K) // 8], LEAST[item_size(K) // 8]
     zero: Any = np.intp(0)  # for a literal 0, Numba would compile each helper a second time
     steps = finished = turn = line_i = line_j = zero
@@ -209,8 +220,9 @@ def pair_steps(
         line_i, own = line(block, source, size, i), np.float64(scratch[DIAGONAL, i])
         least_curvature = resolution * abs(own) + least
         j, violation = _select_second(K, scratch, size, turn, i, line_i, least_curvature)
-        slope = scratch[G, j] + scratch[FALL + turn, j] - scratch[G, i]
-        if score == -np.inf or not violation > goal or not slope > 0:
+        slope = scratch[CHANGE, j] + scratch[FALL + turn, j] + score
+        noise = 2 * resolution * abs(scratch[CHANGE, i])
+        if score == -np.inf or not violation > max(goal, noise) or not slope > 0:
             finished, step = finished + 1, 0.0
             continue
         line_j = line(block, source, size, j)
@@ -223,7 +235,8 @@ def pair_steps(
         _move(block, j, low[j] if room_j - step <= rounding else beta[j] - step)
         steps, finished = steps + 1, 0
     for k in range(size):
-        gradient[k] = scratch[G, k] + (other_level if group[k] else level)
+        gradient[k] += scratch[CHANGE, k]
+        added[k] += scratch[CHANGE, k]
     return steps
 
 

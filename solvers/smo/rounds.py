@@ -29,11 +29,20 @@ class Rounds:
 
     def descend(self, tol: float, until: Callable[[], bool] = lambda: False) -> bool:
         """Bring the active variables' violation down to `tol`. False if they get stuck first."""
+        try:
+            return self._descend(tol, until)
+        finally:
+            self.state.catch_up()
+
+    def _descend(self, tol: float, until: Callable[[], bool]) -> bool:
         state, sets = self.state, self.sets
         least = shrunk_at = last_whole = math.inf
         attainable, stagnant_rounds = self.attainable(tol), 0
         for round_ in itertools.count(1):
             chosen, violation = sets.choose()
+            if state.late and violation <= attainable:
+                state.catch_up()
+                chosen, violation = sets.choose()
             due = violation < shrunk_at / 1.5 or round_ % SHRINK_EVERY == 0
             if due and violation > attainable:
                 shrunk_at, attainable = violation, self.attainable(tol)
@@ -45,11 +54,12 @@ class Rounds:
             goal = max(attainable, violation / 10)  # solving a block further is wasted on the whole
             budget, count = self.limit - self.iterations, len(state.active)
             if count <= max(sets.size, self.whole):
+                state.catch_up()
                 budget = min(budget, PAUSE * count) if count < last_whole else budget
                 chosen, goal, last_whole, shrunk_at = state.active, attainable, count, math.inf
-            values, steps, reached = solve_block(state, chosen, goal, budget)
+            values, added, steps, reached = solve_block(state, chosen, goal, budget)
             self.iterations += steps
-            moved = state.move(chosen, values)
+            moved = state.move(chosen, values, added, sets.heaps.level)
             sets.adapt(chosen, moved)
             if self.reporter:
                 progress = Progress(self.iterations, violation, state.beta.copy())

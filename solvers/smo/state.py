@@ -13,10 +13,11 @@ from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, sample
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.gram.cache import CachedGram
-from marginlab.kernels.gram.operator import checked, spans
+from marginlab.kernels.gram.operator import Started, checked, spans
 
 from ..clock import Clock
 from ..problems.dual_qp import DualQP
+from .overlap import Split, split
 
 WORK_BETWEEN_CLOCK_CHECKS = 2e10  # multiply-adds
 
@@ -45,6 +46,7 @@ class State:
         self.error_estimate = np.zeros(len(self.outputs))  # of `outputs`, as of `unshrink`
         self.total_step = 0.0  # Σ|Δβ| since then
         self.active, self.active_rows = self.all_variables, self.all_rows
+        self.late: tuple[Split, Started] | None = None  # an update that the far rows still lack
         self.shrunk = [Shrunk(self.all_rows, self.active, self.beta.copy())] if beta.any() else []
         self._assign(self.all_variables, beta)
 
@@ -55,6 +57,11 @@ class State:
     @property
     def is_shrunk(self) -> bool:
         return len(self.active) < len(self.beta)
+
+    @property
+    def current(self) -> Array:
+        """The active variables whose outputs are up to date."""
+        return self.late[0].variables if self.late else self.active
 
     def at(self, qp: DualQP, beta: Array) -> "State":
         """A new state on the same rows of data, with this one's clock and operator."""
@@ -68,13 +75,39 @@ class State:
     def gradient(self, variables: Array | slice = slice(None)) -> Array:
         return self.outputs[self.qp.rows[variables]] + self.qp.p[variables]
 
-    def move(self, variables: Array, values: Array) -> int:
-        """Set these active variables, update the active rows, and return how many moved."""
-        change = values - self.beta[variables]
-        moved = change.nonzero()[0]
-        self._add(self.active_rows, self.qp.rows[variables[moved]], change[moved])
+    def move(self, variables: Array, values: Array, added: Array, level: Array) -> int:
+        """Set these active variables, update the active rows, and return how many moved.
+
+        `added` is what that adds to their own outputs. `level` is as in `Heaps`.
+        """
+        qp, change = self.qp, values - self.beta[variables]
+        moved, own, others = (
+            change.nonzero()[0],
+            qp.rows[variables],
+            np.ones(len(self.outputs), bool),
+        )
+        others[own] = False
+        rows, columns = self.active_rows[others[self.active_rows]], own[moved]
+        if len(rows) > len(own) and self.gram._overlaps(len(rows), len(moved)):
+            parts = split(qp, self.active, rows, self.outputs, self.scores, level)
+            self.catch_up()
+            product = self.gram._start_product(change[moved], parts.rows, columns)
+            product.finish(parts.near)
+            _scatter(self.outputs, parts.rows[: parts.near], product.sums)
+            self.late = parts, product
+        else:
+            self.catch_up()
+            self._add(rows, columns, change[moved])
+        self.outputs[own] += added  # once for a row, even if it has two of the variables
         self._assign(variables, values)  # last, so that a time-out leaves β and outputs agreeing
         return len(moved)
+
+    def catch_up(self) -> None:
+        """Finish the update of the far rows."""
+        if self.late:
+            ((rows, near, _), product), self.late = self.late, None
+            product.finish(len(rows))
+            _scatter(self.outputs, rows[near:], product.sums[near:])
 
     def shrink(self, worst: Array) -> bool:
         """Shrink the variables that can be in no violating pair, if there are many.
@@ -85,6 +118,9 @@ class State:
         count = _candidates(self.active, qp.rows, self.outputs, self.scores, qp.group, worst, found)
         if not 0 < count < 0.85 * len(self.active):
             return False
+        if self.late:
+            self.catch_up()
+            return self.shrink(worst) or True
         self.active, stays = found[:count], np.zeros(len(self.outputs), bool)
         stays[qp.rows[self.active]] = True
         gone = self.active_rows[~stays[self.active_rows]]
@@ -140,7 +176,7 @@ class State:
         self.total_step += _assign(variables, values, self.beta, self.scores, qp.p, qp.low, qp.high)
 
     def _add(self, rows: Array, columns: Array, weights: Array) -> None:
-        if len(columns):
+        if len(rows) and len(columns):
             _scatter(self.outputs, rows, self._product(self.gram, rows, columns, weights))
 
     def _product(self, gram: Gram, rows: Array, columns: Array, weights: Array) -> Array:

@@ -54,7 +54,7 @@ class WorkingSets:
         """The next working set, and the violation over the active variables."""
         state, qp, chosen = self.state, self.state.qp, np.empty(self.size, np.intp)
         chosen[: len(self.kept)] = self.kept
-        variables = state.active, qp.rows, state.outputs, state.scores, qp.group
+        variables = state.current, qp.rows, state.outputs, state.scores, qp.group
         factors = self.factors[self.random.integers(OFFSETS) :]
         count, violation = select(*variables, factors, self.heaps, chosen, len(self.kept))
         return np.sort(chosen[:count]), violation  # so that memory is read in order
