@@ -115,7 +115,12 @@ class PanelGram(DotGram):
     def room_for_rows(self, count: int, side: Any) -> RowSource:
         """For up to this many of the side's items, which must be narrow."""
         panel = self._panel(side, groups=-(-count // self._lanes))
-        return RowSource(panel, side, np.empty(count, np.intp))
+        return RowSource.empty(panel, side, count)
+
+    @property
+    def float_side(self) -> Any:
+        """The left side in this precision, even if it has integers: one type less to compile."""
+        return *self.left[:2], self.left[2].astype(self.dtype, copy=False), self.left[3]
 
     def _sides(self) -> tuple[Any, ...]:
         """In integers, if they are that."""

@@ -46,6 +46,11 @@ class Batch(NamedTuple):
         """For each group, a mask of its variables."""
         return [self.group == 0, self.group == 1] if self.group.any() else [self.group == 0]
 
+    def only(self, kept: Array) -> "Batch":
+        """The variables of this mask. A QP that has none of them is left out."""
+        sizes = self.sum(kept.astype(np.intp))
+        return Batch(np.append(0, sizes[sizes > 0].cumsum()), *(array[kept] for array in self[1:]))
+
     def reduce(self, operation: np.ufunc, values: Array) -> Array:
         return operation.reduceat(values, self.starts[:-1], axis=-1)
 

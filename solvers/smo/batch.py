@@ -10,6 +10,7 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline, jit
+from marginlab.kernels.compute.lanes import item_size
 from marginlab.kernels.compute.threads import (
     check_cancelled,
     parallel_map,
@@ -54,8 +55,8 @@ def minimise_batch(
     tol: float,
     max_iter: int | None,
     clock: Clock,
-) -> tuple[Array, Array]:
-    """β and a `RESULT`, each with a row for each of the rising `Cs`.
+) -> tuple[Array, Array, Array]:
+    """β / C and a `RESULT`, each with a row for each of the rising `Cs`; and Kβ at the last.
 
     The batch is for C = 1, and its rows index `gram`: a stored K, or an operator whose rows
     compiled code can compute as it needs them. Then each QP is one block, whatever its size.
@@ -68,12 +69,13 @@ def minimise_batch(
     job = batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, paths
     K, diagonal = None if isinstance(gram, PanelGram) else gram, gram.diagonal()
 
+    computed: list[int] = []
+
     def solve(share: slice) -> None:
         size, selection = largest if K is None else min(largest, WHOLE), None
-        space, source = Workspace.empty(size, largest), None
-        if isinstance(gram, PanelGram):
-            source = gram.room_for_rows(largest, gram.left)
-        elif largest > WHOLE:
+        source = gram.room_for_rows(size, gram.float_side) if isinstance(gram, PanelGram) else None
+        space = Workspace.empty(size, largest, source)
+        if largest > size:
             heaps = Heaps.empty(largest, groups, WHOLE)
             selection = _Selection(np.arange(largest), np.empty((largest, 2)), heaps)
         cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
@@ -84,12 +86,15 @@ def minimise_batch(
                 affordable = (2 * results["steps"][c, q] * size) ** (1 / 3)  # their cost is cubic
                 with serial_blas:
                     space.block.newton_steps(size, max(affordable, WHOLE))
+        computed.append(source.evaluations if source else 0)
 
     if count == 1 or len(Cs) * len(batch.p) * largest < THREADED_WORK:
         solve(slice(0, count))
     else:
         parallel_map(solve, spans(count, -(-count // (4 * thread_count()))))
-    return beta * Cs[:, None], results
+    if isinstance(gram, PanelGram):
+        gram._tally[0] += sum(computed)
+    return beta, results, paths.outputs * Cs[-1]
 
 
 @inline
@@ -145,6 +150,7 @@ def _advance(
     One fit has no `ratios`, and small QPs no `selection`, which spares compiling their branches.
     """
     at, block, chosen, work = cursor[0], space.block, space.chosen, 0
+    rough = item_size(block.K) == 4  # one run of pair steps, for float64 to finish
     while at["qp"] < last and work < WORK_BETWEEN_CLOCK_CHECKS:
         q, c = at["qp"], at["C"]
         first, count, result = (
@@ -158,9 +164,6 @@ def _advance(
         if source is not None:  # noqa: SIM102
             if fresh:
                 set_items(source, batch.rows[first : first + count])
-                for k in range(count):
-                    block.line_of[k] = -1
-                block.line_of[-1] = 0
         work += count + update_outputs(K, source, batch, paths, q, c, at["size"], space)
 
         size, goal = count, tol / Cs[c]
@@ -171,7 +174,6 @@ def _advance(
                 at["ended"], goal = not violation > goal, max(goal, violation / 100)
         if at["ended"]:
             record(batch, groups, Cs[c], paths, q, result)
-            result["computed"] = block.line_of[-1] * count
             at["C"], at["ended"], at["size"] = (c + 1) % len(Cs), 0, 0
             if not at["C"]:
                 at["qp"], at["capacity"] = q + 1, FIRST_BLOCK
@@ -192,8 +194,8 @@ def _advance(
             block, source, size, groups, goal, min(patience, limit - result["steps"])
         )
         result["steps"] += taken
-        at["size"], at["ended"] = size, not taken or (whole and taken < patience)
+        at["size"], at["ended"] = size, not taken or (whole and taken < patience) or rough
         work += size * (size + 4 * taken)
-        if taken == patience:
+        if taken == patience and not rough:
             return True
     return False

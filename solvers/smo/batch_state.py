@@ -10,11 +10,10 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline
-from marginlab.kernels.compute.lanes import aligned_zeros
-from marginlab.kernels.gram.rows import RowSource
+from marginlab.kernels.gram.rows import RowSource, line, padded_lines
 
 from ..problems.batch import Batch
-from .block import SCRATCH_ROWS, Block, line
+from .block import SCRATCH_ROWS, Block
 
 # Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
 # which the rounding error of Kβ is proportional. There is a multiplier for each group.
@@ -25,7 +24,6 @@ RESULT = np.dtype(
         ("total_step", float),
         ("squares", float),  # Σβ²
         ("steps", np.intp),
-        ("computed", np.intp),  # kernel values up to this C, unless they are stored
     ]
 )
 
@@ -46,11 +44,12 @@ class Workspace(NamedTuple):
     steps: Array
 
     @staticmethod
-    def empty(size: int, variables: int) -> "Workspace":
-        width = size + -size % 32 + 8  # whole vectors, and a bit so that rows share no cache set
-        K, scratch = (aligned_zeros(n * width, float).reshape(n, -1) for n in (size, SCRATCH_ROWS))
+    def empty(size: int, variables: int, source: RowSource | None) -> "Workspace":
+        K = source.K if source else padded_lines(size, size, float, np.zeros)
         (g, beta, low, high, diagonal, added), group = np.zeros((6, size)), np.zeros(size, np.intp)
-        block = Block(K, g, beta, low, high, group, diagonal, added, scratch, np.arange(size + 1))
+        scratch = padded_lines(SCRATCH_ROWS, size, K.dtype)
+        line_of = source.line_of if source else np.arange(size)
+        block = Block(K, g, beta, low, high, group, diagonal, added, scratch, line_of)
         moved = np.empty(variables + 3, np.intp), np.empty(variables + 3)
         return Workspace(block, np.empty(size, np.intp), *moved)
 
@@ -86,7 +85,7 @@ def update_outputs(
 
     Only the first `size` chosen variables can have moved, or any if `size` is 0.
     """
-    block, chosen, rows, steps = space
+    _, chosen, rows, steps = space
     first, end, total = batch.starts[q], batch.starts[q + 1], 0.0
     moved: Any = np.intp(0)
     for k in range(size or end - first):
@@ -96,19 +95,19 @@ def update_outputs(
         paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
         moved += steps[moved] != 0
     paths.results[c, q]["total_step"] += total
-    own, outputs = batch.rows[first:end], paths.outputs[first:end]
     if source is not None:
         for k in range(moved):
-            at, step = np.uintp(line(block, source, len(own), rows[k])), steps[k]
-            for u in range(len(own)):
-                outputs[u] += step * block.K[at, u]
+            rows[k] = line(source, rows[k])
+        _add_rows(source.K, None, rows, steps, moved, paths.outputs[first:end])
     if K is not None:
-        _add_rows(K, own, rows, steps, moved, outputs)
+        _add_rows(K, batch.rows[first:end], rows, steps, moved, paths.outputs[first:end])
     return moved * (end - first)
 
 
 @inline
-def _add_rows(K: Array, columns: Array, rows: Array, steps: Array, count: int, out: Array) -> None:
+def _add_rows(
+    K: Array, columns: Array | None, rows: Array, steps: Array, count: int, out: Array
+) -> None:
     """Four rows of K at a time, to wait for memory only once."""
     for k in range(count, count + 3):
         rows[k], steps[k] = rows[0], 0.0
@@ -116,7 +115,7 @@ def _add_rows(K: Array, columns: Array, rows: Array, steps: Array, count: int, o
         i, j, m, n = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
         a, b, c, d = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
         for u in range(len(out)):
-            at = np.uintp(columns[u])
+            at = np.uintp(u if columns is None else columns[u])
             out[u] += (a * K[i, at] + b * K[j, at]) + (c * K[m, at] + d * K[n, at])
 
 

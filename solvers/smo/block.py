@@ -23,7 +23,7 @@ from marginlab.kernels.compute.lanes import (
     where_less,
 )
 from marginlab.kernels.gram.operator import checked
-from marginlab.kernels.gram.rows import RowSource, compute_row
+from marginlab.kernels.gram.rows import RowSource, line
 
 from ..linalg.newton import newton_steps
 from .state import State
@@ -54,7 +54,7 @@ class Block(NamedTuple):
     diagonal: Array
     added: Array  # to the gradient so far, which has more digits than the difference would
     scratch: Array  # rows like K's, for `pair_steps`
-    line_of: Array  # each variable's line of K, or −1 if it has none yet; and last, the next line
+    line_of: Array  # each variable's line of K, which a `RowSource` gives it when it first moves
 
     def newton_steps(self, size: int, most: float = math.inf) -> None:
         """Minimise over the free variables, if at most `most`, where pair steps converge slowly."""
@@ -83,7 +83,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
     """Minimise over the chosen variables to a violation of `goal`, in at most `budget` steps."""
     qp, size, rows = state.qp, len(chosen), state.qp.rows[chosen]
     source = state.gram._row_source(rows)
-    K, line_of = _no_lines(state.gram, size) if source else _all_lines(state.gram, rows)
+    K, line_of = (source.K, source.line_of) if source else _all_lines(state.gram, rows)
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
     scratch = aligned(SCRATCH_ROWS * K.shape[1], K.dtype).reshape(SCRATCH_ROWS, -1)
     diagonal = qp.diagonal[rows] if source else K.diagonal().astype(float)
@@ -100,18 +100,8 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
         if qp.unbounded(block.beta):
             break
     if source:
-        state.gram._tally[0] += int(line_of[-1]) * size
+        state.gram._tally[0] += source.evaluations
     return Solved(block.beta, block.added, steps, taken < step_limit)
-
-
-def _no_lines(gram: Gram, size: int) -> tuple[Array, Array]:
-    """Room for K. Most of a working set never moves, and then needs no line."""
-    itemsize = np.dtype(gram.dtype).itemsize
-    width = size + -size % (WIDE // itemsize) + NARROW // itemsize  # lines share no cache set
-    K = aligned(size * width, gram.dtype).reshape(size, width)
-    line_of = np.full(size + 1, -1)
-    K[0] = line_of[-1] = 0  # the first step is an empty one, along line 0
-    return K, line_of
 
 
 def _all_lines(gram: Gram, rows: Array) -> tuple[Array, Array]:
@@ -120,18 +110,6 @@ def _all_lines(gram: Gram, rows: Array) -> tuple[Array, Array]:
     padded[: len(rows)] = rows
     K = checked(gram.block(padded, padded), (len(padded),) * 2, "block", gram.dtype)
     return np.ascontiguousarray(K), np.arange(len(rows))
-
-
-@inline
-def line(block: Block, source: RowSource | None, size: int, k: int) -> int:
-    """Variable k's line of K. With a `source`, it is computed when it is first needed."""
-    if source is None:
-        return k
-    if block.line_of[k] < 0:
-        block.line_of[k] = block.line_of[-1]
-        block.line_of[-1] += 1
-        compute_row(source, k, size, block.K, block.line_of[k])
-    return block.line_of[k]
 
 
 @inline
@@ -217,7 +195,7 @@ def pair_steps(
         i, score = _update_and_select_first(K, scratch, size, turn, line_i, line_j, step)
         if steps == limit:
             break
-        line_i, own = line(block, source, size, i), np.float64(scratch[DIAGONAL, i])
+        line_i, own = line(source, i), np.float64(scratch[DIAGONAL, i])
         least_curvature = resolution * abs(own) + least
         j, violation = _select_second(K, scratch, size, turn, i, line_i, least_curvature)
         slope = scratch[CHANGE, j] + scratch[FALL + turn, j] + score
@@ -225,7 +203,7 @@ def pair_steps(
         if score == -np.inf or not violation > max(goal, noise) or not slope > 0:
             finished, step = finished + 1, 0.0
             continue
-        line_j = line(block, source, size, j)
+        line_j = line(source, j)
         curvature = max(own + scratch[DIAGONAL, j] - 2.0 * K[line_i, j], least_curvature)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         relaxation = RELAXATION if steps > size // 2 + 32 else 1.0
@@ -235,6 +213,8 @@ def pair_steps(
         _move(block, j, low[j] if room_j - step <= rounding else beta[j] - step)
         steps, finished = steps + 1, 0
     for k in range(size):
+        if steps == limit and low[k] < beta[k] < high[k]:
+            line(source, k)  # for Newton steps
         gradient[k] += scratch[CHANGE, k]
         added[k] += scratch[CHANGE, k]
     return steps
@@ -245,8 +225,4 @@ def _pair_steps(
     block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
 ) -> int:
     """The way in from Python, which compiled callers need not wait for Numba to build."""
-    taken = pair_steps(block, source, size, groups, goal, limit)
-    for k in range(size if taken == limit else 0):  # Newton steps need these lines
-        if block.low[k] < block.beta[k] < block.high[k]:
-            line(block, source, size, k)
-    return taken
+    return pair_steps(block, source, size, groups, goal, limit)

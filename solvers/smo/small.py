@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -29,9 +29,10 @@ from ..problems.solutions import Solutions
 from ..problems.task import Task
 from .batch import WHOLE, minimise_batch
 from .block import whole_block
+from .by_rows import minimise_by_rows
 
 STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
-BY_ROWS, BY_ROWS_OF_MANY = 2000, 2500  # rows in one problem, and in each of several
+BY_ROWS, BY_ROWS_OF_MANY = 1000, 2500  # rows in one problem, and in each of several
 
 Grid = Sequence[Sequence[Solutions]]
 
@@ -44,38 +45,52 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
         return
     for solutions in every:
         solutions.task.check_settings()
-    largest, paths = max(map(largest_part, tasks)), _paths(grid[0])
-    many, tiled = len(every) > 3, task.pairwise and largest <= SMALL_PAIR
-    stored = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
-    if not (paths and (stored or tiled or largest <= BY_ROWS_OF_MANY)):
+    if not (paths := _paths(grid[0])):
         return
+    largest, many = max(map(largest_part, tasks)), len(every) > 3
+    if largest > BY_ROWS_OF_MANY and not _fits_stored(task, many):
+        return  # before binding the kernel, which the large path would do again
     kernel = task.kernel.centred(task.X)
     gram = operator_on(kernel, task.X)
-    engine = gram.engine() if isinstance(gram, LinearGram) else gram
-    # Coordinate descent is faster on a linear kernel, but not once Python is paid for each pair.
-    small = largest <= whole_block(engine if task.pairwise and len(task.classes) > 8 else gram)
-    job = _Job(gram, paths, tol, max_iter, clock)
-    has_rows = isinstance(engine, PanelGram) and engine.narrow
+    job, way = _Job(gram, paths, tol, max_iter, clock), _way(task, gram, largest, many)
     with contextlib.suppress(OutOfTime):
-        if has_rows and not many and (largest > WHOLE or task.part_count == 1):
-            if _fits_by_rows(task, largest) and (small or engine is gram):
-                for fold in grid:
-                    job.solve_unstored(fold, cast(PanelGram, engine), largest)
-        elif stored and (many or tiled or small):
-            parts = [np.arange(task.part_count) for task in tasks]
-            job.solve_stored(grid, _used_rows(tasks), parts)
-        elif tiled:
-            for fold in grid:
+        if way == "stored":
+            job.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
+        for fold in grid:
+            if way == "by rows":
+                job.solve_unstored(fold, cast(PanelGram, _engine(gram)), largest)
+            elif way == "tiled":
                 parallel_map(partial(job.solve_tile, fold), tiles(fold[0].task))
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
         solutions.bias -= offsets(kernel, task.X, solutions.coef, solutions.task.groups())
 
 
-def _fits_by_rows(task: Task, largest: int) -> bool:
-    """Beyond this the large path wins, by float32 and shrinking. Regression gets there sooner."""
-    most = BY_ROWS_OF_MANY if task.part_count > 1 else BY_ROWS
-    return largest <= (most if len(task.classes) else most // 3)
+def _way(
+    task: Task, gram: Gram, largest: int, many: bool
+) -> Literal["by rows", "stored", "tiled"] | None:
+    """Where a batch's kernel values come from, or None if its problems go one at a time."""
+    engine, tiled = _engine(gram), task.pairwise and largest <= SMALL_PAIR
+    # Coordinate descent is faster on a linear kernel, but not once Python is paid for each pair.
+    small = largest <= whole_block(engine if task.pairwise and len(task.classes) > 8 else gram)
+    # Grids and tiny pairs read each value many times, and so store it.
+    reuses = many or (task.part_count > 1 and largest <= WHOLE)
+    if isinstance(engine, PanelGram) and engine.narrow and not reuses:
+        # Beyond these sizes the large path wins, by shrinking. Regression gets there sooner.
+        most = BY_ROWS_OF_MANY if task.part_count > 1 else BY_ROWS
+        fits = largest <= (most if len(task.classes) else most // 3)
+        return "by rows" if fits and (small or engine is gram) else None
+    if _fits_stored(task, many) and (many or tiled or small):
+        return "stored"
+    return "tiled" if tiled else None
+
+
+def _fits_stored(task: Task, many: bool) -> bool:
+    return len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
+
+
+def _engine(gram: Gram) -> Gram:
+    return gram.engine() if isinstance(gram, LinearGram) else gram
 
 
 def _has_batch(task: Task) -> bool:
@@ -156,11 +171,12 @@ class _Job:
     ) -> tuple[Array, ...]:
         """Coefficients, biases, pair steps, and which QPs have surely reached the tolerance."""
         groups = 2 if "nu" in task.settings else 1
-        coef, found = minimise_batch(
-            K, batch, groups, Cs, 0.9 * self.tol, self.max_iter, self.clock
-        )
-        if isinstance(K, PanelGram):
-            self.gram._tally[0] += int(found["computed"][-1].sum())
+        job = batch, groups, Cs, 0.9 * self.tol, self.max_iter, self.clock
+        if isinstance(K, PanelGram) and len(Cs) == 1 and self.max_iter is None:
+            coef, found = minimise_by_rows(K, *job)
+        else:
+            coef, found, _ = minimise_batch(K, *job)
+        coef *= Cs[:, None]
         # How far the certificate's outputs may be from these, by rounding in sums and in K.
         in_sums = 100 * EPSILON * found["total_step"]
         in_values = 10 * self.gram.rounding * found["squares"] ** 0.5

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from helpers import clouds
 from marginlab.kernels import Gram, Kernel, Linear, Normalized, TileGram
 from marginlab.kernels.gram.cache import CachedGram
-from marginlab.solvers import Classification, certify, solve
+from marginlab.solvers import Classification, Novelty, certify, solve
 
 X, y = clouds(40)
 K = X @ X.T
@@ -26,7 +26,7 @@ def test_the_least_recently_used_column_is_evicted():
         before = cache.evaluations
         found = cache.product(np.ones(len(columns)), None, np.array(columns))
         assert found == pytest.approx(K[:, columns].sum(axis=1))
-        return (cache.evaluations - before) // 40
+        return round((cache.evaluations - before) / 39)  # rows that have a line are copied
 
     assert [computed(c) for c in (0, 1, 2, 0, 3)] == [1, 1, 1, 0, 1]
     assert [computed(0, 2, 3), computed(1), computed(4, 5, 6, 7, 8)] == [0, 1, 5]
@@ -82,7 +82,7 @@ def test_so_is_a_short_block_or_product(method):
         return getattr(Gram, method)(self, *arguments)[:-1]
 
     with pytest.raises(ValueError, match=f"{method} has shape"):
-        solve(Classification(X, y, kernel_with(**{method: short})), cache_mb=0)
+        solve(Novelty(X, kernel_with(**{method: short})), cache_mb=0)
 
 
 @pytest.mark.parametrize("change", [lambda K: K.astype(int), np.asfortranarray, np.ndarray.tolist])

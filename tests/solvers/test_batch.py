@@ -107,7 +107,7 @@ def test_tiles_give_what_one_stored_matrix_does(kind, monkeypatch):
 @pytest.mark.parametrize("features", [4, 70])  # values are computed as needed, or stored
 @pytest.mark.parametrize("kind", [SVC, NuSVC, SVR])
 def test_working_sets_give_the_same_bits_however_the_work_is_shared(kind, features):
-    X, y = wave(500, features) if kind is SVR else clouds(900, features, classes=3)
+    X, y = wave(330, features) if kind is SVR else clouds(900, features, classes=3)
     with use_threads(1):
         one = kind().fit(X, y)
     with use_threads(3):

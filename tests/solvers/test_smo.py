@@ -15,6 +15,7 @@ from scipy import sparse
 from helpers import clouds, wave
 from marginlab.kernels import Gaussian, Linear, Polynomial
 from marginlab.kernels.gram.dot import DotGram
+from marginlab.kernels.gram.panel import PanelGram
 from marginlab.solvers import (
     Classification,
     Novelty,
@@ -94,9 +95,13 @@ def test_a_peer_that_runs_out_of_time_says_so():
     assert not certify(problem, solution).meets(1)
 
 
-@pytest.mark.parametrize("looks", [1, 3, 8, 15, 25])
+@pytest.mark.parametrize(("looks", "overlap"), [(1, 1), (4, 1), (3, 0), (8, 0), (15, 0), (25, 0)])
 @pytest.mark.parametrize("name", ["narrow", "regression", "nu", "novelty"])
-def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(name, looks, monkeypatch):
+def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(
+    name, looks, overlap, monkeypatch
+):
+    if not overlap:  # an update that overlaps the next round is too short to look at the clock
+        monkeypatch.setattr(PanelGram, "_overlaps", lambda *_: False)
     monkeypatch.setattr(state, "WORK_BETWEEN_CLOCK_CHECKS", 1)
     expire_after(monkeypatch, looks)
     problem = PROBLEMS[name]
