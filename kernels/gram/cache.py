@@ -1,12 +1,10 @@
 """A bounded cache of kernel columns, for kernels whose values are expensive."""
 
-from functools import partial
-
 import numpy as np
 
 from ..arrays import Array
-from ..compute.jit import jit
-from ..compute.threads import parallel_map
+from ..compute.jit import inline, jit
+from ..compute.threads import parallel_map, thread_count
 from .operator import Gram, checked, checked_tile, spans
 
 
@@ -56,12 +54,16 @@ class CachedGram(Gram):
             rest = self.gram.product(weights[~held], wanted, columns[~held])
             out = checked(rest, wanted.shape, "product")
         lines, weights = lines[held], weights[held]
+        # Beyond a tenth of the rows, every cache line would be read anyway.
+        some = wanted if 10 * len(wanted) < len(every) else None
+        sums = np.zeros(len(every if some is None else some))
 
         def add(part: slice) -> None:
-            _add_lines(self.lines, lines, weights, wanted[part], out[part])
+            rows = None if some is None else some[part]
+            _add_lines(self.lines, lines, weights, part.start, rows, sums[part])
 
-        parallel_map(add, spans(len(wanted), max(1024, min(4096, len(wanted) // 4 + 1))))
-        return out
+        parallel_map(add, spans(len(sums), max(2048, len(sums) // thread_count() + 1)))
+        return out + (sums[wanted] if some is None else sums)
 
     def _admit(self, columns: Array, evict: bool) -> None:
         """Compute missing columns whole. For a few rows that pays only while there is room."""
@@ -73,63 +75,38 @@ class CachedGram(Gram):
         spare = spare[np.argsort(self.last_used[spare], kind="stable")[: len(missing)]]
         evicted = self.owner[spare]
         self.line_of[evicted[evicted >= 0]] = -1
-        self._fill_lines(spare, missing)
         self.owner[spare], self.last_used[spare], self.line_of[missing] = missing, self.clock, spare
+        every = np.arange(self.shape[0])
+        self._tally[0] += len(missing) * len(every)
 
-    def _fill_lines(self, lines: Array, columns: Array) -> None:
-        """K is symmetric, so the rows that have a line already are copied from theirs."""
-        held, rest = np.flatnonzero(self.line_of >= 0), np.flatnonzero(self.line_of < 0)
-        self._tally[0] += len(columns) * len(rest)
+        def fill(task: tuple[slice, slice]) -> None:
+            some, side = task
+            self.lines[spare[some], side] = checked_tile(self.gram, missing[some], every[side])
 
-        def compute(some: slice, rows: Array) -> None:
-            K = np.ascontiguousarray(checked_tile(self.gram, columns[some], rows))
-            _put(self.lines, lines[some], rows, K)
-
-        sides = spans(len(rest), min(1024, max(256, len(rest) // 2)))
-        tasks = [
-            partial(compute, some, rest[side])
-            for some in spans(len(columns), 768)
-            for side in sides
-        ]
-        if len(columns):
-            mirror = partial(_mirror, self.lines, self.line_of, lines, columns)
-            tasks += [partial(mirror, held[side]) for side in spans(len(held), 512)]
-        parallel_map(lambda task: task(), tasks)
+        sides = spans(len(every), min(1280, max(256, len(every) // 2)))
+        parallel_map(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])
 
 
-@jit
-def _put(store: Array, lines: Array, rows: Array, K: Array) -> None:
-    for k, line in enumerate(lines):
-        for r in range(len(rows)):
-            store[line, np.uintp(rows[r])] = K[k, r]
-
-
-@jit
-def _mirror(store: Array, line_of: Array, lines: Array, columns: Array, held: Array) -> None:
-    for first in range(0, len(held), 16):  # in strips that stay in cache
-        for k, column in enumerate(columns):
-            for row in held[first : first + 16]:
-                store[lines[k], np.uintp(row)] = store[line_of[row], np.uintp(column)]
-
-
-@jit
-def _add_lines(lines: Array, chosen: Array, weights: Array, rows: Array, out: Array) -> None:
-    consecutive, last = True, len(chosen) - 1
-    for r in range(len(rows)):
-        consecutive &= rows[r] == rows[0] + r
-    for k in range(0, len(chosen), 4):  # four lines at a time, to wait for memory only once
+@inline
+def add_lines(
+    K: Array, lines: Array, weights: Array, first: int, columns: Array | None, out: Array
+) -> None:
+    """Add weights @ K[lines, columns] to `out`. Without `columns`, those from `first` on."""
+    last = len(lines) - 1
+    for k in range(0, len(lines), 4):  # four lines at a time, to wait for memory only once
         i, j, m, n = k, min(k + 1, last), min(k + 2, last), min(k + 3, last)
         a, b, c, d = weights[i], weights[j] * (j > i), weights[m] * (m > j), weights[n] * (n > m)
-        first = rows[0] if consecutive else 0
-        A, B = lines[chosen[i]][first:], lines[chosen[j]][first:]
-        C, D = lines[chosen[m]][first:], lines[chosen[n]][first:]
-        if consecutive:  # the same sum, in the form that vectorises
-            for r in range(len(rows)):
-                out[r] += (a * A[r] + b * B[r]) + (c * C[r] + d * D[r])
-        else:
-            for r in range(len(rows)):
-                at = np.uintp(rows[r])
-                out[r] += (a * A[at] + b * B[at]) + (c * C[at] + d * D[at])
+        i, j, m, n = lines[i], lines[j], lines[m], lines[n]
+        for u in range(len(out)):
+            at = np.uintp(first + u if columns is None else columns[u])
+            out[u] += (a * K[i, at] + b * K[j, at]) + (c * K[m, at] + d * K[n, at])
+
+
+@jit
+def _add_lines(
+    K: Array, lines: Array, weights: Array, first: int, columns: Array | None, out: Array
+) -> None:
+    add_lines(K, lines, weights, first, columns, out)
 
 
 @jit

@@ -10,6 +10,7 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline
+from marginlab.kernels.gram.cache import add_lines
 from marginlab.kernels.gram.rows import RowSource, line, padded_lines
 
 from ..problems.batch import Batch
@@ -50,7 +51,7 @@ class Workspace(NamedTuple):
         scratch = padded_lines(SCRATCH_ROWS, size, K.dtype)
         line_of = source.line_of if source else np.arange(size)
         block = Block(K, g, beta, low, high, group, diagonal, added, scratch, line_of)
-        moved = np.empty(variables + 3, np.intp), np.empty(variables + 3)
+        moved = np.empty(variables, np.intp), np.empty(variables)
         return Workspace(block, np.empty(size, np.intp), *moved)
 
 
@@ -95,28 +96,14 @@ def update_outputs(
         paths.applied[v], total = paths.beta[c, v], total + abs(steps[moved])
         moved += steps[moved] != 0
     paths.results[c, q]["total_step"] += total
+    outputs = paths.outputs[first:end]
     if source is not None:
         for k in range(moved):
             rows[k] = line(source, rows[k])
-        _add_rows(source.K, None, rows, steps, moved, paths.outputs[first:end])
+        add_lines(source.K, rows[:moved], steps, np.intp(0), None, outputs)
     if K is not None:
-        _add_rows(K, batch.rows[first:end], rows, steps, moved, paths.outputs[first:end])
+        add_lines(K, rows[:moved], steps, np.intp(0), batch.rows[first:end], outputs)
     return moved * (end - first)
-
-
-@inline
-def _add_rows(
-    K: Array, columns: Array | None, rows: Array, steps: Array, count: int, out: Array
-) -> None:
-    """Four rows of K at a time, to wait for memory only once."""
-    for k in range(count, count + 3):
-        rows[k], steps[k] = rows[0], 0.0
-    for k in range(0, count, 4):
-        i, j, m, n = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
-        a, b, c, d = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
-        for u in range(len(out)):
-            at = np.uintp(u if columns is None else columns[u])
-            out[u] += (a * K[i, at] + b * K[j, at]) + (c * K[m, at] + d * K[n, at])
 
 
 @inline

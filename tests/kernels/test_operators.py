@@ -26,7 +26,7 @@ def test_the_least_recently_used_column_is_evicted():
         before = cache.evaluations
         found = cache.product(np.ones(len(columns)), None, np.array(columns))
         assert found == pytest.approx(K[:, columns].sum(axis=1))
-        return round((cache.evaluations - before) / 39)  # rows that have a line are copied
+        return (cache.evaluations - before) // 40
 
     assert [computed(c) for c in (0, 1, 2, 0, 3)] == [1, 1, 1, 0, 1]
     assert [computed(0, 2, 3), computed(1), computed(4, 5, 6, 7, 8)] == [0, 1, 5]
