@@ -36,7 +36,7 @@ class CachedGram(Gram):
         missing, held = np.flatnonzero(absent), np.flatnonzero(~absent)
         shares = [held[part] for part in spans(len(held), 128)]
         parallel_map(lambda share: _copy_lines(self.lines, self.line_of, rows, share, out), shares)
-        fresh = self.gram.block(rows[missing], rows[missing])
+        fresh = self.gram.block(new := rows[missing], new)
         _complete(missing, held, checked(fresh, (len(missing),) * 2, "block", self.dtype), out)
         return out
 

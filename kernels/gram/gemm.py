@@ -13,6 +13,7 @@ from ..compute.threads import parallel_map, serial_blas
 from .dot import DotGram
 from .operator import TILE, Gram, indices, spans
 from .profile import kernel_values
+from .symmetric import STRIP, symmetric_block
 
 
 class GemmGram(DotGram):
@@ -35,6 +36,11 @@ class GemmGram(DotGram):
         second = first if same else self._take(B, columns)
         with serial_blas:  # threads would change the order of its sums
             np.matmul(first, second.T, out=out[:, : len(columns)])
+
+    def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
+        if rows is not None and rows is columns and self.left is self.right and len(rows) > STRIP:
+            return symmetric_block(self, rows)
+        return super().block(rows, columns)
 
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None

@@ -123,6 +123,10 @@ class Gram(ABC):
     def _start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
         return Started(self.product(weights, rows, columns), lambda _: None)
 
+    def _first_copies(self) -> Array | None:
+        """For each item the first that is equal to it, where those are worth looking for."""
+        return None
+
     def _sizes(self, rows: Array) -> Array:
         """For each row, a number that is greatest where rounding errors are likely to be."""
         return np.zeros(len(rows))

@@ -11,6 +11,7 @@ from ..compute.jit import jit
 from ..compute.lanes import aligned_zeros
 from ..compute.threads import check_cancelled, in_background, thread_count
 from .dot import DotGram
+from .duplicates import first_copies
 from .integers import FEWEST_VALUES, sparse_integers
 from .operator import Started, spans
 from .profile import Profile
@@ -21,7 +22,7 @@ FULL = (
     0.7  # from this share of non-zeros, multiplying the zeros is cheaper than looking up the rest
 )
 NARROW_FEATURES = 512  # up to which each has a line in every panel, whether it is used or not
-SOURCE_BYTES = 2**19  # every row of a `RowSource` reads its panels, so they must stay in cache
+SOURCE_BYTES = 100  # read for one value, beyond which a whole block is faster than single rows
 THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too late
 WORK_BETWEEN_INTERRUPTS = 2e9  # a thread's multiply-adds
 
@@ -106,9 +107,12 @@ class PanelGram(DotGram):
             in_background(lambda: multiply(self._panel(left), product, len(rows)), helpers)
         return finish
 
+    def _first_copies(self) -> Array | None:
+        return first_copies(self._sides()[0]) if self.integers else None
+
     def _row_source(self, rows: Array) -> RowSource | None:
         side = self._sides()[0]
-        if self.narrow and len(rows) * self.height * side[2].itemsize <= SOURCE_BYTES:
+        if self.narrow and self.terms * side[2].itemsize <= SOURCE_BYTES:
             return self.room_for_rows(len(rows), side).of(rows)
         return None
 
@@ -181,10 +185,11 @@ def _compress(X: Array, centre: Array, scale: float, full: bool, side: Any) -> N
     starts, indices, values, half_norms = side
     count = 0
     for i in range(len(X)):
-        half = 0.0
+        first = count
         for k in range(len(centre)):
-            value = scale * (X[i, k] - centre[k])
-            indices[count], values[count] = k, value
+            indices[np.uintp(count)], values[np.uintp(count)] = k, scale * (X[i, k] - centre[k])
             count += full | (X[i, k] != centre[k])  # the next value overwrites a zero: no branch
-            half += 0.5 * value * value
+        half = 0.0
+        for k in range(first, count):
+            half += 0.5 * values[k] * values[k]
         starts[i + 1], half_norms[i] = count, half

@@ -13,9 +13,9 @@ THREADED_WORK = 2e7  # multiply-adds, below which another thread would wake too 
 
 
 def symmetric_block(gram: Gram, rows: Array, check: Callable[[], None] = lambda: None) -> Array:
-    """K[rows, rows] in float64. `check` is called between pieces, and may raise to stop it."""
+    """K[rows, rows]. `check` is called between pieces, and may raise to stop it."""
     rows, size = indices(rows, gram.shape[0]), len(rows)
-    K = np.empty((size, size))
+    K = np.empty((size, size), gram.dtype)
     gram._tally[0] += size * (size + 1) // 2
 
     def fill(first: int, width: int = STRIP) -> None:

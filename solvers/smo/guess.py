@@ -69,7 +69,7 @@ def _mostly_bound(qp: DualQP, beta: Array) -> bool:
 
 def _mostly_free(qp: DualQP, beta: Array) -> bool:
     free = int(np.count_nonzero(qp.free(beta)))
-    return 2 * free >= max(int(np.count_nonzero(beta)), FEWEST_BOUND // 2)
+    return 2 * free >= max(int(np.count_nonzero(beta)), FEWEST_BOUND)
 
 
 def _on_sample(qp: DualQP) -> DualQP:

@@ -14,6 +14,9 @@ from .working_set import WorkingSets
 
 SHRINK_EVERY = 8  # rounds, or whenever the violation has fallen by a third
 PAUSE = 3  # steps a variable, after which a block of all active variables stops once to shrink
+# A block is solved until its violation has fallen by this factor. Going further moves more
+# variables, and while no row is shrunk each of those costs a whole column.
+REDUCTION, REDUCTION_ONCE_SHRUNK = 4, 10
 STAGNANT = 100  # rounds without a new least violation, close to the rounding level
 
 
@@ -51,7 +54,8 @@ class Rounds:
             if violation <= attainable or until():
                 break
             state.clock.check()
-            goal = max(attainable, violation / 10)  # solving a block further is wasted on the whole
+            reduction = REDUCTION_ONCE_SHRUNK if state.is_shrunk else REDUCTION
+            goal = max(attainable, violation / reduction)
             budget, count = self.limit - self.iterations, len(state.active)
             if count <= max(sets.size, self.whole):
                 state.catch_up()

@@ -47,6 +47,8 @@ class SMO(DualSolver):
         return self._two_levels(qp, end, tol, clock) if end.status == "stalled" else end
 
     def _two_levels(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
+        if (first := qp.gram._first_copies()) is not None:
+            qp = qp.with_variables(rows=first[qp.rows])  # equal rows share one output
         state, reporter = State(qp, start.beta, clock), None
         state.compute_with(qp.gram.single() if _float32_is_safe(qp) else qp.gram, self.cache_mb)
         if self.callback:

@@ -67,14 +67,9 @@ class WorkingSets:
 
     def adapt(self, chosen: Array, moved: int) -> None:
         """Double the size if most of a solved set is free, and halve it if little of it moved."""
-        qp, beta, g = self.state.qp, self.state.beta[chosen], self.state.gradient(chosen)
-        rises, falls, group = beta < qp.high[chosen], beta > qp.low[chosen], qp.group[chosen]
-        for k in range(len(qp.members)):
-            rising, falling = g[rises & (group == k)], g[falls & (group == k)]
-            if len(rising) and len(falling):
-                bias = -(rising.min() + falling.max()) / 2
-                self.heaps.level[2 * k : 2 * k + 2] = bias, -bias
-        free = chosen[rises & falls]
+        state, qp, free = self.state, self.state.qp, np.empty(len(chosen), np.intp)
+        variables = chosen, qp.rows, state.outputs, state.scores, qp.group
+        free = free[: _read_solved(*variables, self.heaps.level, free)]
         if moved < 0.15 * self.size:
             self.size = max(self.size // 2, SMALLEST)
         elif len(free) > 0.55 * self.size and moved > 0.3 * self.size:
@@ -83,6 +78,32 @@ class WorkingSets:
         self.kept = free[self.age[free].argsort(kind="stable")[: int(0.55 * self.size)]]
         ages = self.age[self.kept]
         self.age[chosen], self.age[self.kept] = 0, ages
+
+
+@jit
+def _read_solved(
+    chosen: Array,
+    rows: Array,
+    outputs: Array,
+    scores: Array,
+    group: Array,
+    level: Array,
+    free: Array,
+) -> int:
+    """Set `level` from the bias of a solved set. List its free variables, and return how many."""
+    count = 0
+    for k in range(len(level) // 2):
+        rise = fall = -np.inf
+        for v in chosen:
+            if group[v] == k:
+                rise = max(rise, scores[v, 0] - outputs[rows[v]])
+                fall = max(fall, scores[v, 1] + outputs[rows[v]])
+        if rise + fall > -np.inf:
+            level[2 * k], level[2 * k + 1] = (rise - fall) / 2, (fall - rise) / 2
+    for v in chosen:
+        free[count] = v
+        count += scores[v, 0] + scores[v, 1] > -np.inf
+    return count
 
 
 @inline
