@@ -14,9 +14,9 @@ from .working_set import WorkingSets
 
 SHRINK_EVERY = 8  # rounds, or whenever the violation has fallen by a third
 PAUSE = 3  # steps a variable, after which a block of all active variables stops once to shrink
-# A block is solved until its violation has fallen by this factor. Going further moves more
-# variables, and while no row is shrunk each of those costs a whole column.
-REDUCTION, REDUCTION_ONCE_SHRUNK = 4, 10
+# A block is solved until its violation has fallen by one of these factors. Going further moves more
+# variables, which is expensive while each costs a whole column: nothing is shrunk, and none cached.
+EARLY_REDUCTION, REDUCTION = 4, 10
 STAGNANT = 100  # rounds without a new least violation, close to the rounding level
 
 
@@ -54,7 +54,7 @@ class Rounds:
             if violation <= attainable or until():
                 break
             state.clock.check()
-            reduction = REDUCTION_ONCE_SHRUNK if state.is_shrunk else REDUCTION
+            reduction = REDUCTION if state.is_shrunk or state.gram.costly else EARLY_REDUCTION
             goal = max(attainable, violation / reduction)
             budget, count = self.limit - self.iterations, len(state.active)
             if count <= max(sets.size, self.whole):

@@ -3,6 +3,7 @@
 Two things make it cheap. Updates are in float32 where that is safe, and rows that are far from
 violating the KKT conditions are shrunk. Before convergence is declared both are undone: shrunk rows
 are updated, and `verify.py` computes in float64 every row whose error could decide the matter.
+Between rounds, some rows' outputs may also be one update behind (`overlap.py`).
 """
 
 from typing import NamedTuple
@@ -43,7 +44,8 @@ class State:
         self.all_rows = self._rows_of(self.all_variables)
         self.beta, self.scores = np.zeros(len(beta)), np.empty((len(beta), 2))
         self.outputs = np.zeros(qp.gram.shape[0])
-        self.error_estimate = np.zeros(len(self.outputs))  # of `outputs`, as of `unshrink`
+        self.errors = np.zeros(len(self.outputs))  # what the last check allowed each output
+        self.error_estimate = 0.0  # of what has been added to any of them since, up to `unshrink`
         self.total_step = 0.0  # Σ|Δβ| since then
         self.active, self.active_rows = self.all_variables, self.all_rows
         self.late: tuple[Split, Started] | None = None  # an update that the far rows still lack
@@ -110,7 +112,7 @@ class State:
             _scatter(self.outputs, rows[near:], product.sums[near:])
 
     def shrink(self, worst: Array) -> bool:
-        """Shrink the variables that can be in no violating pair, if there are many.
+        """Shrink the variables that can be in no violating pair, if many. False if nothing changed.
 
         `worst` has each group's greatest rates of descent, rising and falling.
         """
@@ -120,7 +122,8 @@ class State:
             return False
         if self.late:
             self.catch_up()
-            return self.shrink(worst) or True
+            self.shrink(worst)  # now from the far rows' true outputs
+            return True
         self.active, stays = found[:count], np.zeros(len(self.outputs), bool)
         stays[qp.rows[self.active]] = True
         gone = self.active_rows[~stays[self.active_rows]]

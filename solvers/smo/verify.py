@@ -13,20 +13,20 @@ MARGIN = 16  # times the worst error in a sample, which any other row is allowed
 def verify_kkt(state: State, tol: float) -> bool:
     """Is the violation at most `tol` in float64? No variable may be shrunk.
 
-    The state's estimate lets all columns' errors add up, where they mostly cancel. So it is first
-    scaled to the errors that a sample really has.
+    The state's estimate lets all columns' errors add up, where they mostly cancel, so a sample's
+    errors stand in for it. If a row then comes near what it was allowed, all are computed again.
     """
-    error = state.error_estimate
-    if _violation(state) + 100 * error.max() <= tol:
+    estimate, errors = state.error_estimate, state.errors
+    if _violation(state) + 100 * (estimate + errors.max()) <= tol:
         return True
-    inexact = state.all_rows[error[state.all_rows] > 0]
-    excess = _recompute(state, _sample(state))
-    if 0 < MARGIN * excess < 1:
-        error *= MARGIN * excess
-    if (
-        max(excess, _recompute(state, _suspects(state, tol))) > 0.5
-    ):  # the estimate is not to be trusted
-        _recompute(state, inexact)
+    rows, state.error_estimate = _sample(state), 0.0
+    worst = _recompute(state, rows).max()
+    errors += MARGIN * worst or estimate
+    errors[rows] = 0.0
+    rows = _suspects(state, tol)
+    allowed = errors[rows]
+    if not (_recompute(state, rows) <= allowed / 2).all():
+        _recompute(state, state.all_rows[errors[state.all_rows] > 0])
     return _violation(state) <= tol
 
 
@@ -39,8 +39,9 @@ def _sample(state: State) -> Array:
         (rows, np.abs(state.beta[support])),
         (rows, qp.gram._sizes(rows)),
         (free, qp.gram._sizes(free)),
+        (state.all_rows, qp.gram._sizes(state.all_rows)),
     ):
-        found.append(some[size.argsort()[-10:]])
+        found.append(some[size.argpartition(-10)[-10:]] if len(some) > 10 else some)
     return np.unique(np.concatenate(found))
 
 
@@ -52,21 +53,17 @@ def _violation(state: State) -> float:
 def _suspects(state: State, tol: float) -> Array:
     """The rows that, within their estimated errors, could be in a pair that violates by `tol`."""
     qp, suspect = state.qp, np.zeros(len(state.outputs), bool)
-    least = tol - _worst_rates(state, state.error_estimate).reshape(-1, 2)[:, ::-1]
-    _mark(qp.rows, qp.group, state.scores, state.outputs, state.error_estimate, least, suspect)
-    return np.flatnonzero(suspect)
+    least = tol - _worst_rates(state, state.errors).reshape(-1, 2)[:, ::-1]
+    _mark(qp.rows, qp.group, state.scores, state.outputs, state.errors, least, suspect)
+    return np.flatnonzero(suspect & (state.errors > 0))
 
 
-def _recompute(state: State, rows: Array) -> float:
-    """Compute inexact outputs again in float64. Return the worst error, over its estimate."""
-    rows = rows[state.error_estimate[rows] > 0]
-    if not len(rows):
-        return 0.0
+def _recompute(state: State, rows: Array) -> Array:
+    """Compute these outputs again in float64, and return how far off each was."""
     before = state.outputs[rows]
-    state.outputs[rows] = state.compute(state.qp.gram, rows)
-    excess = np.abs(state.outputs[rows] - before) / state.error_estimate[rows]
-    state.error_estimate[rows] = 0.0
-    return float(excess.max())
+    if len(rows):
+        state.outputs[rows], state.errors[rows] = state.compute(state.qp.gram, rows), 0.0
+    return np.abs(state.outputs[rows] - before)
 
 
 def _worst_rates(state: State, error: Array) -> Array:

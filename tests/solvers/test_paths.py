@@ -6,13 +6,13 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from helpers import clouds, wave
-from marginlab.kernels import Gaussian, Polynomial
+from marginlab.kernels import Gaussian, Polynomial, use_threads
 from marginlab.kernels.compute.lanes import has_avx2
 from marginlab.kernels.gram.integer_gemm import IntegerGemmGram
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.solvers import SVC, SVR, Classification, NuSVC, NuSVR, OneClassSVM, certify, solve
 from marginlab.solvers.clock import Clock
-from marginlab.solvers.smo import guess, progress, state
+from marginlab.solvers.smo import by_rows, guess, progress, state, verify
 
 ROWS = 2300  # enough for integers to be looked for, and too many for a batch
 
@@ -70,6 +70,12 @@ DATA = {  # each with the type in which its dot products must be taken
     "a pixel too large": (but_for(whole(255, 151), 40000), float),
     "rows too long": (lambda rng: whole(4, 151)(rng) ** 7, float),
     "repeated rows": (lambda rng: rng.normal(size=(40, 8))[rng.integers(40, size=ROWS)], float),
+    "repeated indicators": (lambda rng: indicators(rng)[rng.integers(300, size=ROWS)], np.uint8),
+    "wide and sparse": (
+        lambda rng: sparse.random_array((ROWS, 600), density=0.02, rng=rng).tocsr(),
+        float,
+    ),
+    "half zeros": (lambda rng: rng.normal(size=(ROWS, 12)).clip(0), float),
     "a far cluster": (far_cluster, float),
     "real": (lambda rng: rng.normal(size=(ROWS, 100)), float),
 }
@@ -150,6 +156,81 @@ def test_converged_means_that_the_kkt_conditions_hold(name):
         model = SVC(gamma=gamma_for(X), C=C, tol=tol).fit(X[:rows], y[:rows])
         assert model.status_ == "converged"
         assert svc_violation(model, X[:rows], y[:rows]) <= tol
+
+
+@pytest.mark.parametrize("name", ["repeated indicators", "counts", "both signs"])
+def test_rows_share_an_output_only_if_they_are_equal(name):
+    rng = np.random.default_rng(0)
+    X = DATA[name][0](rng)[rng.integers(1500, size=ROWS)]
+    X[::7, -1] = X[::7, -1] == 0  # these differ from their copies in one value
+    _, first, inverse = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    assert np.array_equal(Gaussian(gamma=1).bind(X)._first_copies(), first[inverse])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_float32_errors_that_only_a_few_rows_have_are_found(seed):
+    """A far cluster has large rounding errors, and so have the neighbours of a heavy row."""
+    rng = np.random.default_rng(seed)
+    X, y = clouds(ROWS, 4, seed)
+    few, weights = rng.choice(ROWS, 6, replace=False), np.ones(ROWS)
+    X[few], y[few] = 0.1 * X[few] + rng.uniform(0, 12), [0, 1] * 3
+    weights[few[: seed % 3 * 3]] = 10
+    model = SVC(gamma=0.5, C=10, tol=(tol := 10 ** rng.uniform(-4, -3))).fit(X, y, weights)
+    (f, coef), t = outputs(model, X), np.where(y == y.max(), 10, -10) * weights
+    assert violation(f - np.sign(t), coef, np.minimum(t, 0), np.maximum(t, 0)) <= tol
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_second_check_still_allows_for_the_errors_that_the_first_left(seed, monkeypatch):
+    covered, suspects = [], verify._suspects
+
+    def watched(state, tol):
+        true = outputs_of(state.qp.collect(state.beta))
+        covered.append((np.abs(true - state.outputs) <= state.errors + 1e-9).all())
+        return suspects(state, tol)
+
+    def outputs_of(coef):
+        return np.exp(-0.3 * cdist(X, X[coef != 0], "sqeuclidean")) @ coef[coef != 0]
+
+    monkeypatch.setattr(verify, "_suspects", watched)
+    X, y = clouds(ROWS, 4, seed)
+    assert SVC(gamma=0.3, C=100, tol=1e-4).fit(X, y).status_ == "converged"
+    assert len(covered) > 1
+    assert all(covered)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "precisions"),
+    [
+        (SVC, {}, [32, 64]),
+        (NuSVC, {"nu": 0.3}, [32, 64]),
+        (SVC, {"C": 1e-3}, [32, 64]),  # no variable is free
+        (SVC, {"C": 100, "tol": 0.01, "gamma": 0.1}, [32, 64, 64]),  # float64 must finish
+        (SVC, {"tol": 1e-7}, [64]),
+    ],
+)
+def test_class_pairs_in_float32_are_checked_in_float64(kind, settings, precisions, monkeypatch):
+    used, minimise = [], by_rows.minimise_batch
+    monkeypatch.setattr(
+        by_rows, "minimise_batch", lambda K, *rest: used.append(K.dtype) or minimise(K, *rest)
+    )
+    X, y = clouds(1500, 4, classes=3)
+    model = kind(**{"gamma": 0.3} | settings).fit(X, y)
+    assert [np.finfo(dtype).bits for dtype in used] == precisions
+    assert all(certify(s.problem, s).meets(model.tol) for s in model.solutions_)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_started_product_has_its_first_sums_when_they_are_asked_for(threads):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(ROWS, 8)), rng.normal(size=500)
+    rows, columns = rng.permutation(ROWS), rng.integers(ROWS, size=500)
+    expected = np.exp(-0.1 * cdist(X[rows], X[columns], "sqeuclidean")) @ weights
+    with use_threads(threads):
+        product = Gaussian(gamma=0.1).bind(X)._start_product(weights, rows, columns)
+    for count in (0, 1, 33, 1000, ROWS):
+        product.finish(count)
+        assert product.sums[:count] == pytest.approx(expected[:count], abs=1e-11)
 
 
 @pytest.fixture

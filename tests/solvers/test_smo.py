@@ -95,7 +95,7 @@ def test_a_peer_that_runs_out_of_time_says_so():
     assert not certify(problem, solution).meets(1)
 
 
-@pytest.mark.parametrize(("looks", "overlap"), [(1, 1), (4, 1), (3, 0), (8, 0), (15, 0), (25, 0)])
+@pytest.mark.parametrize(("looks", "overlap"), [(1, 1), (4, 1), (3, 0), (8, 0), (15, 0), (20, 0)])
 @pytest.mark.parametrize("name", ["narrow", "regression", "nu", "novelty"])
 def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(
     name, looks, overlap, monkeypatch
