@@ -56,6 +56,11 @@ def counts(rows: int, features: int, most: int) -> tuple[Any, Any]:
     return np.clip(np.round(X * most / 6 + most / 2), 0, most) / most, y
 
 
+def repeated(data: tuple[Any, Any], times: int) -> tuple[Any, Any]:
+    rows = np.arange(times * len(data[1])) % len(data[1])
+    return data[0][rows], data[1][rows]
+
+
 def gaussian(gamma: float) -> Any:
     return public("kernels.Gaussian")(gamma=gamma)
 
@@ -69,10 +74,11 @@ WORKLOADS: dict[str, Callable[[], Any]] = {
     "narrow": lambda: _problem("Classification", blobs(8000), 0.05),
     "wide": lambda: _problem("Classification", blobs(2500, 300), 0.003),
     "sparse": lambda: _problem("Classification", indicators(6000), 0.05),
+    "repeated": lambda: _problem("Classification", repeated(indicators(2000), 4), 0.05),
     "pixels": lambda: _problem("Classification", counts(2500, 300, 255), 0.1),
     "counts": lambda: _problem("Classification", counts(4000, 30, 9), 1.0),
     "noisy": lambda: _problem("Classification", blobs(10000, 2, apart=1), 0.5),
-    "by-rows": lambda: _problem("Classification", blobs(1500), 0.05),
+    "by-rows": lambda: _problem("Classification", blobs(1000), 0.05),
     "linear": lambda: _problem("Classification", blobs(8000), None, C=0.1),
     "large-C": lambda: _problem("Classification", blobs(2000, 2), 1.0, C=1000),
     "nu": lambda: _problem("NuClassification", blobs(6000), 0.05, nu=0.15),

@@ -43,6 +43,7 @@ PATHS: dict[str, tuple[str, dict[str, Any], Callable[[], Any]]] = {
     "linear regression": ("SVR", {"kernel": "linear"}, partial(surface, 5000)),
     "tiny classes": ("SVC", {}, partial(blobs, 400, 80, classes=80)),
     "stored pairs": ("SVC", {}, partial(blobs, 1500, 60, classes=10)),
+    "float32 pairs": ("SVC", {}, partial(blobs, 3200, 30, classes=4)),
     "tiled pairs": ("SVC", {}, partial(blobs, 3600, 40, classes=40)),
     "grid of pairs": ("SVCCV", {"gammas": [0.01, 0.1]}, partial(blobs, 400, classes=4)),
 }

@@ -18,6 +18,7 @@ from scipy import stats
 
 from marginlab.experiments.running.host import machine
 from marginlab.kernels import use_threads
+from marginlab.kernels.gram import panel
 from marginlab.solvers.models.fitted import Fit
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.registry import make_solver
@@ -30,11 +31,11 @@ from .workloads import HELD_OUT, PROFILED
 TOL = 1e-3
 PROCESS_START = 5.0  # seconds, generously: under a time limit LIBSVM runs in a new process
 PHASES: dict[str, list[tuple[Any, str]]] = {
-    "kernel values": [(state.State, "_product"), (block, "_all_lines")],
+    "kernel values": [(state.State, "_product"), (panel, "multiply"), (block, "_all_lines")],
     "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
-    "selection": [(working_set.WorkingSets, "choose"), (state.State, "shrink")],
+    "selection": [(working_set.WorkingSets, "choose"), (state, "_candidates"), (state, "split")],
     "float64 check": [(solver, "verify_kkt")],
-    "batch": [(small, "minimise_batch"), (small, "symmetric_block")],
+    "batch": [(small, name) for name in ("minimise_batch", "minimise_by_rows", "symmetric_block")],
 }
 
 
@@ -106,7 +107,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(f"# Against the faster peer\n\nMade by `make yardstick` on {date.today()}: {machine()}.")
     print("A pass is the time to predict the training rows. The shares are of a fit on one thread.")
-    print("A batch computes its kernel values between its pair steps, so they are one figure.")
+    print("Pair steps include the rows of K that they compute on demand, and so does a batch.")
     header = ["workload", "smo (s)", "peer (s)", "speed-up", "passes", *PHASES, "Python and set-up"]
     ratios: dict[str, list[float]] = {}
     for title, workloads in (("Profiled", PROFILED), ("Not tuned on", HELD_OUT)):
