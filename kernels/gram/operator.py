@@ -11,6 +11,7 @@ from ..compute.threads import parallel_map, serial_blas
 from .rows import RowSource
 
 TILE = 512  # a tile's side. Tiling never depends on the thread count, so neither does a result.
+THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too late
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -23,9 +24,7 @@ class Started(NamedTuple):
     """A product that other threads are working on."""
 
     sums: Array
-    finish: Callable[
-        [int], None
-    ]  # joins in, and returns once this many of the first sums are ready
+    finish: Callable[[int], None]  # joins in, and returns once this many first sums are ready
 
 
 class Gram(ABC):
@@ -137,6 +136,8 @@ class Gram(ABC):
 
     def _tasks(self, rows: int, columns: int) -> list[slice]:
         """Shares of the rows: small enough to keep threads level, and to see Ctrl-C between."""
+        if rows * columns * self.cost < THREADED_WORK / 8:
+            return [slice(0, rows)] if rows else []
         return spans(rows, min(TILE, max(128, rows // 4), max(32, 2**22 // max(columns, 1))))
 
     def _count(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:

@@ -13,17 +13,14 @@ from ..compute.threads import check_cancelled, in_background, thread_count
 from .dot import DotGram
 from .duplicates import first_copies
 from .integers import FEWEST_VALUES, sparse_integers
-from .operator import Started, spans
+from .operator import THREADED_WORK, Started, spans
 from .profile import Profile
 from .rows import RowSource
 from .sweep import Panel, Product, fill_tile, multiply, wait_for
 
-FULL = (
-    0.7  # from this share of non-zeros, multiplying the zeros is cheaper than looking up the rest
-)
+FULL = 0.7  # from this share of non-zeros, multiplying zeros is cheaper than looking up the rest
 NARROW_FEATURES = 512  # up to which each has a line in every panel, whether it is used or not
 SOURCE_BYTES = 100  # read for one value, beyond which a whole block is faster than single rows
-THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too late
 WORK_BETWEEN_INTERRUPTS = 2e9  # a thread's multiply-adds
 
 
@@ -43,9 +40,8 @@ class PanelGram(DotGram):
         sides = [self.right] if A is B else [self.left, self.right]
         if not self.narrow:
             longest = max(int(np.diff(side[0]).max(initial=0)) for side in sides)
-            self.height = 1 + min(
-                features, 2 * self._lanes * longest
-            )  # float32 has twice the lanes
+            float32_lanes = 2 * self._lanes
+            self.height = 1 + min(features, float32_lanes * longest)
         if terms > 4 and A.shape[0] * B.shape[0] >= FEWEST_VALUES:  # noqa: SIM102
             if found := sparse_integers(sides):
                 step, values = found
