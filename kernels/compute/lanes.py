@@ -33,6 +33,14 @@ def has_avx2() -> bool:
     return numba.config.CPU_NAME != "generic" and bool(get_host_cpu_features().get("avx2"))
 
 
+def _has_avx512() -> bool:
+    """Numba compiles for the host's features unless NUMBA_CPU_FEATURES names others."""
+    return numba.config.CPU_FEATURES is None and bool(get_host_cpu_features().get("avx512bw"))
+
+
+TWO_REGISTERS = 128 if _has_avx512() else 64  # bytes
+
+
 def aligned(count: int, dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
     """An array that starts on a cache line, so that loading `Lanes` never straddles two."""
     raw = make(count + NARROW, dtype)
@@ -57,6 +65,11 @@ def load(array: Array, offset: int) -> Lanes:
 @_compiled_as(intrinsics.loader(WIDE))
 def load_wide(array: Array, offset: int) -> Lanes:
     return array.flat[offset : offset + WIDE // array.itemsize]
+
+
+@_compiled_as(intrinsics.loader(TWO_REGISTERS))
+def load_two_registers(array: Array, offset: int) -> Lanes:
+    return array.flat[offset : offset + TWO_REGISTERS // array.itemsize]
 
 
 @_compiled_as(intrinsics.load_like)

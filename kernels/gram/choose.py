@@ -33,5 +33,5 @@ def dot_gram(A: Items, B: Items, profile: Profile) -> DotGram:
     many = A.shape[0] * B.shape[0] * B.shape[1] >= 64 * FEWEST_VALUES
     if many and has_avx2() and (step := likely_step(dense(rows) - profile.centre)):
         with contextlib.suppress(NotIntegers):
-            return IntegerGemmGram(A, B, profile, step)  # 1.5× float32's rate, and exact
+            return IntegerGemmGram(A, B, profile, step)  # 1.5 to 2× float32's rate, and exact
     return GemmGram(A, B, profile, B.shape[1])

@@ -6,14 +6,22 @@ import numpy as np
 
 from ..arrays import Array, Items, dense, read_only
 from ..compute.jit import jit
-from ..compute.lanes import NARROW, aligned_zeros, as_floats, full_like, load, pair_sums, store
+from ..compute.lanes import (
+    TWO_REGISTERS,
+    aligned_zeros,
+    as_floats,
+    full_like,
+    load_two_registers,
+    pair_sums,
+    store,
+)
 from ..compute.threads import parallel_map
 from .gemm import GemmGram
 from .integers import as_multiples
 from .operator import spans
 from .profile import Profile
 
-WIDTH, HEIGHT = NARROW // 4, 6  # of the sums that stay in registers: twelve of AVX2's sixteen
+WIDTH, HEIGHT = TWO_REGISTERS // 4, 6  # twelve registers of sums: AVX2 has only sixteen
 
 
 class NotIntegers(Exception):
@@ -78,9 +86,9 @@ def _multiply(
             a, b, c = A[rows[r]], A[rows[min(r + 1, last)]], A[rows[min(r + 2, last)]]
             d, e = A[rows[min(r + 3, last)]], A[rows[min(r + 4, last)]]
             f = A[rows[min(r + 5, last)]]
-            s = t = u = v = w = x = full_like(load(panel, 0), 0)
+            s = t = u = v = w = x = full_like(load_two_registers(panel, 0), 0)
             for k in range(pairs):
-                line = load(panel, k * WIDTH)
+                line = load_two_registers(panel, k * WIDTH)
                 s, t = s + pair_sums(line, a[k]), t + pair_sums(line, b[k])
                 u, v = u + pair_sums(line, c[k]), v + pair_sums(line, d[k])
                 w, x = w + pair_sums(line, e[k]), x + pair_sums(line, f[k])
