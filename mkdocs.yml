@@ -23,6 +23,7 @@ plugins:
 nav:
   - First steps: index.md
   - Studies: studies.md
+  - Comparing methods: methods.md
   - Results and verdicts: results.md
   - Solvers: solvers.md
   - Kernels: kernels.md

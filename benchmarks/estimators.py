@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .common import Timed, blobs, indicators, public, surface
+from .common import Timed, blobs, gaussian, indicators, public, surface
 
 FITS: dict[str, tuple[dict[str, Any], Callable[[], Any]]] = {
     "SVC": ({}, partial(blobs, 3000, classes=8)),
@@ -59,6 +59,22 @@ class Paths(Timed):
         return partial(public(f"solvers.{kind}")(**settings).fit, *data())
 
     def time_fit(self, name: str) -> None:
+        self.call()
+
+
+class Nystroem(Timed):
+    params, param_names = ["uniform", "pivoted"], ["landmarks"]
+
+    def prepare(self, landmarks: str) -> Callable[[], Any]:
+        problem = public("solvers.Classification")(*blobs(8000), gaussian(0.05))
+        call = partial(public("solvers.solve"), problem, "nystroem", landmarks=landmarks)
+        try:
+            call(components=2)
+        except ValueError as error:  # this commit lacks it
+            raise NotImplementedError from error
+        return call
+
+    def time_solve(self, landmarks: str) -> None:
         self.call()
 
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -35,6 +35,8 @@ class Solver(ABC):
         gram_only: True if it reads the data only through the Gram operator and may be called from
             several threads. Class pairs and folds then share one operator, and run side by side.
         distributions: Installed packages that do its work. A study runs it again after an upgrade.
+        budgets: How a study stops it early for its anytime curve: the values to try, of `tol`, of
+            `time_limit`, or of one of its own options, such as a number of iterations.
     """
 
     name: ClassVar[str]
@@ -43,6 +45,9 @@ class Solver(ABC):
     interruptible: ClassVar[bool] = True
     gram_only: ClassVar[bool] = False
     distributions: ClassVar[tuple[str, ...]] = ()
+    budgets: ClassVar[Mapping[str, Sequence[float]]] = {
+        "tol": (1.5, 1.0, 0.5, 0.2, 0.1, 0.03, 0.01)
+    }
 
     def declines(self, problem: Problem) -> str | None:
         """The reason why this solver cannot take the problem, if there is one."""
@@ -61,6 +66,10 @@ class Solver(ABC):
     def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
         """One solution for each of the task's two-class problems, within one time limit."""
         return list(solve_parts(self, task, tol, Clock(time_limit)))
+
+    def _seeded(self, seed: int) -> "Solver":
+        """With a study's seed, if it draws random numbers and was given no seed of its own."""
+        return self
 
     def _solve_together(
         self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock
@@ -98,7 +107,7 @@ def solve_the_rest(
                 break
             check_cancelled()
             problem = task.problem(index, solver.gram_only)
-            start = None if before is None else _warm_start(before[index], before.task, task)
+            start = None if before is None else warm_start(before[index], before.task, task)
             solutions.put(index, run(solver, problem, tol, clock.remaining, start))
 
     # Tiny problems spend their time in Python, where two threads only contend for the GIL.
@@ -111,7 +120,7 @@ def solve_the_rest(
     solutions.start_unsolved()
 
 
-def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
+def warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
     """The last coefficients, scaled with C if some were at the bound, where they mostly stay."""
     C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
     if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:

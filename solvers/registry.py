@@ -5,6 +5,7 @@ from typing import Any
 
 from marginlab.kernels.registry import Registry
 
+from .approximate.nystroem import Nystroem
 from .interface import Solver
 from .linear.solver import LinearCD
 from .peers.libsvm import LibSVM
@@ -16,11 +17,12 @@ from .ridge.direct import Ridge
 from .smo.solver import SMO
 from .smo.textbook import TextbookSMO
 
+EXACT = (SMO, TextbookSMO, LinearCD, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL)
 SOLVERS = Registry(
     "solver",
     [SMO, TextbookSMO, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL],
     {},
-    replaceable=[LinearCD],
+    replaceable=[LinearCD, Nystroem],
 )
 
 
@@ -37,6 +39,11 @@ def make_solver(solver: Any, **options: Any) -> Solver:
     if options and not dataclasses.is_dataclass(solver):
         raise ValueError(f"give {', '.join(options)} to {solver.name} when you construct it")
     return dataclasses.replace(solver, **options) if options else solver  # type: ignore[type-var]
+
+
+def is_exact(solver: object) -> bool:
+    """Is it one of marginlab's own that finds the optimum?"""
+    return type(solver) in EXACT
 
 
 def is_built_in(solver: Solver) -> bool:

@@ -21,6 +21,10 @@ KEPT = {  # the tables and the figures
     "platt-1998": ("published exponents", "scaling-1 scaling-2"),
     "fan-chen-lin-2005": ("published iterations time", "times"),
     "scaling": ("exponents time", "scaling-1 resources-1 scaling-2 dimension-1 gap-1"),
+    "approximations": (
+        "published accuracy rmse time equal-suboptimality",
+        "anytime-1 anytime-2 anytime-3 anytime-4 front-1 front-2 front-3 front-4",
+    ),
     "sparsity": ("solvers cost", "grid-1 grid-2 grid-3"),
 }
 RESULTS, RUNS = Path("results"), Path("runs", "results")
@@ -45,7 +49,8 @@ def keep(name: str) -> list[str]:
             shutil.copy(RUNS / name / "figures" / f"{figure}.{kind}", folder)
     for table in tables:
         parts.append((RUNS / name / "tables" / f"{table}.md").read_text("utf-8").strip())
-        shutil.copy(RUNS / name / "tables" / f"{table}.tex", folder)
+        for kind in ("tex", "caption.txt"):
+            shutil.copy(RUNS / name / "tables" / f"{table}.{kind}", folder)
     parts.append(f"Made by `marginlab run {name}` on {about['started'][:10]}: {versions}.")
     (folder / "README.md").write_text("\n\n".join(parts) + "\n", "utf-8")
     return shortfalls(done)

@@ -12,9 +12,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import kernel_ridge, svm
+from sklearn import kernel_approximation, kernel_ridge, svm
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import minmax_scale, scale
 
 from marginlab.experiments import load_dataset
@@ -22,6 +23,7 @@ from marginlab.experiments.running.host import PeakMemory, machine
 from marginlab.kernels import use_threads
 from marginlab.kernels.arrays import dense
 from marginlab.solvers import SVC, SVCCV, KernelRidge
+from marginlab.solvers.approximate.nystroem import Nystroem
 from marginlab.solvers.peers.libsvm import as_csr32
 from marginlab.solvers.problems.task import Task
 
@@ -112,6 +114,20 @@ def ridge() -> Rows:
     )
 
 
+def nystroem() -> Rows:
+    data, count = load_dataset("a9a"), 1000
+    ours = SVC(gamma=0.05, solver=Nystroem(components=count))
+    features = kernel_approximation.Nystroem(gamma=0.05, n_components=count, random_state=0)
+    theirs, X = make_pipeline(features, svm.LinearSVC()), dense(data.X)  # on which it is faster
+    times = in_turns(lambda: ours.fit(data.X, data.y), lambda: theirs.fit(X, data.y), 3)
+    scores = ours.score(data.X_test, data.y_test), theirs.score(dense(data.X_test), data.y_test)
+    yield (
+        "`nystroem`, a9a, 1,000 components",
+        f"{against(*times, '`make_pipeline(Nystroem, LinearSVC)`')}; "
+        "accuracy {:.2%} against {:.2%}".format(*scores),
+    )
+
+
 def threads() -> Rows:
     def on(count: int, task: Task) -> None:
         with use_threads(count):
@@ -189,6 +205,7 @@ MEASURES = {
         predict,
         many_classes,
         ridge,
+        nystroem,
         threads,
         large,
         start_up,

@@ -138,5 +138,5 @@ def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
     if (common[["repeats", "repeats_old"]] < ENOUGH_REPEATS).any(axis=None):
         yield f"With under {ENOUGH_REPEATS} `repeats` the noise of a time is unknown."
     for name, run in (("old", old), ("new", new)):
-        if len(run.results) < run.planned:
+        if len(run.rows) < run.planned:
             yield f"The {name} run is unfinished."

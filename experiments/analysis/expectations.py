@@ -1,5 +1,6 @@
 """Published figures beside measured ones."""
 
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ..results.columns import MEASURES
+from ..results.identity import SEEDS
+from ..results.lines import lined
 from ..results.table import Run
 from .scaling import power_law
-from .summary import baseline_of, by, summarise
+from .summary import baseline_of, by, labels_of, summarise
 
 # `exponent` is that of the time in M; `iteration_ratio` is against the baseline's iterations.
 EXPECTABLE = [*MEASURES, "exponent", "iteration_ratio"]
@@ -21,14 +24,27 @@ class Check:
     cell: Any
     expected: dict[str, Any]
     measured: float
+    rival: Any = None  # the cell that it is expected to be above
+
+    @property
+    def target(self) -> float:
+        column = self.expected["column"]
+        return float(self.expected["value"] if self.rival is None else getattr(self.rival, column))
+
+    @property
+    def wanted(self) -> str:
+        if self.rival is None:
+            return f"{self.target:g} ± {self.expected['within']:g}"
+        return f"no less than the {self.target:.6g} of {self.rival.label}"
 
     @property
     def verdict(self) -> str:
-        if self.cell.status == "skipped":
+        if "skipped" in (self.cell.status, (self.rival or self.cell).status):
             return "not run"
         if self.cell.verdict == "refuted":
             return "missed"
-        if abs(self.measured - self.expected["value"]) <= self.expected["within"] + 1e-12:
+        miss = self.target - self.measured
+        if (miss if self.rival else abs(miss)) <= self.expected["within"] + 1e-12:
             return "held"
         known = self.expected["known_mismatch"] and not math.isnan(self.measured)
         return "known mismatch" if known else "missed"
@@ -37,19 +53,42 @@ class Check:
 def check_expectations(run: Run) -> list[Check]:
     """Each case's expectations against its cells. An unfinished case is left for later."""
     asked = pd.DataFrame(run.cases, columns=["case", "key"]).drop_duplicates()
-    checks = []
+    checks: list[Check] = []
     for case, keys in asked.groupby("case").key:
         expectations = run.description["expectations"][case]
-        if expectations and keys.isin(run.results.index).all():
-            trials = run.results.loc[keys]
+        if expectations and keys.isin(run.rows.index).all():
+            raw = run.results.loc[keys[keys.isin(run.results.index)]]
+            trials = lined(raw, run.settings, seeds=False)
+            one_seed = {*raw.given_label} - {*trials.given_label}
             baseline = baseline_of(trials, run.description["baselines"][case])
             for expected in expectations:
+                if expected.get("above"):
+                    checks += _comparisons(trials, expected)
+                    continue
+                own = raw if expected["solver"] in one_seed else trials
                 checks += [
                     Check(cell, expected, measured)
-                    for cell, measured in _measure(trials, expected["column"], baseline)
-                    if expected["solver"] in (None, cell.given_label, cell.solver)
+                    for cell, measured in _measure(own, expected["column"], baseline)
+                    if expected["solver"] in (None, cell.given_label, cell.curve, cell.solver)
                 ]
     return checks
+
+
+def _comparisons(trials: pd.DataFrame, expected: dict[str, Any]) -> Iterator[Check]:
+    """Two methods in each line, at equal values of any swept option that both have."""
+    cells, given = summarise(trials), by(trials, ["label"]).options.first().fillna("{}")
+    options = {label: json.loads(text) for label, text in given.items()}
+    ours, theirs = (
+        cells[cells.label.isin(labels_of(trials, expected[key]))] for key in ("solver", "above")
+    )
+    for cell in ours.itertuples():
+        for rival in theirs[theirs.task == cell.task].itertuples():
+            own, other = options[cell.label], options[rival.label]
+            swept = cell.curve != cell.label and rival.curve != rival.label
+            if not swept or all(
+                own[key] == other[key] for key in (own.keys() & other.keys()) - {*SEEDS}
+            ):
+                yield Check(cell, expected, getattr(cell, expected["column"]), rival)
 
 
 def _measure(trials: pd.DataFrame, column: str, baseline: str) -> Iterator[tuple[Any, float]]:

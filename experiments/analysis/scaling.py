@@ -38,6 +38,8 @@ class PowerLaw:
         return list(np.diff(np.log(self.means)) / np.diff(np.log(self.means.index)))
 
     def verdict(self, order: float) -> str:
+        if math.isnan(order):
+            return "no order is expected"
         power = f"M{superscript(order)}"
         if not self.high - self.low < 1.5:
             return f"too uncertain to set against {power}"

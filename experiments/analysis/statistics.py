@@ -139,9 +139,21 @@ def pairwise(scores: pd.DataFrame, omnibus: Friedman) -> pd.DataFrame:
     return tests.assign(holm=corrected, differs=(corrected < ALPHA) & (omnibus.p < ALPHA))
 
 
-def data_sets_needed(methods: int) -> int:
+def against_control(scores: pd.DataFrame, control: str) -> pd.DataFrame:
+    """Each other method's wins, ties and losses, and Wilcoxon's p, corrected over these alone."""
+    rows = []
+    for method in scores.columns.drop(control):
+        lead = np.round((scores[method] - scores[control]).to_numpy(), 12)
+        rows.append(
+            (method, (lead > 0).sum(), (lead == 0).sum(), (lead < 0).sum(), wilcoxon(lead)[2])
+        )
+    tests = pd.DataFrame(rows, columns=["method", "wins", "ties", "losses", "p"])
+    return tests.assign(holm=holm(tests.p.to_numpy()))
+
+
+def data_sets_needed(comparisons: int) -> int:
     """The fewest on which one pair can differ after Holm's correction, by winning them all."""
-    return math.floor(math.log2(2 * math.comb(methods, 2) / ALPHA)) + 1
+    return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
 
 
 def by_data_set(scores: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From trials to cells. A task is what was asked; a cell is one solver's trials on one task."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from ..results.table import EXTRA
 from ..results.verdict import VERDICTS, score_counts, time_counts, violation
 
 CELL = ["task", "label"]
+DRAW = ["split", "fold", "seed", "options"]  # what differs in a cell, apart from the repeat
+TIMES = ["fit_seconds", "search_seconds", "refit_seconds", "predict_seconds"]
 TASK_WORDS = ["dataset", "setting", "tol", "size"]  # what a task is shown as
 
 
@@ -27,12 +29,15 @@ def with_standing(results: pd.DataFrame) -> pd.DataFrame:
         finished: It has figures to show, whether or not they count.
         multiple: Its violation, as a multiple of tol.
     """
+    violations = pd.Series(
+        map(violation, results[list(COLUMNS)].itertuples()), results.index, float
+    )
     return results.assign(
         timed=time_counts(results),
         scored=score_counts(results),
         finished=results.status.isin(["converged", "approximate", "stalled"])
         | time_counts(results),
-        multiple=[violation(row) / row.tol for row in results[list(COLUMNS)].itertuples()],
+        multiple=violations / results.get("own_tol", results.tol),
         status=pd.Categorical(results.status, STATUSES, ordered=True),
         verdict=pd.Categorical(results.verdict, VERDICTS, ordered=True),
     )
@@ -44,10 +49,10 @@ def least_squares(results: pd.DataFrame) -> pd.Series:
 
 
 def another_problem(results: pd.DataFrame) -> pd.Series:
-    """Which trials solved least squares, on a task where others solved the SVM."""
-    squared = least_squares(results)
-    svm = ~squared & (results.status != "skipped")
-    return squared & svm.groupby(results.task).transform("any")
+    """Which trials were given another problem than their line's, or solved least squares for it."""
+    squared, differs = least_squares(results), results.differs.notna()
+    svm = ~squared & ~differs & (results.status != "skipped")
+    return differs | (squared & svm.groupby(results.task).transform("any"))
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
@@ -71,9 +76,9 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     cells[["timed", "scored", "finished"]] = groups[["timed", "scored", "finished"]].all()
     same = [*TASK_WORDS, *KEYS, "solver", "problem", "width", "C", "select", "message"]
     cells[same] = groups[same].first()
-    cells["fit_seconds_sd"] = groups.fit_seconds.std()
-    varying = ["accuracy", "rmse", "n_support", "iterations"]  # by fold, but not by repeat
-    folds = by(results, [*CELL, "split", "fold"])[varying].mean().reset_index()
+    cells[[f"{name}_sd" for name in TIMES]] = groups[TIMES].std().to_numpy()
+    varying = [name for name in MEASURES if name not in TIMES]  # by fold or seed, not by repeat
+    folds = by(results, [*CELL, *DRAW])[varying].mean().reset_index()
     cells[[f"{name}_sd" for name in varying]] = by(folds, CELL)[varying].std().to_numpy()
     cells = cells.reset_index().astype({"status": str, "verdict": object})
     cells.loc[~cells.finished, MEASURES] = np.nan
@@ -86,7 +91,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 
 def grids(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Each full sweep of σ × C with three tasks or more."""
-    for _, grid in by(cells[~cells["select"].isin([True])], ["grid_sweep"]):
+    for _, grid in by(cells[~cells["select"].isin([True]) & cells.own.isna()], ["grid_sweep"]):
         if 3 <= grid.task.nunique() == len(set(grid.width.fillna(""))) * len(set(grid.C.fillna(0))):
             yield grid
 
@@ -97,22 +102,31 @@ def headline(cells: pd.DataFrame) -> pd.DataFrame:
     for grid in grids(cells):
         scores = by(grid, ["task"]).score.mean()
         if scores.notna().any():
-            cells.loc[grid.index, "best_of"] = len(scores)
-            beaten += list(grid.index[grid.task != scores.idxmax()])
-    return cells.drop(index=beaten)
+            cells.loc[cells.task == scores.idxmax(), "best_of"] = len(scores)
+            beaten += list(scores.index.drop(scores.idxmax()))
+    return cells[~cells.task.isin(beaten)]
 
 
 def comparable_times(results: pd.DataFrame) -> pd.DataFrame:
     """Solvers across, and a row for each task on each kind of machine, so like meets like.
 
     A solver that ran but did not solve it has an infinite time; one that did not run has none. Nor
-    has one that never meant to: an approximation, or least squares beside an SVM.
+    has one that never meant to: an approximation, or a method with another problem.
     """
     exact = results.label[time_counts(results)].unique()
     approximates = results.label.isin({*results.label[results.verdict == "approximate"]} - {*exact})
-    ran = results[(results.status != "skipped") & ~approximates & ~another_problem(results)]
+    return _times(results[~approximates & ~another_problem(results)], time_counts)
+
+
+def times_to_a_model(results: pd.DataFrame) -> pd.DataFrame:
+    """As `comparable_times`, but of every method, whatever it solves and however exactly."""
+    return _times(results, score_counts)
+
+
+def _times(results: pd.DataFrame, counts: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
+    ran = results[results.status != "skipped"]
     ran = ran.assign(
-        seconds=ran.fit_seconds.where(time_counts(ran), np.inf), machine=ran.machine.fillna("")
+        seconds=ran.fit_seconds.where(counts(ran), np.inf), machine=ran.machine.fillna("")
     )
     times = by(ran, ["dataset", "task", "machine", "label"]).seconds.mean().unstack("label")
     return times[ran.label.unique()]
@@ -129,13 +143,26 @@ def speedups(results: pd.DataFrame, baseline: str) -> pd.DataFrame:
     return np.exp(logs.groupby(level="task").mean())
 
 
+def representatives(results: pd.DataFrame, named: str | None) -> list[str]:
+    """One label for each curve: the `named` one, or that of the last value of its swept option."""
+    curves = by(results, ["curve"]).label.unique()
+    return [str(named if named in list(labels) else labels[-1]) for labels in curves]
+
+
+def labels_of(results: pd.DataFrame, name: str | None) -> list[str]:
+    """What a name in the study stands for: a label, else a curve, else a solver."""
+    for column in ("given_label", "curve", "solver"):
+        if len(found := results.label[results[column] == name]):
+            return list(found.unique())
+    return []
+
+
 def baseline_of(results: pd.DataFrame, asked: str | None) -> str:
     """The label that speed-ups are against.
 
     It is the study's choice, else LIBSVM, else the first solver that solves the problem.
     """
-    for column, name in (("given_label", asked), ("solver", asked), ("solver", "libsvm")):
-        if len(found := results.label[results[column] == name]):
-            return str(found.iloc[0])
+    if found := labels_of(results, asked) or list(results.label[results.solver == "libsvm"]):
+        return found[0]
     solving = results.label[time_counts(results) & ~another_problem(results)]
     return str(asked or pd.concat([solving, results.label]).iloc[0])

@@ -40,7 +40,10 @@ def _registered(registry: Any) -> dict[str, str]:
 def _solvers() -> dict[str, str]:
     from marginlab.solvers.registry import SOLVERS
 
-    return _registered(SOLVERS)
+    from ..methods.named import BASELINES
+
+    solvers = _registered(SOLVERS)
+    return solvers | _registered(BASELINES) | solvers  # a user's solver wins a name
 
 
 def _kernels() -> dict[str, str]:

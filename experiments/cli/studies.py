@@ -11,7 +11,12 @@ from ..study.builtins import BUILT_IN
 
 
 def run(
-    study: Annotated[str, Argument(help="A TOML file, or a name from `marginlab list studies`.")],
+    study: Annotated[
+        str,
+        Argument(
+            help="A TOML file, a name from `marginlab list studies`, or a run's folder to repeat."
+        ),
+    ],
     out: Annotated[Path | None, Option(help="The run's folder. [default: runs/STUDY]")] = None,
     workers: Annotated[int, Option(help="Processes on this machine; they divide its threads.")] = 1,
     scheduler: Annotated[str | None, Option(help="Run on this Dask scheduler's workers.")] = None,
@@ -19,7 +24,7 @@ def run(
         bool, Option("--retry-failed", help="Run failed and timed-out trials again.")
     ] = False,
     allow_plugins: Annotated[
-        bool, Option("--allow-plugins", help="Let the study's `plugins` run.")
+        bool, Option("--allow-plugins", help="Let the study run code that it names.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the trials, and run none.")] = False,
 ) -> None:

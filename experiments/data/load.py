@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.kernels.arrays import whole
+from marginlab.kernels.arrays import Array, whole
 from marginlab.kernels.registry import nearest
 
 from .catalogue import BUNDLED, CATALOGUE, bundled, find_entry, find_file
@@ -16,6 +16,7 @@ from .dataset import Dataset, take
 from .formats import read_files
 from .generators import GENERATORS
 from .readers.source import Request
+from .splits import subset
 
 Source = str | os.PathLike[str]
 DEFAULT_ROWS = 1000
@@ -34,6 +35,7 @@ def load_dataset(
     positive: Iterable[Any] | None = None,
     seed: int = 0,
     folder: Source = ".",
+    stratify: bool = False,
 ) -> Dataset:
     """Load a file, a folder of graphs, or a data set by name (see `marginlab list datasets`).
 
@@ -46,6 +48,7 @@ def load_dataset(
         features: For the generators that can have any number.
         positive: The labels that become +1, all others becoming −1.
         folder: What relative paths start from. A file there wins over a name.
+        stratify: Keep a random sample with each class in proportion, and not the first rows.
     """
     for key, count in {"rows": rows, "test_rows": test_rows, "features": features}.items():
         if count is not None:
@@ -66,7 +69,8 @@ def load_dataset(
         data = read_files(Request(paths, target, tuple(nominal), drop))
     if drop and data.layout.get("format") != "table":
         raise ValueError(f"{name} has no named columns to drop")
-    data = _first_rows(_first_rows(data, rows, "X", "y"), test_rows, "X_test", "y_test")
+    for count, X, y in ((rows, "X", "y"), (test_rows, "X_test", "y_test")):
+        data = _keep_rows(data, count, X, y, seed if stratify else None)
     return data if positive is None else _two_classes(data, list(positive))
 
 
@@ -83,7 +87,8 @@ def find_path(name: Source, folder: Source = ".") -> Path:
     raise ValueError(f"there is no file {here}{hint}")
 
 
-def _first_rows(data: Dataset, rows: int | None, X: str, y: str) -> Dataset:
+def _keep_rows(data: Dataset, rows: int | None, X: str, y: str, seed: int | None) -> Dataset:
+    """The first rows or, given a seed, a stratified sample."""
     available = 0 if getattr(data, y) is None else len(getattr(data, y))
     if rows is None or rows == available:
         return data
@@ -91,9 +96,27 @@ def _first_rows(data: Dataset, rows: int | None, X: str, y: str) -> Dataset:
         raise ValueError(
             f"{data.name} has {available:,} such rows, fewer than the {rows:,} asked for"
         )
-    return dataclasses.replace(
-        data, **{key: take(getattr(data, key), np.arange(rows)) for key in (X, y)}
-    )
+    labels, classifies = getattr(data, y), data.problem == "classification"
+    kept = np.arange(rows) if seed is None else subset(labels, classifies, rows, seed)
+    changes: dict[str, Any] = {key: take(getattr(data, key), kept) for key in (X, y)}
+    if classifies and seed is None and (fault := _unlike(labels, rows)):
+        changes["notes"] = (
+            *data.notes,
+            f"the first {rows:,} {'test ' * (y == 'y_test')}rows {fault}, so the file may be "
+            "sorted by class; for a stratified sample, set `stratify = true`",
+        )
+    return dataclasses.replace(data, **changes)
+
+
+def _unlike(labels: Array, rows: int) -> str | None:
+    """How the first rows' classes differ from the whole's, if chance does not explain it."""
+    codes = np.unique(labels, return_inverse=True)[1]
+    totals, first = np.bincount(codes), np.bincount(codes[:rows], minlength=codes.max() + 1)
+    expected, held = totals * rows / len(labels), np.count_nonzero(first)
+    if held == 1 < len(totals) or (expected[first == 0] > 5).any():
+        return f"hold only {held} of the {len(totals)} classes"
+    skewed = np.abs(first - expected) > np.maximum(5 * np.sqrt(expected), 0.25 * expected) + 2
+    return "do not have the classes in proportion" if skewed.any() else None
 
 
 def _two_classes(data: Dataset, positive: list[Any]) -> Dataset:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels.arrays import Array
+from marginlab.solvers.problems.inputs import stratified_order
 
 
 def _strata(y: Array, stratify: bool) -> Array:
@@ -24,9 +25,5 @@ def folds_of(y: Array, stratify: bool, count: int, seed: Any) -> list[tuple[Arra
 
 
 def subset(y: Array, stratify: bool, size: int, seed: Any) -> Array:
-    """The first `size` rows of an order that has every class early and always in proportion."""
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    strata, position = _strata(y, stratify)[shuffled], np.empty(len(y))
-    for stratum, count in enumerate(np.bincount(strata)):
-        position[strata == stratum] = np.arange(count) / count
-    return np.sort(shuffled[np.argsort(position, kind="stable")[:size]])
+    """The first `size` rows of `stratified_order`, so that a smaller subset lies in a larger."""
+    return np.sort(stratified_order(_strata(y, stratify), seed)[:size])

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ..analysis.statistics import ALPHA, Friedman, performance_ratios
 from ..analysis.summary import by, comparable_times, summarise
 from ..results.columns import heading
-from ..results.table import judged
+from ..results.table import column_of, judged
 from ..results.verdict import score_counts
 from ..results.words import number, task_names
 from .style import GREY, axes, legend, logarithmic, plain, styles
@@ -37,12 +37,15 @@ def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=heading("fit_seconds"), ylim=(len(names) - 0.5, -0.5))
     ax.yaxis.grid(alpha=0.3)
     logarithmic(ax, "x")
-    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4 if longest < 20 else 2)
     return ax
 
 
 def _described(label: str, cells: pd.DataFrame) -> str:
     """A solver's name in a legend, with why its time is not that of the exact SVM, if it is not."""
+    if cells.differs.notna().any():
+        return plain(f"{label} §")
     if cells.another_problem.any():
         return plain(f"{label} (least squares)")
     return plain(f"{label} (approximate)" if (cells.verdict == "approximate").any() else label)
@@ -55,8 +58,9 @@ def plot_heatmap(
     limits: tuple[float, float] | None = None,
 ) -> Axes:
     """One solver's mean of a column over σ × C. `limits` fixes the range of the colours."""
-    ax, asked = axes(ax), judged(results).fillna({"width": "", "C": 0})
-    grid = results[column].set_axis(asked.index).where(score_counts(asked))
+    ax, asked = axes(ax), judged(results)
+    grid = column_of(results, asked, column).where(score_counts(asked))
+    asked = asked.fillna({"width": "", "C": 0})
     grid = (
         grid.groupby([asked.width, asked.C])
         .mean(skipna=False)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from ..analysis.scaling import finished_sizes, power_law, superscript
 from ..analysis.summary import by
 from ..results.columns import heading
-from ..results.table import judged
+from ..results.table import column_of, judged
 from .style import GREY, axes, legend, logarithmic, plain, styles
 
 GUIDES = {"fit_seconds": (2, 3)}  # M and M² for everything else
@@ -20,7 +20,8 @@ def plot_scaling(
     The thick band covers the sizes that the exponent is fitted on. A trial that ran out of time is
     an arrow, a lower bound, and is never fitted. A dotted line is extrapolated.
     """
-    results = judged(results).assign(**{column: results[column].to_numpy()})  # it may be an extra
+    asked = judged(results)
+    results = asked.assign(**{column: column_of(results, asked, column)})
     sized = results[results["size"].notna() & results.n_train.notna()]
     if not len(sized):
         raise ValueError("these results have no sweep over M; give the study `sizes`")

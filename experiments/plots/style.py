@@ -28,8 +28,11 @@ SOLVERS = {
     "ridge-cg": ("#999933", "v"),
     "libsvm": (ORANGE, "X"),
     "onedal": ("#222222", "p"),
+    "nystroem": ("#117733", "D"),
+    "random-features": ("#AA3377", "v"),
+    "liblinear": ("#6699CC", "s"),
 }
-OTHERS = (("#332288", "*"), ("#882255", "h"), ("#44AA99", "<"), ("#AA4499", ">"), (GREY, "d"))
+OTHERS = (("#332288", "*"), ("#663300", "h"), ("#44AA99", "<"), ("#DDAA33", ">"), (GREY, "d"))
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
@@ -49,9 +52,10 @@ def plain(text: object, width: int = 60) -> str:
 
 def styles(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """By label. A solver keeps its colour and marker; its variants differ in their line."""
-    found = {}
+    found, free = {}, list(OTHERS)
     for solver, labels in table.groupby("solver", sort=False).label.unique().items():
-        colour, marker = SOLVERS.get(solver) or OTHERS[zlib.crc32(solver.encode()) % len(OTHERS)]
+        free = free or list(OTHERS)
+        colour, marker = SOLVERS.get(solver) or free.pop(zlib.crc32(solver.encode()) % len(free))
         for k, label in enumerate(labels):
             line, fill = ("-", "-.", ":")[k % 3], (colour, "white", "#cccccc")[k % 3]
             found[label] = {"color": colour, "marker": marker, "ls": line, "mfc": fill}
@@ -65,8 +69,10 @@ def logarithmic(ax: Axes, which: str = "xy") -> None:
         axis = getattr(ax, f"{name}axis")
         low, high = sorted(axis.get_view_interval())
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        if high < 4 * low:  # too narrow for two of those
+            axis.set_major_locator(ticker.MaxNLocator(5))
         axis.set_major_formatter(
-            lambda v, _: f"{v:,.0f}" if 1 <= v < 1e6 else f"{v:.0e}" if v >= 1e6 else f"{v:g}"
+            lambda v, _: f"{v:,.0f}" if 100 <= v < 1e6 else f"{v:.0e}" if v >= 1e6 else f"{v:g}"
         )
         axis.set_minor_formatter(ticker.NullFormatter())
         axis.grid(alpha=0.2)
@@ -75,3 +81,10 @@ def logarithmic(ax: Axes, which: str = "xy") -> None:
 def legend(ax: Axes, **options: Any) -> None:
     if ax.get_legend_handles_labels()[0]:
         ax.legend(**{"frameon": False, "fontsize": "small"} | options)
+
+
+def shared_legend(panels: Any) -> None:
+    """One legend, beside the last of these panels, for all of them."""
+    found = {name: line for ax in panels for line, name in zip(*ax.get_legend_handles_labels())}
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    panels[-1].legend(found.values(), found, frameon=False, fontsize="small", **place)

@@ -12,29 +12,39 @@ from matplotlib.figure import Figure
 from marginlab.solvers.files.atomic import replacing, write_text
 
 from ..results.table import Run, write_csv
-from . import overview, published, significance, sweeps, verdicts
+from . import curves, overview, published, setup, significance, sweeps, verdicts
+from .latex import as_latex, caption_of, latex_document
 from .section import Evidence, Picture, Section
-from .table import Best, as_latex, as_markdown, latex_document
+from .table import Best, as_markdown
 
 SECTIONS = (  # each gives None if the results do not support it
     verdicts.refuted,
     published.published,
     overview.overview,
+    curves.anytime,
+    curves.fronts,
     sweeps.over_grids,
     sweeps.over_sizes,
     sweeps.over_dimensions,
     sweeps.over_tolerances,
     overview.paper_tables,
     significance.across_data_sets,
+    setup.setup,
     verdicts.unfinished,
 )
-ROWS_SHOWN = 100  # of a table in the page; its files have all of them
+MAIN_FIGURES = (
+    "anytime-1",
+    "front-1",
+    "scaling-1",
+    "times",
+)  # the first that there is opens the page
+ROWS_UNFOLDED, ROWS_SHOWN = 15, 1000  # of a table in the page; its files have all of them
 WRITTEN = ".derived"  # lists the figures and tables, so that outdated ones can be removed
 
 
 def write_report(run: Run, out: Path) -> list[str]:
     """Write the CSV, tables, figures and page, each atomically, and return the findings."""
-    write_csv(run.results, out / "results.csv")
+    write_csv(run.rows, out / "results.csv")
     if len(run.earlier) or (out / "earlier-results.csv").exists():
         write_csv(run.earlier, out / "earlier-results.csv")
     evidence = Evidence(run)
@@ -42,12 +52,14 @@ def write_report(run: Run, out: Path) -> list[str]:
     files = _derived_files(sections)
     _replace_derived(out, files)
     findings = [finding for section in sections for finding in section.findings]
-    if len(run.results) < run.planned:
+    if len(run.rows) < run.planned:
         findings.insert(
-            0, f"This run is unfinished: {len(run.results):,} of {run.planned:,} trials are done."
+            0, f"This run is unfinished: {len(run.rows):,} of {run.planned:,} trials are done."
         )
     if run.results.shared.isin([True]).any():
         findings.append("Times marked ‡ were taken while trials shared a machine.")
+    findings += run.description.get("repeats", ())
+    pictures = {picture.name: picture for section in sections for picture in section.pictures}
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
     )
@@ -55,6 +67,8 @@ def write_report(run: Run, out: Path) -> list[str]:
         **run.description,
         findings=findings,
         sections=sections,
+        main=next((pictures[name] for name in MAIN_FIGURES if name in pictures), None),
+        unfolded=ROWS_UNFOLDED,
         machines=run.results.machine.dropna().unique(),
         threads=[f"{count:g}" for count in run.results.threads.dropna().unique()],
         shown=ROWS_SHOWN,
@@ -71,6 +85,7 @@ def _derived_files(sections: list[Section]) -> dict[str, bytes]:
     for table in tables:
         files[f"tables/{table.name}.md"] = as_markdown(table).encode()
         files[f"tables/{table.name}.tex"] = as_latex(table).encode()
+        files[f"tables/{table.name}.caption.txt"] = f"{caption_of(table)}\n".encode()
     for section in sections:
         for picture in section.pictures:
             files |= _rendered(picture)

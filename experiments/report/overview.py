@@ -6,6 +6,7 @@ import numpy as np
 
 from ..analysis.summary import by, comparable_times
 from ..plots import plot_times
+from ..results.columns import METRICS
 from ..results.words import counted, listing, significant
 from . import paper, verdicts
 from .section import Evidence, Picture, Section
@@ -15,7 +16,7 @@ MOST_TASKS_DRAWN = 24
 
 def overview(evidence: Evidence) -> Section:
     section, cells = Section("Solvers side by side"), evidence.headline
-    section.findings += [*_speed(evidence), *verdicts.findings(evidence.results)]
+    section.findings += [*_speed(evidence), *verdicts.findings(evidence.trials)]
     # Of a sweep over M, show the largest size among those that the most solvers finished.
     ranked = cells.assign(done=by(cells, ["task"]).finished.transform("sum"))
     ranked = ranked[ranked["size"].notna()].sort_values(["done", "size"])
@@ -29,8 +30,12 @@ def overview(evidence: Evidence) -> Section:
         )
     drawn = cells[cells.task.isin(cells.task.unique()[:MOST_TASKS_DRAWN])]
     if drawn.scored.any():
-        trials, size = evidence.trials_of(drawn), (8.0, 1.3 + 0.42 * drawn.task.nunique())
+        trials, size = (
+            evidence.trials_of(drawn),
+            (8.0, 1.1 + 0.42 * drawn.task.nunique() + 0.07 * drawn.label.nunique()),
+        )
         caption = "Mean fit time" + " of the first tasks" * (len(drawn) < len(cells)) + "."
+        caption += " § marks a method with another problem." * bool(drawn.differs.notna().any())
         caption += " Refuted and stalled results are not drawn." * bool(
             (drawn.finished & ~drawn.scored).any()
         )
@@ -41,10 +46,16 @@ def overview(evidence: Evidence) -> Section:
 
 
 def paper_tables(evidence: Evidence) -> Section:
-    tables = {column: paper.paper_table(evidence, column) for column in paper.TABLES}
+    shapes = evidence.run.description["datasets"].values()
+    uneven = any(
+        3 * data.get("smallest_class", 0) < 2 * data.get("largest_class", 0) for data in shapes
+    )
+    asked = {METRICS.get(settings.get("metric", "")) for settings in evidence.run.settings.values()}
+    columns = [c for c in paper.TABLES if uneven or c in asked or c not in paper.FOR_UNEVEN_CLASSES]
+    tables = {column: paper.paper_table(evidence, column) for column in columns}
     section = Section("Tables for a paper")
     for column, table in tables.items():
-        folded = column in ("n_support", "iterations")
+        folded = column in ("n_support", "iterations", "f1", "auc", "search_seconds")
         (section.details if folded else section.tables).extend([table] if table else [])
     section.details += [paper.cost_table(evidence), paper.solver_table("cells", evidence.cells)]
     return section
@@ -57,7 +68,12 @@ def _speed(evidence: Evidence) -> Iterator[str]:
         return
     wins = times.idxmin(axis=1).value_counts()
     leader, times = wins.index[0], times.replace(np.inf, np.nan)
-    sentence = f"{leader} was the fastest on {wins.iloc[0]:,} of {counted(len(times), 'task')}."
+    cells = evidence.cells
+    others = (cells.verdict == "approximate") | cells.differs.notna()
+    among = " exact solver" * bool(others.any())
+    sentence = (
+        f"{leader} was the fastest{among} on {wins.iloc[0]:,} of {counted(len(times), 'task')}."
+    )
     rivals = {"the best of the others on each": times.drop(columns=leader).min(axis=1)}
     if evidence.baseline in times and evidence.baseline != leader:
         rivals = {evidence.baseline: times[evidence.baseline]} | (
@@ -71,6 +87,6 @@ def _speed(evidence: Evidence) -> Iterator[str]:
         if len(r)
     ]
     sentence += f" Its speed-up, as a geometric mean, is {listing(gains)}." if gains else ""
-    own = evidence.cells[evidence.cells.finished & (evidence.cells.label == leader)]
-    certified = (own.verdict == "certified").all()
+    own = cells[cells.finished & (cells.label == leader)]
+    certified = (own.verdict.dropna() == "certified").all()
     yield sentence + ("" if certified else " Not all of its results are certified.")

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.summary import speedups
-from ..results.columns import heading
+from ..results.columns import COLUMNS, Kind, heading
 from ..results.words import listing, number, significant, task_text, violation_text
 from .section import Evidence
 from .table import Best, Table
@@ -15,10 +15,17 @@ TABLES = {  # each with its file's name and its title
     "fit_seconds": ("time", "Fit time (s)"),
     "accuracy": ("accuracy", "Test accuracy (%)"),
     "rmse": ("rmse", "Test RMSE"),
+    "balanced_accuracy": ("balanced-accuracy", "Balanced test accuracy (%)"),
+    "f1": ("f1", "Test F1 (%), of the class that sorts last or, with over two, the macro mean"),
+    "auc": ("auc", "Test AUC (%)"),
+    "refit_seconds": ("refit-time", "Time of the one fit that is kept (s), without any search"),
+    "search_seconds": ("search-time", "Time of the search (s)"),
     "n_support": ("support-vectors", "Support vectors"),
     "iterations": ("iterations", "Iterations"),
 }
-COSTS = ("fit_seconds", "iterations")  # of solving, so comparable only on one exact problem
+FOR_UNEVEN_CLASSES = ("balanced_accuracy", "f1", "auc")
+# Of solving, so comparable only on one exact problem.
+COSTS = ("fit_seconds", "refit_seconds", "search_seconds", "iterations")
 DERIVED = {"evaluations": "kernel values / M²", "gemm": "% of GEMM rate"}
 
 Cell = Any  # a row of `summarise`, as a named tuple
@@ -43,16 +50,19 @@ def _entry(cell: Cell, column: str) -> str:
     if not pd.isna(sd) and (sd or column == "fit_seconds"):
         digits = text.rstrip(ANOTHER + SHARED)
         places = len(digits.partition(".")[2]) if "e" not in digits else 6
-        sd *= 100 if column == "accuracy" else 1
+        sd *= 100 if COLUMNS[column].kind is Kind.SHARE else 1
         text = text.replace(digits, f"{digits} ± {sd:,.{places}f}", 1)
     if cell.verdict == "close":
         return text + CLOSE
-    return text if cell.timed else f"{text} ({cell.verdict})"
+    counts = cell.timed if column in COSTS else cell.scored
+    return text if counts else f"{text} ({cell.verdict})"
 
 
 def _with_key(caption: str, rows: list[list[str]], cells: pd.DataFrame) -> str:
     meanings = {
-        ANOTHER: "Of least squares, which is another problem than the SVM's.",
+        ANOTHER: "Of least squares, which is another problem than the SVM's."
+        if cells.differs.isna().all()
+        else "Of another problem than the line's SVM, so no speed-up.",
         SHARED: "Timed while other trials shared the machine.",
     }
     close = cells[cells.verdict == "close"].groupby("label", sort=False).multiple.max()
@@ -73,13 +83,26 @@ def _winners(task: list[Cell], column: str) -> set[str]:
     }
     if len(shown) < 2 or not rivals:
         return set()
-    best = number(column, (max if column == "accuracy" else min)(rivals.values()))
+    best = number(column, (max if COLUMNS[column].kind is Kind.SHARE else min)(rivals.values()))
     return {label for label, value in rivals.items() if number(column, value) == best}
 
 
 def paper_table(evidence: Evidence, column: str) -> Table | None:
     cells, (name, title) = evidence.headline, TABLES[column]
-    timed, labels, rows = column == "fit_seconds", list(cells.label.unique()), []
+    if column == "refit_seconds" and cells.refit_seconds.notna().any():
+        unsearched = cells.refit_seconds.isna()
+        cells = cells.assign(
+            **{
+                column + end: cells[column + end].mask(unsearched, cells[f"fit_seconds{end}"])
+                for end in ("", "_sd")
+            }
+        )
+    timed, rows = column == "fit_seconds", []
+    labels = list(
+        cells.label[
+            cells[column].notna() | (column not in ("n_support", "iterations", "search_seconds"))
+        ].unique()
+    )
     gains = speedups(evidence.results, evidence.baseline) if timed else pd.DataFrame()
     gains = gains.drop(columns=evidence.baseline, errors="ignore")
     by_task = gains.to_dict("index")
@@ -90,13 +113,17 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
         if not timed and all(pd.isna(getattr(cell, column)) for cell in task):
             continue
         winners, entries = _winners(task, column), dict.fromkeys(labels, "")
-        for cell in task:
+        for cell in (cell for cell in task if cell.label in entries):
             text = _entry(cell, column)
             if cell.timed and not pd.isna(ratio := by_task.get(key, {}).get(cell.label)):
                 text += f" ({significant(ratio, 2)}×)"
             entries[cell.label] = Best(text) if cell.label in winners else text
         rows.append([task[0].dataset, task_text(task[0]), *entries.values()])
     caption = f"{title}: mean ± sd where there are several trials, with the best in bold."
+    if column in COSTS and (cells.differs.notna() | (cells.verdict == "approximate")).any():
+        caption += " Only exact solvers of the line's problem can be that."
+    if timed and cells.search_seconds.notna().any():
+        caption += " It includes the search."
     if gains.notna().any(axis=None):
         caption += (
             f" In brackets, the speed-up over {evidence.baseline} on the same kind of machine."
@@ -123,7 +150,7 @@ def cell_table(name: str, caption: str, cells: pd.DataFrame, columns: list[str])
         last = cell.task
     header = ["data set", "setting", "solver", "verdict"]
     header += [DERIVED.get(column) or heading(column) for column in columns]
-    return Table(name, _with_key(caption, rows, cells), header, rows, keys=4)
+    return Table(name, _with_key(caption, rows, cells), header, rows, 3, ("verdict",))
 
 
 def solver_table(name: str, cells: pd.DataFrame) -> Table:

@@ -47,7 +47,8 @@ def _row(check: Check, reasons: list[str]) -> list[str]:
         verdict += f" ({reasons.index(expected['known_mismatch']) + 1})"
     return [
         *(cell.dataset, setting_of(cell), cell.label, expected["column"]),
-        *(f"{expected['value']:.9g}", f"{expected['within']:g}"),
+        f"≥ {check.target:.6g} ({check.rival.label})" if check.rival else f"{check.target:.9g}",
+        f"{expected['within']:g}",
         "–"
         if np.isnan(check.measured)
         else f"{check.measured:.{9 if check.measured > 50 else 6}g}",

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.summary import CELL, baseline_of, headline, summarise
+from ..analysis.summary import CELL, baseline_of, headline, labels_of, summarise
+from ..results.lines import lined
 from ..results.table import Run
 from .table import Table
 
@@ -48,9 +49,20 @@ class Evidence:
 
     run: Run
 
-    @property
+    @cached_property
+    def lined(self) -> pd.DataFrame:
+        """Every row, in each line of the tables that it stands in."""
+        return lined(self.run.rows, self.run.settings)
+
+    @cached_property
     def results(self) -> pd.DataFrame:
-        return self.run.results
+        """Those that had no budget."""
+        return self.lined[self.lined.budget.isna()]
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """Each of those once, for counting."""
+        return self.results.drop_duplicates("trial")
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -65,6 +77,17 @@ class Evidence:
         return baseline_of(
             self.results, next(filter(None, self.run.description["baselines"]), None)
         )
+
+    @cached_property
+    def control(self) -> str | None:
+        asked = next(filter(None, self.run.description.get("controls", ())), None)
+        return next(reversed(labels_of(self.results, asked)), None)
+
+    def order(self, label: str) -> float:
+        """The exponent that this method's time is expected to have."""
+        row = self.results[self.results.label == label].iloc[0]
+        orders = self.run.description["orders"]
+        return orders.get(row.solver) or orders[row.given_label]  # by label, in format 1
 
     def trials_of(self, cells: pd.DataFrame) -> pd.DataFrame:
         return self.results.merge(cells[CELL], on=CELL)

@@ -7,9 +7,10 @@ import pandas as pd
 
 from ..analysis import statistics
 from ..analysis.statistics import ALPHA, FEWEST_DATA_SETS, Friedman
-from ..analysis.summary import by, comparable_times
+from ..analysis.summary import by, comparable_times, representatives, times_to_a_model
 from ..plots import plot_profile
 from ..plots.comparison import plot_ranks
+from ..results.columns import METRICS, heading
 from ..results.words import counted, listing
 from .section import Evidence, Picture, Section
 from .table import Best, Table
@@ -19,15 +20,23 @@ LAST = -1e9  # the score of a solver that did not finish, so that it ties with a
 
 
 def across_data_sets(evidence: Evidence) -> Section | None:
-    results, section = evidence.results, Section("Across tasks and data sets")
-    if (count := results.label.nunique()) < 2:
+    section, labels = (
+        Section("Across tasks and data sets"),
+        representatives(evidence.results, evidence.control),
+    )
+    results = evidence.results[evidence.results.label.isin(labels)]
+    if len(labels) < 2:
         return None
-    if count > MOST_METHODS:
+    if len(labels) > MOST_METHODS:
         section.notes.append(
             f"The statistical tests and the profile are left out: they take at most {MOST_METHODS} "
-            f"solvers, and there are {count:,}."
+            f"solvers, and there are {len(labels):,}."
         )
         return section
+    if len(swept := results.label[results.label != results.curve].unique()):
+        section.notes.append(
+            f"A swept option is one method here, and stands as {listing(swept, MOST_METHODS)}."
+        )
     times = comparable_times(results)
     ratios = statistics.performance_ratios(times)
     if len(ratios) >= 3 and ratios.shape[1] > 1:
@@ -38,17 +47,81 @@ def across_data_sets(evidence: Evidence) -> Section | None:
         section.pictures.append(
             Picture("profile", caption, lambda ax: plot_profile(results, ax[0, 0]))
         )
-    _tests(section, evidence, "time", (-np.log(times)).clip(lower=LAST))
-    cells = evidence.cells[evidence.cells.status != "skipped"]
-    cells = cells[by(cells, ["task"]).score.transform("count") > 0]
-    if len(cells):
-        scores = cells.set_index(["dataset", "task", "label"]).score.fillna(LAST).unstack("label")
-        _tests(section, evidence, "accuracy", scores[cells.label.unique()])
+    ranks = {}
+    for what, by_task in _criteria(evidence, results, times).items():
+        scores = _tests(section, results, what, by_task)
+        if len(scores) and scores.shape[1] > 1:
+            ranks[f"{what} ({counted(len(scores), 'data set')})"] = scores.rank(
+                axis=1, ascending=False
+            ).mean()
+            if evidence.control in scores:
+                section.tables.append(_control_table(scores, what, str(evidence.control)))
+    if ranks:
+        section.tables.insert(0, _ranks_table(pd.DataFrame(ranks).reindex(labels)))
     return section
 
 
-def _tests(section: Section, evidence: Evidence, what: str, by_task: pd.DataFrame) -> None:
-    results = evidence.results
+def _criteria(
+    evidence: Evidence, results: pd.DataFrame, times: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    """What methods are ranked by, with tasks down and methods across. Higher is better."""
+    found = {"time": (-np.log(times)).clip(lower=LAST)}
+    if ((results.verdict == "approximate") | results.differs.notna()).any():
+        found["overall time"] = (-np.log(times_to_a_model(results))).clip(lower=LAST)
+    cells = evidence.cells[
+        (evidence.cells.status != "skipped") & evidence.cells.label.isin(results.label)
+    ]
+    asked = {METRICS.get(settings.get("metric", "")) for settings in evidence.run.settings.values()}
+    for column in ("score", *sorted(filter(None, asked))):
+        own = cells.assign(score=cells[column].where(cells.scored))
+        if len(own := own[by(own, ["task"]).score.transform("count") > 0]):
+            scores = own.set_index(["dataset", "task", "label"]).score.fillna(LAST).unstack("label")
+            what = "accuracy" if column == "score" else heading(column).removesuffix(" (%)")
+            found[what] = scores[own.label.unique()]
+    return found
+
+
+def _file_name(kind: str, what: str) -> str:
+    return f"{kind}-{what.lower().replace(' ', '-')}"
+
+
+def _ranks_table(ranks: pd.DataFrame) -> Table:
+    def entry(rank: float, best: float) -> str:
+        return "–" if pd.isna(rank) else (Best if rank == best else str)(f"{rank:.2f}")
+
+    rows = [[str(label), *map(entry, own, ranks.min())] for label, own in ranks.iterrows()]
+    caption = (
+        "Mean ranks over the data sets, 1 being best. Accuracy is R² for a regression. Time ranks "
+        "the exact solvers of one problem"
+    )
+    if any(name.startswith("overall") for name in ranks):
+        caption += ", and overall time every method, with its search, whatever it solves"
+    return Table("ranks", f"{caption}.", ["method", *ranks], rows)
+
+
+def _control_table(scores: pd.DataFrame, what: str, control: str) -> Table:
+    rows = [
+        [
+            *(test.method, str(test.wins), str(test.ties), str(test.losses), f"{test.p:.3g}"),
+            (Best if test.holm < ALPHA else str)(f"{test.holm:.3g}"),
+        ]
+        for test in statistics.against_control(scores, control).itertuples()
+    ]
+    caption = (
+        f"Each method's wins, ties and losses against {control} in {what}, over "
+        f"{counted(len(scores), 'data set')}. Wilcoxon's signed-rank test, with Holm's correction "
+        "over these comparisons only. Bold is under 5%."
+    )
+    if len(scores) < (needed := statistics.data_sets_needed(len(rows))):
+        caption += f" There are too few data sets for any to reach that: it takes {needed}."
+    header = ["method", "wins", "ties", "losses", "p", "corrected p"]
+    return Table(_file_name("control", what), caption, header, rows)
+
+
+def _tests(
+    section: Section, results: pd.DataFrame, what: str, by_task: pd.DataFrame
+) -> pd.DataFrame:
+    """Add the tests, or why there are none, and return the scores by data set."""
     refuted = results.label[results.verdict == "refuted"].unique()
     unsolved = by_task.columns[(by_task.fillna(LAST) == LAST).all()]
     scores = statistics.by_data_set(by_task.drop(columns=[*refuted, *unsolved], errors="ignore"))
@@ -57,7 +130,7 @@ def _tests(section: Section, evidence: Evidence, what: str, by_task: pd.DataFram
             f"The tests of {what} are left out: there are too few data sets. The study has "
             f"{results.dataset.nunique()}, and they need {FEWEST_DATA_SETS}."
         )
-        return
+        return scores
     left_out = defaultdict(list)
     for label in results.label[~results.label.isin(scores.columns)].unique():
         reason = "too few tasks"
@@ -77,7 +150,7 @@ def _tests(section: Section, evidence: Evidence, what: str, by_task: pd.DataFram
             f"{FEWEST_DATA_SETS} data sets, and here {counted(scores.shape[1], 'solver')} can be "
             f"compared on {counted(len(scores), 'data set')}."
         )
-        return
+        return scores
     test = statistics.friedman(scores)
     section.findings.append(_finding(test, what, scores))
     method = "exact" if test.exact else f"from {statistics.PERMUTATIONS:,} random permutations"
@@ -88,9 +161,10 @@ def _tests(section: Section, evidence: Evidence, what: str, by_task: pd.DataFram
     )
     size = (7.0, 1.4 + 0.25 * scores.shape[1])
     section.pictures.append(
-        Picture(f"ranks-{what}", caption, lambda ax: plot_ranks(test, ax[0, 0]), size)
+        Picture(_file_name("ranks", what), caption, lambda ax: plot_ranks(test, ax[0, 0]), size)
     )
     section.tables.append(_pairs_table(test, what, scores))
+    return scores
 
 
 def _finding(test: Friedman, what: str, scores: pd.DataFrame) -> str:
@@ -120,10 +194,10 @@ def _pairs_table(test: Friedman, what: str, scores: pd.DataFrame) -> Table:
         f"Wilcoxon's signed-rank test on {what}, with Holm's correction. R+ is for the first. "
         "Bold is under 5%, where Friedman's test is too."
     )
-    if len(scores) < (needed := statistics.data_sets_needed(scores.shape[1])):
+    if len(scores) < (needed := statistics.data_sets_needed(len(rows))):
         caption += (
             f" There are too few data sets for any pair to reach that: {scores.shape[1]} solvers "
             f"need {needed}."
         )
     header = ["first", "second", "R+", "R−", "p", "corrected p"]
-    return Table(f"wilcoxon-{what}", caption, header, rows, 2)
+    return Table(_file_name("wilcoxon", what), caption, header, rows, 2)

@@ -32,7 +32,7 @@ def over_grids(evidence: Evidence) -> Section | None:
         caption = f"{grid.dataset.iloc[0]}, {grid.grid_setting.iloc[0]}."
         section.pictures.append(Picture(f"grid-{k}", caption, draw, size, shape))
         if k <= 2 and grid.score.notna().any():
-            chosen = grid[grid.index.isin(evidence.headline.index)]  # as in the paper's tables
+            chosen = grid[grid.task.isin(evidence.headline.task)]  # as in the paper's tables
             best = next(chosen.nlargest(1, "score").itertuples())
             reached = (
                 f"{number(score, best.score)}% accuracy"
@@ -72,7 +72,7 @@ def over_sizes(evidence: Evidence) -> Section | None:
         first = next(trials.assign(size=None).itertuples())
         laws = {label: law for (label,), own in by(trials, ["label"]) if (law := power_law(own))}
         rows += [
-            [first.dataset, setting_of(first), label, *_law_entries(law, evidence.run.order(label))]
+            [first.dataset, setting_of(first), label, *_law_entries(law, evidence.order(label))]
             for label, law in laws.items()
         ]
         if laws and k <= 2:
@@ -138,7 +138,7 @@ def over_dimensions(evidence: Evidence) -> Section | None:
     for k, sweep in enumerate(section.first_few(list(dimension_sweeps(cells)), "sweeps"), 1):
         times, crossings = sweep.pivot(index="D", columns="label", values="fit_seconds"), []
         primal = sweep.label[sweep.dimension.notna()].iloc[0]
-        for dual in (label for label in times if evidence.run.order(label) >= 3):
+        for dual in (label for label in times if evidence.order(label) >= 3):
             start = f"At M = {sweep.n_train.max():,.0f}, {primal}"
             if D := crossing(times[primal], times[dual]):
                 crossings.append(D)

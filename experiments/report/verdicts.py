@@ -19,7 +19,7 @@ ENDINGS = {
 
 
 def refuted(evidence: Evidence) -> Section | None:
-    results = evidence.results
+    results = evidence.trials
     if not len(trials := with_standing(results[results.verdict == "refuted"])):
         return None
     counts, totals = trials.label.value_counts(sort=False), results.label.value_counts()
@@ -51,11 +51,13 @@ def findings(results: pd.DataFrame) -> Iterator[str]:
     done = with_standing(results[results.verdict.notna() & results.kkt.notna()])
     certified = int((done.verdict == "certified").sum())
     if len(done) and certified == len(done):
-        yield "Every finished trial is certified: in float64, its KKT violation is within tol."
+        whose = " of a solver" * bool((results.status[results.kkt.isna()] == "converged").any())
+        meaning = "in float64, its KKT violation is within tol"
+        yield f"Every finished trial{whose} is certified: {meaning}."
     elif len(done):
         others = []
         for (verdict, label), own in done[done.verdict != "certified"].groupby(
-            ["verdict", "label"], observed=True
+            ["verdict", "curve"], observed=True
         ):
             worst = f" (up to {violation_text(own.multiple.max())})" * (verdict == "close")
             others.append(f"{len(own):,} {verdict} from {label}{worst}")
@@ -63,7 +65,15 @@ def findings(results: pd.DataFrame) -> Iterator[str]:
             f"{certified:,} of {len(done):,} solutions are certified to tol in float64; "
             f"the rest are {listing(others, 8)}."
         )
-    if len(labels := results.label[another_problem(results) & results.loss.notna()].unique()):
+    if len(
+        labels := results.label[results.differs.notna() & (results.status != "skipped")].unique()
+    ):
+        yield (
+            f"{listing(labels)} {'was' if len(labels) == 1 else 'were'} not given the other "
+            "solvers' problem (§). Accuracy and time can be compared, but the time is no speed-up."
+        )
+    squared = another_problem(results) & results.differs.isna() & results.loss.notna()
+    if len(labels := results.label[squared].unique()):
         yield (
             f"{listing(labels)} {'solves' if len(labels) == 1 else 'solve'} another problem, least "
             "squares (§). Accuracy can be compared with the SVM's; the objective cannot, and the "
@@ -72,7 +82,8 @@ def findings(results: pd.DataFrame) -> Iterator[str]:
 
 
 def unfinished(evidence: Evidence) -> Section | None:
-    results = evidence.results
+    budgets = evidence.lined[evidence.lined.budget.notna() & (evidence.lined.status == "failed")]
+    results = pd.concat([evidence.trials, budgets.drop_duplicates("trial")])
     rest = results[results.status.isin(ENDINGS) & (results.verdict != "certified")]
     if not len(rest):
         return None

@@ -109,11 +109,22 @@ _LATER = (
     Column("novel_share", SHARE, "of the test rows, for novelty detection"),
     Column("commit", TEXT, "the git commit of the study's folder, if it has one"),
     Column("started", TEXT, "when the trial began, in UTC"),
+    Column("chosen", TEXT, "what a search chose, as JSON"),
+    _measured("search_seconds", NUMBER, "search time (s)", "the search's part of `fit_seconds`"),
+    _measured("refit_seconds", NUMBER, "refit time (s)", "the rest: the fit of what it chose"),
+    Column("budget", NUMBER, "with `anytime`, what stopped this fit early; else empty"),
+    Column("budget_kind", TEXT, "`tol`, `time_limit`, or the option that `budget` is a value of"),
 )
 
 COLUMNS = {column.name: column for column in (*_FORMAT_1, *_LATER)}
 FORMAT_1 = frozenset(column.name for column in _FORMAT_1)
 MEASURES = [name for name, column in COLUMNS.items() if column.measured]
+METRICS = {  # the column that has each of these scorers' values
+    "balanced_accuracy": "balanced_accuracy",
+    "roc_auc": "auc",
+    "f1": "f1",
+    "f1_macro": "f1",
+}
 
 # What analyses group by, beside `task`. They are in no table that a user gets.
 KEYS = {
@@ -123,6 +134,11 @@ KEYS = {
     "tol_sweep": "the task, whatever its tol",
     "grid_sweep": "the task, whatever its C and width",
     "grid_setting": "that, in words",
+    "cell": "which method, setting and kernel a search chose",
+    "trial": "the trial's key, which in `lined` results several rows may have",
+    "curve": "the label, whatever the value of a swept option",
+    "own": "the settings that the method does not share with the others in its line",
+    "differs": "not empty if its line's solvers were given another problem",
 }
 
 

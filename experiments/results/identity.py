@@ -13,8 +13,19 @@ from .words import SYMBOLS, describe, setting_text
 
 Settings = dict[str, Any]
 WIDTHS = ("sigma", "gamma")
+SEEDS = ("seed", "random_state")  # options whose values are averaged, and never chosen among
 # `select` changes a task only through the lists that it leaves in `grid` and `parameters`.
-_NOT_THE_TASK = ("solver", "label", "options", "split", "fold", "repeat", "select")
+_NOT_THE_TASK = (
+    "solver",
+    "label",
+    "options",
+    "split",
+    "fold",
+    "repeat",
+    "select",
+    "method",
+    "budget",
+)
 
 
 def short_hash(*parts: Any) -> str:
@@ -48,30 +59,34 @@ def task_keys(settings: Settings) -> dict[str, str]:
 
 def names(trials: list[Settings]) -> list[dict[str, str]]:
     """Each trial's `label`, `setting` and keys. Different solvers or tasks get different words."""
-    labels = _labels(map(_method, trials))
+    by_method = labels(map(_method, trials))
     texts = [json.dumps(_without(settings, *_NOT_THE_TASK)) for settings in trials]
     tasks = {text: json.loads(text) for text in dict.fromkeys(texts)}
-    words = _setting_texts(list(tasks.values()))
-    by_task = {text: task_keys(tasks[text]) | {"setting": w} for text, w in zip(tasks, words)}
+    by_task = dict(zip(tasks, task_names(list(tasks.values()))))
     return [
-        by_task[text] | {"label": labels[_method(settings)], "given_label": settings["label"]}
+        by_task[text] | {"label": by_method[_method(settings)], "given_label": settings["label"]}
         for settings, text in zip(trials, texts)
     ]
+
+
+def task_names(tasks: list[Settings]) -> list[dict[str, str]]:
+    """Each task's keys and `setting`."""
+    return [task_keys(task) | {"setting": text} for task, text in zip(tasks, _setting_texts(tasks))]
 
 
 def _method(settings: Settings) -> tuple[str, str, str]:
     return settings["label"], settings["solver"], settings["options"]
 
 
-def _labels(methods: Iterable[tuple[str, str, str]]) -> dict[tuple[str, str, str], str]:
+def labels(methods: Iterable[tuple[str, str, str]]) -> dict[tuple[str, str, str], str]:
     """A label that several solvers share is followed by each one's name and options."""
     methods = list(dict.fromkeys(methods))
-    uses, labels = Counter(label for label, _, _ in methods), []
+    uses, found = Counter(label for label, _, _ in methods), []
     for label, solver, options in methods:
         given = json.loads(options or "{}")
         details = [solver] * (solver != label) + [f"{key}={value}" for key, value in given.items()]
-        labels.append(f"{label} ({', '.join(details)})" if uses[label] > 1 and details else label)
-    return dict(zip(methods, numbered(labels)))
+        found.append(f"{label} ({', '.join(details)})" if uses[label] > 1 and details else label)
+    return dict(zip(methods, numbered(found)))
 
 
 def numbered(words: list[str]) -> list[str]:
@@ -108,4 +123,5 @@ def _flattened(task: Settings) -> Settings:
 def trial_lines(trials: list[Settings]) -> Iterable[str]:
     for settings, named in zip(trials, names(trials)):
         run = describe({key: settings[key] for key in ("tol", "size", "split", "fold", "repeat")})
+        run += ["budget {}={:g}".format(*settings["budget"])] if "budget" in settings else []
         yield "\t".join([settings["dataset"], named["label"], named["setting"], ", ".join(run)])

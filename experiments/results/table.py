@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,18 +26,19 @@ class Run:
     """The latest study in a folder. Tables are indexed by the trials' keys, and not `published`."""
 
     description: dict[str, Any]
-    results: pd.DataFrame
+    rows: pd.DataFrame
     earlier: pd.DataFrame  # rows in the store that this study did not ask for
     cases: list[tuple[int, str]]
+    settings: dict[str, identity.Settings]
 
     @property
     def planned(self) -> int:
         return len({key for _, key in self.cases})
 
-    def order(self, label: str) -> float:
-        """The exponent that this solver's time is expected to have."""
-        row, orders = self.results[self.results.label == label].iloc[0], self.description["orders"]
-        return orders.get(row.solver) or orders[row.given_label]  # by label, in format 1
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """The rows without the fits under a budget, which enter only the curves."""
+        return self.rows[self.rows.budget.isna()]
 
 
 def _as_row(record: Record) -> Row:
@@ -49,6 +51,9 @@ def _as_row(record: Record) -> Row:
     weights = settings["class_weight"]
     row["class_weight"] = None if weights == "none" else json.dumps(weights).strip('"')
     row |= {"width": " ".join(describe(width)), "data_hash": record.data, "code": record.code}
+    if "budget" in settings:
+        kind, row["budget"] = settings["budget"]
+        row |= {"budget_kind": kind} | ({"tol": row["budget"]} if kind == "tol" else {})
     row |= record.outcome
     extras = kernel_extras(settings["parameters"]) | row.pop(EXTRAS)
     return row | {EXTRA + name: value for name, value in extras.items()}
@@ -109,11 +114,18 @@ def judged(results: pd.DataFrame) -> pd.DataFrame:
         return results
     ours = {name: results[OURS + name] for name in COLUMNS if OURS + name in results}
     table = _typed(results.assign(**ours).reset_index(drop=True))
+    if "search_seconds" in results:  # before that column, a `budget` was some solver's extra
+        table = table[table.budget.isna()]
     # Within a run, these words are as distinct as the settings that a published table lacks.
     sweep = table.groupby(["dataset", "setting", "tol"], dropna=False).ngroup().astype(str)
     table = table.assign(size_sweep=sweep, given_label=table.label, verdict=_verdicts(table))
     by_words = sweep + " " + table["size"].fillna(0).astype(str)
     return table if "started" in results and "task" in results else table.assign(task=by_words)
+
+
+def column_of(results: pd.DataFrame, asked: pd.DataFrame, name: str) -> pd.Series:
+    """A user's column, which may be an extra, for the rows that `judged` gave as `asked`."""
+    return results[name] if asked is results else results[name].reset_index(drop=True)[asked.index]
 
 
 def read_run(folder: Path) -> Run:
@@ -122,12 +134,13 @@ def read_run(folder: Path) -> Run:
             raise ValueError(f"{folder} holds no study yet; run one with `marginlab run`")
         cases, records = store.cases(), {record.key: record for record in store.records()}
     current = [records.pop(key) for _, key in cases if key in records]
-    return Run(description, _as_table(current), _as_table(list(records.values())), cases)
+    settings = {record.key: record.settings for record in current}
+    return Run(description, _as_table(current), _as_table(list(records.values())), cases, settings)
 
 
 def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The rows of `results.csv`, read from the store of a finished or unfinished run."""
-    return published(read_run(Path(folder)).results)
+    return published(read_run(Path(folder)).rows)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -15,9 +15,10 @@ CLOSE_GAP = 1e-3
 
 
 def verdict(row: Any) -> str | None:
-    """None for a row that has no certificate and did not run out of time."""
+    """None for a row that has no certificate, unless it says itself that it fell short."""
     if pd.isna(row.kkt):
-        return "unfinished" if row.status == "time_limit" else None
+        short = {"time_limit": "unfinished", "stalled": "unfinished", "approximate": "approximate"}
+        return short.get(row.status)
     error = violation(row)
     if error <= row.tol:
         return "certified"

@@ -78,14 +78,20 @@ def setting_text(settings: dict[str, Any]) -> str:
         "threads": settings["threads"],
         "folds": None if settings["folds"] in (1, 5) else settings["folds"],
         "seed": settings["seed"] or None,
+        "seeds": settings.get("seeds"),
+        "metric": settings.get("metric"),
     }
-    kernel = " ".join([settings["kernel"], *describe(settings["parameters"])])
-    return ", ".join([kernel, *describe(settings["grid"] | unusual)])
+    kernel = (
+        [" ".join([settings["kernel"], *describe(settings["parameters"])])]
+        if settings["kernel"]
+        else []
+    )
+    return ", ".join([*kernel, *describe(settings["grid"] | unusual)]) or "default"
 
 
 def setting_of(cell: Any, with_tol: bool = True) -> str:
     parts = [cell.setting]
-    if with_tol and cell.tol != 1e-3:
+    if with_tol and cell.tol != 1e-3 and not pd.isna(cell.tol):
         parts.append(f"tol={cell.tol:g}")
     if not pd.isna(cell.size):
         parts.append(f"M={cell.size:,.0f}")

@@ -10,7 +10,7 @@ from marginlab.kernels.arrays import Array
 from ..results.columns import Row
 
 
-def classification(truth: Array, guess: Array, classes: Array, values: Array) -> Row:
+def classification(truth: Array, guess: Array, classes: Array, values: Array | None) -> Row:
     """F1 and AUC are for the class that sorts last; with over two, F1 is the macro mean."""
     with warnings.catch_warnings(action="ignore"):  # a small fold may lack a class
         scored = classes[1:] if len(classes) == 2 else None
@@ -19,8 +19,8 @@ def classification(truth: Array, guess: Array, classes: Array, values: Array) ->
             "balanced_accuracy": metrics.balanced_accuracy_score(truth, guess),
             "f1": metrics.f1_score(truth, guess, labels=scored, average="macro"),
         }
-        if len(classes) == 2:
-            found["auc"] = metrics.roc_auc_score(truth == classes[1], values[:, 0])
+        if len(classes) == 2 and values is not None:
+            found["auc"] = metrics.roc_auc_score(truth == classes[1], values)
     return found
 
 

@@ -31,14 +31,10 @@ class Rows:
 
 def rows_for(trial: Trial, data: Dataset) -> Rows:
     keys = ("problem", "scale", "scale_target", "size", "folds", "split", "fold", "seed")
-    kernel = trial.kernels[0]
-    form = (
-        "matrix"
-        if isinstance(kernel, Precomputed)
-        else "vectors"
-        if kernel.takes_vectors
-        else "items"
-    )
+    form = "vectors" if data.features else "items"
+    for kernel in trial.kernels[:1]:
+        form = "vectors" if kernel.takes_vectors else "items"
+        form = "matrix" if isinstance(kernel, Precomputed) else form
     return _rows(data, form, *(trial.settings[key] for key in keys))
 
 

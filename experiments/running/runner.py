@@ -1,6 +1,7 @@
 """Run the trials of a study that its folder does not have yet, and report on all of them."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import sys
@@ -18,9 +19,10 @@ from ..results.store import Record, Store, writing
 from ..results.table import Run, published, read_run
 from ..study.plan import Plan, make_plan
 from ..study.read import StudySource, read_study
-from ..study.trial import Trial, code_version, library_versions
+from ..study.trial import Trial
 from .cluster import connect, run_on_cluster
-from .host import environment, gemm_gflops, git_commit, now
+from .description import describe_run
+from .host import git_commit, now
 from .local import run_locally
 from .progress import progress
 
@@ -37,22 +39,25 @@ def run(
     """Run a study, write `results.csv` and `report.html` to `out`, and return the results.
 
     Args:
-        study: A built-in name, a TOML file, or a dictionary with the same keys. In a dictionary,
-            `solvers` and `kernels` may hold your own objects.
+        study: A built-in name, a TOML file, a run's folder to repeat, or a dictionary with a
+            file's keys, whose `solvers` and `kernels` may hold your own objects and estimators.
         out: By default `runs/<study>`. Trials that are already there are not run again.
         workers: Processes on this machine, which divide its threads.
         scheduler: A Dask scheduler's address, to run on its workers instead.
         retry_failed: Run failed and timed-out trials again.
-        allow_plugins: Let the study's `plugins` run.
+        allow_plugins: Let the study's `plugins` run, and its dotted paths be imported.
     """
     plan = make_plan(read_study(study, allow_plugins))
     done, _ = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed)
     for problem in shortfalls(done):
         _say(problem)
-    return published(done.results)
+    return published(done.rows)
 
 
 def out_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
+    repeated = plan.study.repeats
+    if repeated and (out is None or Path(out).resolve() == repeated.resolve()):
+        raise ValueError(f"to repeat the run in {repeated}, give a new folder with --out")
     return Path("runs", plan.study.name) if out is None else Path(out)
 
 
@@ -71,8 +76,11 @@ def run_plan(
             for note in data.notes:
                 _say(f"{name}: {note}")
         missing = _missing(plan, store, retry_failed)
-        store.begin(_describe(plan), plan.cases)
-        rows = stack.enter_context(contextlib.closing(_rows(missing, plan, workers, client)))
+        store.begin(description := describe_run(plan, out), plan.cases)
+        for sentence in description.get("repeats", ()):
+            _say(sentence)
+        rows = _in_two_phases(missing, plan, store, workers, client)
+        stack.enter_context(contextlib.closing(rows))
         commit = git_commit(plan.study.folder)
         with progress(len(missing)) as advance:
             for trial, outcome in rows:
@@ -88,14 +96,12 @@ def run_plan(
 
 def shortfalls(done: Run) -> list[str]:
     """What makes a run a failure: trials that failed, and published figures that were missed."""
-    failed = done.results[done.results.status == "failed"].drop_duplicates(["label", "message"])
+    failed = done.rows[done.rows.status == "failed"].drop_duplicates(["label", "message"])
     return [
         f"failed: {t.label} on {t.dataset}: {t.message}" for t in failed.head(10).itertuples()
     ] + [
         f"missed: {c.cell.label} on {c.cell.dataset}: {c.expected['column']} is {c.measured:.6g}, "
-        f"and {c.expected['value']:g} ± {c.expected['within']:g} was expected"
-        + "; the result is refuted"
-        * (c.cell.verdict == "refuted")
+        f"and {c.wanted} was expected" + "; the result is refuted" * (c.cell.verdict == "refuted")
         for c in check_expectations(done)
         if c.verdict == "missed"
     ]
@@ -103,6 +109,25 @@ def shortfalls(done: Run) -> list[str]:
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def _in_two_phases(
+    trials: list[Trial], plan: Plan, store: Store, workers: int, client: Any
+) -> Generator[tuple[Trial, dict[str, Any]]]:
+    """Fits under a budget come last, since they take the cell that their own trial chose."""
+    yield from _rows([trial for trial in trials if not trial.after], plan, workers, client)
+    if later := [trial for trial in trials if trial.after]:
+        outcomes = {record.key: record.outcome for record in store.records()}
+        yield from _rows(
+            [_following(t, outcomes[t.after or ""]) for t in later], plan, workers, client
+        )
+
+
+def _following(trial: Trial, outcome: dict[str, Any]) -> Trial:
+    status = outcome["status"]
+    if status in ("skipped", "failed") or (trial.searches and "cell" not in outcome):
+        return dataclasses.replace(trial, skipped=f"the fit without a budget ended as {status}")
+    return dataclasses.replace(trial, cell=tuple(json.loads(outcome.get("cell", "[0, 0, 0]"))))
 
 
 def _rows(
@@ -137,27 +162,3 @@ def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
             whose = " (marginlab's, a plug-in's or a library's)" * (cause == "code")
             _say(f"the {cause} has changed{whose} since {count:,} trials ran; they run again")
     return missing
-
-
-def _describe(plan: Plan) -> dict[str, Any]:
-    """All that a report needs beside the rows, so that the store stands alone."""
-    study = plan.study
-    solvers = {trial.solver.name: trial.solver for trial in plan.trials.values()}
-    packages = [name for solver in solvers.values() for name in solver.distributions]
-    return {
-        "title": study.header.title or study.name,
-        "summary": study.header.description,
-        "study": study.text,
-        "started": now(),
-        "environment": {"marginlab": code_version(), **environment(), **library_versions(packages)},
-        "gemm_gflops": gemm_gflops(),
-        "orders": {name: solver.order for name, solver in solvers.items()},
-        "remarks": sorted({solver.remark for solver in solvers.values()} - {""}),
-        "baselines": [case.baseline for case in study.cases],
-        "expectations": [[e.model_dump() for e in case.expect] for case in study.cases],
-        "datasets": {
-            name: {"rows": len(data.y), "features": data.features, "hash": data.digest}
-            | {"credit": data.credit, "notes": data.notes}
-            for name, data in plan.datasets.items()
-        },
-    }

@@ -19,16 +19,15 @@ from .choices import KernelChoice
 def check_data(
     data: Dataset, axes: dict[str, Any], grid: dict[str, list[float]], kernels: list[KernelChoice]
 ) -> None:
-    try:
-        check_targets(data, kind := axes["problem"][0])
-        if PROBLEMS[kind].regresses:
-            positive("for regression C", max(grid["C"]))
-        if max(axes["folds"]) > len(data.y):
-            raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
-        for kernel in {choice.name: choice.kernels[0] for choice in kernels}.values():
-            check_items(data, kernel, axes["scale"])
-    except ValueError as error:
-        raise ValueError(f"{data.name}: {error}") from None
+    check_targets(data, kind := axes["problem"][0])
+    if PROBLEMS[kind].regresses and "C" in grid:
+        positive("for regression C", max(grid["C"]))
+    if max(axes["folds"]) > len(data.y):
+        raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
+    for kernel in {
+        choice.name: kernel for choice in kernels for kernel in choice.kernels[:1]
+    }.values():
+        check_items(data, kernel, axes["scale"])
 
 
 def check_items(data: Dataset, kernel: Kernel, scales: list[str]) -> None:
@@ -43,7 +42,10 @@ def check_targets(data: Dataset, kind: str) -> None:
     if PROBLEMS[kind].regresses:
         as_targets(data.y, len(data.y), "for regression the target")
     elif PROBLEMS[kind].classifies:
-        classes, _ = as_labels(data.y, np.ones(len(data.y)))
+        try:
+            classes, _ = as_labels(data.y, np.ones(len(data.y)))
+        except ValueError as error:  # reading may have noticed the cause
+            raise ValueError("; ".join([str(error), *data.notes])) from None
         if classes.dtype.kind == "f" and (classes % 1).any():
             raise ValueError(
                 f"{len(classes):,} targets like these are no classes; make the problem regression"

@@ -1,7 +1,6 @@
-"""A study's solver and kernel tables as objects, each with its words in the results."""
+"""A study's tables of lists as combinations, and its kernels as objects."""
 
 import dataclasses
-import functools
 import json
 import math
 import re
@@ -15,40 +14,31 @@ import cloudpickle
 from marginlab.kernels import Kernel
 from marginlab.kernels.named import KERNELS, make_kernel
 from marginlab.kernels.registry import parameters_of
-from marginlab.solvers import Solver
 from marginlab.solvers.models.grid_search import DEFAULT_GAMMAS
-from marginlab.solvers.registry import make_solver
 
-from ..results.words import describe
-from .schema import Case, listed
-from .trial import library_versions, users_code
-
-
-@dataclass(frozen=True)
-class SolverChoice:
-    solver: Solver
-    label: str
-    options: str
-    code: str
-    libraries: dict[str, str]
+from .schema import listed
+from .trial import users_code
 
 
 @dataclass(frozen=True)
 class KernelChoice:
     kernels: list[Kernel]
-    name: str
+    name: str | None
     parameters: dict[str, Any]  # with a list where there is a selection
     candidates: list[dict[str, Any]]  # the parameters of each kernel
     code: str
 
 
-def _table(entry: Any, what: str) -> tuple[Any, dict[str, Any]]:
+NO_KERNEL = KernelChoice([], None, {}, [], "")
+
+
+def name_and_rest(entry: Any, what: str) -> tuple[Any, dict[str, Any]]:
     if not isinstance(entry, dict) or "name" not in entry:
         raise ValueError(f"each of `{what}` is a name, or a table with a `name`; {entry!r} is not")
     return entry["name"], {key: value for key, value in entry.items() if key != "name"}
 
 
-def _axes(parameters: dict[str, Any]) -> dict[str, list[Any]]:
+def value_lists(parameters: dict[str, Any]) -> dict[str, list[Any]]:
     """Each parameter's values. A whole number and its float must be the same trial."""
     return {
         key: [value]
@@ -68,13 +58,13 @@ def combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def count(entries: list[Any]) -> int:
-    """How many solvers or kernels these tables make, without making them."""
+    """How many kernels these tables make, without making them."""
     return sum(
-        math.prod(map(len, _axes(e).values())) if isinstance(e, dict) else 1 for e in entries
+        math.prod(map(len, value_lists(e).values())) if isinstance(e, dict) else 1 for e in entries
     )
 
 
-def _plain(thing: Any) -> dict[str, Any]:
+def plain_settings(thing: Any) -> dict[str, Any]:
     values = thing.parameters() if isinstance(thing, Kernel) else thing.__dict__
     return {
         key: value
@@ -110,41 +100,21 @@ def _equal(first: Any, second: Any) -> bool:
         return False
 
 
-def solver_choices(case: Case, known: Variants) -> list[SolverChoice]:
-    """Labels may repeat. Trials are told apart by solver and options, and so are their results."""
-    choices, versions = [], functools.cache(library_versions)
-    for entry in case.solvers:
-        entry = entry() if isinstance(entry, type) else entry
-        name, table = (entry, {}) if isinstance(entry, Solver) else _table(entry, "solvers")
-        given = table.pop("label", None)
-        variants = combinations(_axes(table))
-        for options in variants:
-            solver = make_solver(name, **options)
-            suffix = f" ({', '.join(describe(options))})" if options else ""
-            label = str(given) + suffix * (len(variants) > 1) if given else solver.name + suffix
-            options = options if isinstance(name, str) else _plain(solver)
-            options = known.mark(options, f"{label} {solver.name}", solver)
-            text = json.dumps(options, sort_keys=True, default=repr) if options else ""
-            libraries = versions(tuple(solver.distributions))
-            choices.append(SolverChoice(solver, label, text, users_code(solver), libraries))
-    return choices
-
-
-def kernel_choices(case: Case, select: bool, known: Variants) -> list[KernelChoice]:
+def kernel_choices(entries: list[Any], select: bool, known: Variants) -> list[KernelChoice]:
     """One choice for each combination of parameters or, when selecting, for each kernel."""
     choices = []
-    for entry in case.kernels:
+    for entry in entries:
         if isinstance(entry, Kernel):
-            plain = known.mark(_plain(entry), entry.name, entry)
+            plain = known.mark(plain_settings(entry), entry.name, entry)
             choices.append(KernelChoice([entry], entry.name, plain, [plain], users_code(entry)))
             continue
-        name, table = _table(entry, "kernels")
+        name, table = name_and_rest(entry, "kernels")
         if name not in ("sum", "product"):
             kind = KERNELS.find(name)
             name = kind.name
             if "sigma" in parameters_of(kind) and not {"sigma", "gamma"} & {*table}:
                 table["gamma"] = list(DEFAULT_GAMMAS) if select else "scale"
-        axes = _axes(table)
+        axes = value_lists(table)
         made = [
             KernelChoice([make_kernel(name, **p)], name, p, [p], "") for p in combinations(axes)
         ]

@@ -1,31 +1,28 @@
 """From a study to its trials. What can be known to be wrong is refused here, before any runs."""
 
-import dataclasses
-import math
+import heapq
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
-
-import numpy as np
 
 from marginlab.kernels.registry import unknown
-from marginlab.solvers.models.grid_search import DEFAULT_CS
-from marginlab.solvers.problems.formulations import PROBLEMS
+from marginlab.solvers.models.scoring import check_metric
 
 from ..analysis.expectations import EXPECTABLE
 from ..data.dataset import Dataset
 from ..data.download import DataUnavailable
 from ..data.generators import GENERATORS
 from ..data.load import load_dataset
-from ..results.identity import numbered, short_hash
+from ..results.columns import MEASURES
+from ..results.identity import numbered
 from ..results.words import describe
 from . import choices
-from .checks import check_data, class_weights
+from .entries import Entry, read_entry
 from .read import Study
-from .schema import Case, Data
-from .trial import Trial, code_version
+from .schema import Data
+from .sweep import Sweep, sweeps_of
+from .trial import Trial
 
 MAX_TRIALS = 1_000_000
 
@@ -38,39 +35,28 @@ class Plan:
     cases: list[tuple[int, str]] = field(default_factory=list)  # which case asked for which key
 
 
-@dataclass(frozen=True)
-class _Sweep:
-    """One case on one data set as one problem. Its trials are the product of `axes`."""
-
-    number: int
-    case: Case
-    name: str
-    data: Dataset | None
-    axes: dict[str, Any]
-    grid: dict[str, list[float]]
-    select: bool
-    absent: str | None
-
-    def count(self) -> int:
-        kernels = len(self.case.kernels) if self.select else choices.count(self.case.kernels)
-        sizes = [*self.axes.values(), *(() if self.select else self.grid.values())]
-        runs = sum(self.axes["folds"]) // len(self.axes["folds"]) * self.case.repeats
-        return math.prod(map(len, sizes)) * runs * kernels * choices.count(self.case.solvers)
-
-
 def make_plan(study: Study) -> Plan:
-    for case in study.cases:  # mistakes that need no data come first
-        _refuse_if_too_many(choices.count(case.kernels) * choices.count(case.solvers))
-        choices.kernel_choices(case, False, choices.Variants())
-    _check_labels(study)
-    plan, sweeps, variants = Plan(study), list(_sweeps(study)), choices.Variants()
-    _refuse_if_too_many(sum(sweep.count() for sweep in sweeps))
-    for sweep in sweeps:
-        if sweep.data:
-            plan.datasets[sweep.name] = sweep.data
-        for trial in _trials(sweep, variants):
+    entries = [[read_entry(e, study.trusted) for e in case.solvers] for case in study.cases]
+    for case, own in zip(study.cases, entries):  # mistakes that need no data come first
+        for entry in own:
+            kernels = entry.settings.get("kernels", case.kernels)
+            _refuse_if_too_many(choices.count(kernels) * entry.count)
+            choices.kernel_choices(kernels, False, choices.Variants())
+            if metric := entry.settings.get("metric", case.metric):
+                check_metric(metric)
+        _refuse_if_too_many(choices.count(case.kernels) * sum(entry.count for entry in own))
+    _check_labels(study, entries)
+    plan, groups, variants = Plan(study), list(_sweeps(study, entries)), choices.Variants()
+    _refuse_if_too_many(sum(sweep.count() for _, sweeps in groups for sweep in sweeps))
+    for number, sweeps in groups:
+        if data := sweeps[0].data:
+            plan.datasets[sweeps[0].name] = data
+        checked: set[str] = set()
+        each = [sweep.trials(variants, checked) for sweep in sweeps]
+        # Methods alternate, so that a slow minute of the machine falls on all of them.
+        for _, trial in heapq.merge(*each, key=lambda placed: placed[0]):
             plan.trials.setdefault(trial.key, trial)
-            plan.cases.append((sweep.number, trial.key))
+            plan.cases.append((number, trial.key))
     return plan
 
 
@@ -81,28 +67,34 @@ def _refuse_if_too_many(count: int) -> None:
         )
 
 
-def _check_labels(study: Study) -> None:
-    labels = {
-        number: [
+def _check_labels(study: Study, entries: list[list[Entry]]) -> None:
+    labels = [
+        [
             name
-            for choice in choices.solver_choices(case, choices.Variants())
-            for name in (choice.label, choice.solver.name)
+            for entry in own
+            for select in {False, *entry.settings.get("select", case.select)}
+            for choice in entry.choices(select, choices.Variants())
+            for name in (
+                choice.label,
+                choice.method.name,
+                *map(choice.grouping.get, ("label", "curve")),
+            )
+            if name
         ]
-        for number, case in enumerate(study.cases)
-    }
-    everywhere = [name for names in labels.values() for name in names]
-    for number, case in enumerate(study.cases):
-        if case.baseline is not None and case.baseline not in everywhere:
-            raise ValueError(unknown("baseline", case.baseline, everywhere))
+        for case, own in zip(study.cases, entries)
+    ]
+    everywhere = [name for names in labels for name in names]
+    for case, own in zip(study.cases, labels):
+        for key, name in (("baseline", case.baseline), ("control", case.control)):
+            if name is not None and name not in everywhere:
+                raise ValueError(unknown(key, name, everywhere))
         for expectation in case.expect:
-            if expectation.solver is not None and expectation.solver not in labels[number]:
-                raise ValueError(
-                    "in `expect`, " + unknown("solver", expectation.solver, labels[number])
-                )
-            if expectation.column not in EXPECTABLE:
-                raise ValueError(
-                    "in `expect`, " + unknown("column", expectation.column, EXPECTABLE)
-                )
+            for name in (expectation.solver, expectation.above):
+                if name is not None and name not in own:
+                    raise ValueError("in `expect`, " + unknown("solver", name, own))
+            known = MEASURES if expectation.above else EXPECTABLE
+            if expectation.column not in known:
+                raise ValueError("in `expect`, " + unknown("column", expectation.column, known))
 
 
 def _load(study: Study, entry: Data, seed: int, skip_missing: bool) -> Dataset | str:
@@ -139,7 +131,8 @@ def _details(entry: Data) -> list[str]:
     return describe(given) + lists
 
 
-def _sweeps(study: Study) -> Iterator[_Sweep]:
+def _sweeps(study: Study, entries: list[list[Entry]]) -> Iterator[tuple[int, list[Sweep]]]:
+    """For each case, data set and seed: the case's number, and the sweeps of all its methods."""
     names, loaded = _names(study), {}
     for number, case in enumerate(study.cases):
         for entry, seed in product(case.datasets, case.seed):
@@ -148,80 +141,5 @@ def _sweeps(study: Study) -> Iterator[_Sweep]:
                 name += f", seed {seed}"
             if name not in loaded:
                 loaded[name] = _load(study, entry, seed, case.skip_missing)
-            found = loaded[name]
-            data, absent = (None, found) if isinstance(found, str) else (found, None)
-            kinds = case.problem or (data.problem if data else "classification",)
-            for kind, select in product(kinds, case.select):
-                Cs = case.C or (list(DEFAULT_CS) if select else [1.0])
-                grid = {
-                    key: Cs if key == "C" else getattr(case, key)
-                    for key in PROBLEMS[kind].setting_names
-                }
-                axes = _axes(case, data, kind) | {"seed": [seed], "select": [select]}
-                yield _Sweep(number, case, name, data, axes, grid, select, absent)
-
-
-def _axes(case: Case, data: Dataset | None, kind: str) -> dict[str, Any]:
-    classifying = PROBLEMS[kind].classifies
-    many = classifying and data is not None and len(np.unique(data.y)) > 2
-    folded = data is not None and data.y_test is None
-    return {
-        "problem": [kind],
-        "scale": case.scale,
-        "scale_target": [case.scale_target and PROBLEMS[kind].regresses],
-        "size": case.sizes or [None],
-        "folds": case.folds if folded else [1],
-        "split": range(case.splits if folded or case.sizes else 1),
-        "class_weight": case.class_weight if classifying else ["none"],
-        "multiclass": case.multiclass if many else [None],
-        "threads": case.threads or [None],
-        "tol": case.tol,
-    }
-
-
-def _code(solver: choices.SolverChoice, kernel: choices.KernelChoice) -> str:
-    users = (
-        f" with {short_hash(solver.code, kernel.code)[:8]}" if solver.code or kernel.code else ""
-    )
-    return f"{code_version()}{users} on {short_hash(solver.libraries)[:8]}"
-
-
-def _trials(sweep: _Sweep, variants: choices.Variants) -> Iterator[Trial]:
-    case, data = sweep.case, sweep.data
-    solvers = choices.solver_choices(case, variants)
-    kernels = choices.kernel_choices(case, sweep.select, variants)
-    if data:
-        check_data(dataclasses.replace(data, name=sweep.name), sweep.axes, sweep.grid, kernels)
-    cells = choices.combinations(sweep.grid)
-    lists = {key: values if len(values) > 1 else values[0] for key, values in sweep.grid.items()}
-    grids = [(cells, lists)] if sweep.select else [([cell], cell) for cell in cells]
-    codes = {(id(s), id(k)): _code(s, k) for s, k in product(solvers, kernels)}
-    for axis in choices.combinations(sweep.axes):
-        class_weights(axis["class_weight"], data.y if data else None)
-        # Solvers alternate, so that a slow minute of the machine falls on all of them.
-        runs = product(range(axis["folds"]), kernels, grids, range(case.repeats), solvers)
-        for fold, kernel, (grid, asked), repeat, solver in runs:
-            settings = {
-                "dataset": sweep.name,
-                "solver": solver.solver.name,
-                "label": solver.label,
-                "options": solver.options,
-                "kernel": kernel.name,
-                "parameters": kernel.parameters,
-                "grid": asked,
-                **axis,
-                "fold": fold,
-                "repeat": repeat,
-            }
-            yield Trial(
-                settings,
-                data.digest if data else "",
-                codes[id(solver), id(kernel)],
-                solver.solver,
-                kernel.kernels,
-                kernel.candidates,
-                grid,
-                case.time_limit,
-                case.memory_limit,
-                skipped=sweep.absent,
-            )
+            each = (sweeps_of(case, own, name, loaded[name], seed) for own in entries[number])
+            yield number, [sweep for sweeps in each for sweep in sweeps]

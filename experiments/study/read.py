@@ -1,26 +1,29 @@
-"""From a TOML file, a built-in name or a dictionary to a checked study."""
+"""From a TOML file, a built-in name, a dictionary or a run's folder to a checked study."""
 
+import dataclasses
 import importlib
 import importlib.util
 import json
 import os
 import sys
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-from pydantic import ValidationError
+import numpy as np
 
 from marginlab.kernels.registry import unknown
 
 from ..data.readers.source import lines
+from ..results.store import FILE, reading
 from .builtins import BUILT_IN
-from .schema import VERSION, Case, Header
+from .schema import VERSION, Case, Header, listed, validated
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
+OBJECT = "object from Python"
 
 
 @dataclass(frozen=True)
@@ -29,40 +32,88 @@ class Study:
     header: Header
     cases: list[Case]
     folder: Path  # what its paths are relative to
-    text: str
+    text: str  # TOML, or a dictionary as JSON
+    trusted: bool  # may it name code to run?
+    repeats: Path | None = None  # the run that it was read from
 
 
 def read_study(source: StudySource, allow_plugins: bool = False) -> Study:
     if isinstance(source, Mapping):
-        name, where, folder, table = "study", "the study", Path.cwd(), dict(source)
-        text = json.dumps(table, indent=1, default=repr, ensure_ascii=False)
-    else:
-        path = _find(source)
-        name, where, text = path.stem, str(source), "".join(lines(path))
-        folder = Path.cwd() if path in BUILT_IN.values() else path.parent
-        try:
-            table = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            hint = "; use straight quotation marks" if {*"“”‘’"} & {*text} else ""
-            raise ValueError(f"{where} is not valid TOML: {error}{hint}") from None
+        text = json.dumps(dict(source), indent=1, default=_as_json, ensure_ascii=False)
+        return _checked(dict(source), "the study", "study", Path.cwd(), text, allow_plugins)
+    if os.fspath(source) not in BUILT_IN and (Path(source) / FILE).is_file():
+        return _of_run(Path(source), allow_plugins)
+    path = _find(source)
+    folder, text = Path.cwd() if path in BUILT_IN.values() else path.parent, "".join(lines(path))
+    return _checked(_toml(text, source), str(source), path.stem, folder, text, allow_plugins)
+
+
+def _as_json(value: Any) -> Any:
+    """An array or a range is the list that it stands for. Any other object cannot be read back."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(value) if isinstance(value, range) else {OBJECT: repr(value)}
+
+
+def _toml(text: str, where: object) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = "; use straight quotation marks" if {*"“”‘’"} & {*text} else ""
+        raise ValueError(f"{where} is not valid TOML: {error}{hint}") from None
+
+
+def _of_run(run: Path, allow_plugins: bool) -> Study:
+    """The latest study in a run's folder, with its files looked for where they may now be."""
+    with reading(run) as store:
+        if (description := store.description()) is None:
+            raise ValueError(f"{run} holds no study yet")
+    text, source, where = description["study"], description.get("source", {}), f"the study in {run}"
+    is_file = not text.startswith("{")
+    if not is_file and f'"{OBJECT}"' in text:
+        raise ValueError(f"{where} was given objects from Python; run its script again")
+    table = _toml(text, where) if is_file else json.loads(text)
+    places = [run / source[key] for key in ("from_run", "folder") if key in source]
+    places, files = [*places, run, Path.cwd()], list(_texts(table))
+    folder = max(places, key=lambda place: sum(os.path.exists(place / file) for file in files))
+    study = _checked(table, where, source.get("name", run.name), folder, text, allow_plugins)
+    return dataclasses.replace(study, repeats=run)
+
+
+def _texts(table: dict[str, Any]) -> Iterator[str]:
+    """Whatever in a study may be a file's name."""
+    for case in (table, *table.get("cases", ())):
+        for entry in listed(case.get("datasets", [])) + listed(case.get("plugins", [])):
+            values = entry.values() if isinstance(entry, dict) else [entry, f"{entry}.py"]
+            yield from (value for value in values if isinstance(value, str))
+
+
+def _checked(
+    table: dict[str, Any],
+    where: str,
+    name: str,
+    folder: Path,
+    text: str,
+    allow_plugins: bool,
+) -> Study:
     if isinstance(version := table.get("version"), int) and version > VERSION:
         raise ValueError(f"{where} has version {version}, from a later marginlab; upgrade this one")
     for key in table:
         if key not in (known := [*Header.model_fields, *Case.model_fields]):
             raise ValueError(f"{where}: {unknown('key', key, known)}")
     own = {key: table.pop(key) for key in Header.model_fields if key in table}
-    header: Header = _validate(Header, own, where)
+    header: Header = validated(Header, own, where)
     cases = [
-        _validate(Case, table | _without_title(case), f"{where}, case {number}")
+        validated(Case, table | _without_title(case), f"{where}, case {number}")
         for number, case in enumerate(header.cases, 1)
-    ] or [_validate(Case, table, where)]
+    ] or [validated(Case, table, where)]
     if header.plugins and not allow_plugins:
         raise ValueError(
             f"{where} has `plugins`, which run code; if you trust them, pass --allow-plugins"
         )
     for plugin in header.plugins:
         _import(plugin, folder)
-    return Study(name, header, cases, folder, text)
+    return Study(name, header, cases, folder, text, allow_plugins)
 
 
 def _without_title(case: dict[str, Any]) -> dict[str, Any]:
@@ -78,23 +129,6 @@ def _find(source: str | os.PathLike[str]) -> Path:
     raise ValueError(
         f"there is no file {source}, and it is an {unknown('study', str(source), BUILT_IN)}"
     )
-
-
-def _validate(model: Any, table: dict[str, Any], where: str) -> Any:
-    try:
-        return model.model_validate(table)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        key = ".".join(part for part in error["loc"] if isinstance(part, str))
-        if error["type"] == "missing":
-            problem = f"`{key}` is required"
-        elif error["type"] == "value_error":
-            problem = (f"in `{key}`, " if key else "") + str(error["ctx"]["error"])
-        else:
-            problem = (
-                f"`{key}` is {error['input']!r}, but {error['msg'][0].lower()}{error['msg'][1:]}"
-            )
-        raise ValueError(f"{where}: {problem}") from None
 
 
 def _import(plugin: str, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Protocol, TypeVar, runtime_checkable
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from marginlab.kernels.registry import unknown
 
@@ -65,6 +65,7 @@ class Data(Table):
     test_rows: Count | None = None
     features: Count | None = None
     positive: Many[Any] | None = None
+    stratify: bool | None = None
 
     @model_validator(mode="after")
     def _has_a_source(self) -> "Data":
@@ -74,12 +75,23 @@ class Data(Table):
 
 
 class Expectation(Table):
+    """A `value`, or else the method that this one is `above`."""
+
     column: str
-    value: float
+    value: float | None = None
+    above: str | None = None
     within: float = Field(0.0, ge=0)
     source: str = ""
     solver: str | None = None
     known_mismatch: str | None = None
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> "Expectation":
+        if (self.value is None) == (self.above is None):
+            raise ValueError("give either a `value` or `above`")
+        if self.above and not self.solver:
+            raise ValueError("`above` needs a `solver`")
+        return self
 
 
 class Case(Table):
@@ -108,7 +120,21 @@ class Case(Table):
     seed: Many[Annotated[int, Field(ge=0, strict=True)]] = [0]
     skip_missing: bool = False
     baseline: str | None = None
+    control: str | None = None
+    metric: Word[str] | None = None
+    anytime: bool = False
     expect: Annotated[list[Expectation], BeforeValidator(listed)] = []
+
+
+# What a method's `with` may set. Each changes these settings of a trial, which are then its own.
+OWN_SETTINGS = {
+    "kernels": ("kernel", "parameters"),
+    "problem": ("problem", "C", "nu", "epsilon"),
+    "select": ("parameters", "C", "nu", "epsilon"),
+    **{key: (key,) for key in ("C", "nu", "epsilon", "tol", "class_weight", "multiclass")},
+    **{key: (key,) for key in ("scale", "scale_target", "metric", "threads")},
+    **dict.fromkeys(("time_limit", "memory_limit", "repeats", "anytime"), ()),
+}
 
 
 class Header(Table):
@@ -119,3 +145,20 @@ class Header(Table):
     description: str = ""
     plugins: Annotated[list[str], BeforeValidator(listed)] = []
     cases: list[dict[str, Any]] = []
+
+
+def validated(model: Any, table: dict[str, Any], where: str) -> Any:
+    try:
+        return model.model_validate(table)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        key = ".".join(part for part in error["loc"] if isinstance(part, str))
+        if error["type"] == "missing":
+            problem = f"`{key}` is required"
+        elif error["type"] == "value_error":
+            problem = (f"in `{key}`, " if key else "") + str(error["ctx"]["error"])
+        else:
+            problem = (
+                f"`{key}` is {error['input']!r}, but {error['msg'][0].lower()}{error['msg'][1:]}"
+            )
+        raise ValueError(f"{where}: {problem}") from None

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -15,8 +15,10 @@ import marginlab.solvers
 from marginlab.kernels import Kernel
 from marginlab.kernels.base import Composite
 from marginlab.kernels.custom import Custom, MatrixFunction
-from marginlab.solvers import Solver
 
+from ..methods.estimator import Estimator
+from ..methods.named import Method
+from ..methods.parameters import code_owners
 from ..results.identity import short_hash
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn")  # every trial runs on these
@@ -27,7 +29,7 @@ def code_version() -> str:
     """The release, and a hash of the code that a measurement depends on: an edit changes it too."""
     experiments, digest = Path(__file__).parents[1], hashlib.sha256()
     packages = [Path(package.__path__[0]) for package in (marginlab.kernels, marginlab.solvers)]
-    for folder in (*packages, experiments / "data", experiments / "running"):
+    for folder in (*packages, *(experiments / name for name in ("data", "methods", "running"))):
         for path in sorted(folder.rglob("*.py")):
             digest.update(path.read_text(encoding="utf-8").encode())
     return f"{metadata.version('marginlab')}+{digest.hexdigest()[:10]}"
@@ -42,44 +44,73 @@ def library_versions(distributions: Iterable[str] = ()) -> dict[str, str]:
     return found
 
 
-def users_code(thing: Solver | Kernel) -> str:
-    """The source behind a solver or kernel that is not ours, so that editing it is noticed."""
-    parts = (
-        [users_code(part) for part in thing.parts.values()] if isinstance(thing, Composite) else []
-    )
+def users_code(thing: Method | Kernel) -> str:
+    """The source behind a method or kernel that is not ours, so that editing it is noticed."""
+    if isinstance(thing, Estimator):
+        return "".join(map(_source, code_owners(thing.estimator)))
+    parts = map(users_code, thing.parts.values()) if isinstance(thing, Composite) else []
     owner = thing.function if isinstance(thing, Custom | MatrixFunction) else type(thing)
+    return "".join([*parts, _source(owner)])
+
+
+def _source(owner: Any) -> str:
     module = inspect.getmodule(owner)
-    if not (module and module.__name__.startswith("marginlab.")):
-        try:
-            parts.append(inspect.getsource(module or owner))
-        except (OSError, TypeError):  # typed at a prompt, so only its compiled form is left
-            members = (
-                [member for _, member in inspect.getmembers(owner)]
-                if isinstance(owner, type)
-                else [owner]
-            )
-            parts += [m.__code__.co_code.hex() for m in members if inspect.isfunction(m)]
-    return "".join(parts)
+    if module and module.__name__.startswith(("marginlab.", "sklearn.")):  # these have versions
+        return ""
+    try:
+        return inspect.getsource(module or owner)
+    except (OSError, TypeError):  # typed at a prompt, so only its compiled form is left
+        members = [m for _, m in inspect.getmembers(owner)] if isinstance(owner, type) else [owner]
+        return "".join(m.__code__.co_code.hex() for m in members if inspect.isfunction(m))
+
+
+def distributions_of(*methods: Method) -> Iterator[str]:
+    """The installed packages that do their work."""
+    for method in methods:
+        yield from method.distributions
+        for owner in code_owners(method.estimator) if isinstance(method, Estimator) else ():
+            if (package := owner.__module__.partition(".")[0]) != "sklearn":
+                yield from _installed_packages().get(package, ())
+
+
+_installed_packages = functools.cache(metadata.packages_distributions)
 
 
 @dataclass(frozen=True)
 class Trial:
     """`settings` is what the study asked for, in plain values; the rest is what runs it.
 
-    There is one kernel and one entry in `grid` (C, ν, ε), unless the trial selects among them.
+    There is one of `methods`, of `kernels` and of `grid` (C, ν, ε), unless the trial selects among
+    them. A method that uses no kernel has none.
+
+    Attributes:
+        searched: The options that tell each of `methods` from the others, in plain values.
+        after: For a fit under a budget, the key of the trial that it repeats.
+        cell: For that fit, which of `methods`, `grid` and `kernels` the other trial chose.
     """
 
     settings: dict[str, Any]
     data: str  # the data set's digest
-    code: str  # the versions of marginlab, the libraries, and the user's solver or kernel
-    solver: Solver
+    code: str  # the versions of marginlab, the libraries, and the user's method or kernel
+    methods: list[Method]
+    searched: list[dict[str, Any]]
     kernels: list[Kernel]
     parameters: list[dict[str, Any]]  # of each kernel, in plain values
-    grid: list[dict[str, float]]
+    grid: list[dict[str, Any]]
     time_limit: float
     memory_limit: float | None
     skipped: str | None = None
+    after: str | None = None
+    cell: tuple[int, ...] | None = None
 
     @functools.cached_property
     def key(self) -> str:
         return short_hash(self.settings, self.data, self.code)
+
+    @property
+    def method(self) -> Method:
+        return self.methods[0]
+
+    @property
+    def searches(self) -> bool:
+        return len(self.methods) * len(self.grid) * max(len(self.kernels), 1) > 1

@@ -33,6 +33,7 @@ from ..registry import is_built_in
 from ..smo.small import STORED_ROWS_OF_GRID
 from ..training import copy_kernel
 from .fitted import model_of
+from .scoring import score_model
 
 # The practical guide's grid (Hsu, Chang and Lin).
 DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
@@ -54,9 +55,10 @@ class Search:
     clock: Clock
     options: dict[str, Any]
     weights: Any = None
+    metric: str | None = None  # a scikit-learn scorer, which takes no account of `weights`
 
     def scores(self, kernels: Sequence[Kernel], settings: Sequence[dict[str, float]]) -> Array:
-        """Accuracy, or minus the mean squared error: settings × kernels × folds.
+        """The metric, or else accuracy or minus the mean squared error: settings × kernels × folds.
 
         A cell that has no solution (an infeasible ν or hard margin, or no time left) is NaN.
         """
@@ -128,7 +130,7 @@ class Search:
             scores, test = np.full(len(settings), np.nan), folds[fold][1]
             if fits := dict(self._finish(columns, grid[fold])):
                 held_out = X[test], self.y[test], weights[test]
-                scores[list(fits)] = _merit(list(fits.values()), *held_out)
+                scores[list(fits)] = _merit(list(fits.values()), *held_out, self.metric)
             return scores
 
         return np.transpose(parallel_map(score, range(len(folds))))
@@ -162,11 +164,16 @@ def _feasible(tasks: list[Task], setting: dict[str, float]) -> bool:
     return True
 
 
-def _merit(fits: list[Solutions], Z: Items, truth: Array, weights: Array) -> Array:
+def _merit(
+    fits: list[Solutions], Z: Items, truth: Array, weights: Array, metric: str | None
+) -> Array:
     """Each fit's score. They share their kernel values with the test rows."""
     if not weights.any():
         return np.zeros(len(fits))
     model, count = model_of(fits), len(fits[0])
+    if metric:
+        each = np.hsplit(model.machine.values(Z), len(fits))
+        return np.array([score_model(metric, model, values, truth) for values in each])
 
     def decide(values: Array) -> Array:
         each = (values[:, k * count : (k + 1) * count] for k in range(len(fits)))

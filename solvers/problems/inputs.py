@@ -66,3 +66,12 @@ def as_labels(y: Any, weights: Array) -> tuple[Array, Array]:
         )
     labels[kept] = classes.searchsorted(y[kept])
     return classes, labels
+
+
+def stratified_order(labels: Array, seed: Any) -> Array:
+    """A random order of the rows that has every class early, and always in proportion."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    strata, position = np.unique(labels, return_inverse=True)[1][shuffled], np.empty(len(labels))
+    for stratum, count in enumerate(np.bincount(strata)):
+        position[strata == stratum] = np.arange(count) / count
+    return shuffled[np.argsort(position, kind="stable")]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import cho_solve
 
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, whole
@@ -17,10 +17,10 @@ from ..clock import Clock
 from ..errors import Declined
 from ..linalg.cholesky import cholesky, normal_matrix
 from ..linalg.guards import NOT_MERCER
+from ..linalg.low_rank import pivoted_cholesky
 from .system import Answer, RidgeSolver, System
 
 MAX_FACTOR_VALUES = 2**26  # 512 MB
-PIVOTS = 96  # drawn at once, so that the updates are matrix products
 MAX_ITERATIONS = 1000
 
 
@@ -41,7 +41,12 @@ class RidgeCG(RidgeSolver):
             raise Declined(NOT_MERCER)
         M = len(system.rows)
         rank = min(M, self.rank or max(min(int(8 * M**0.5), MAX_FACTOR_VALUES // M), 1))
-        precondition = _preconditioner(system, _pivoted_factor(system, rank, clock))
+
+        def enough(unexplained: Array) -> bool:
+            return (unexplained / system.ridge).sum() <= 1 or clock.expired
+
+        F, _ = pivoted_cholesky(system.gram, system.rows, rank, 0, enough)
+        precondition = _preconditioner(system, F)
         single = system.gram.single()
         needs_float64 = single.rounding * system.gram.diagonal().max() > 0.1 * system.ridge.min()
         a, residual, iterations = np.zeros(M), system.targets, 0
@@ -79,26 +84,6 @@ def _conjugate_gradients(
             return a, iteration
         a, residual = a + last / curvature * direction, residual - last / curvature * image
     return a, MAX_ITERATIONS
-
-
-def _pivoted_factor(system: System, rank: int, clock: Clock) -> Array:
-    """Rows of F, from pivots drawn in proportion to how much of their k(x, x) is unexplained."""
-    rows, rng = system.rows, np.random.default_rng(0)
-    F, done = np.empty((rank, len(rows))), 0
-    unexplained = np.maximum(system.gram.diagonal()[rows], 0.0)
-    noise = 1e-12 * unexplained.max()
-    while done < rank and (unexplained / system.ridge).sum() > 1 and not clock.expired:
-        chances = unexplained / unexplained.sum()
-        pivots = np.unique(rng.choice(len(rows), min(PIVOTS, rank - done), p=chances))
-        rest = system.gram.block(rows[pivots], rows) - F[:done, pivots].T @ F[:done]
-        L, order, found, _ = lapack.dpstrf(rest[:, pivots], tol=noise, lower=True)
-        if not found or unexplained.max() <= noise:
-            break
-        inverse = solve_triangular(L[:found, :found], np.eye(found), lower=True)
-        new = np.matmul(inverse, rest[order[:found] - 1], out=F[done : done + found])
-        unexplained = np.maximum(unexplained - np.einsum("ij,ij->j", new, new), 0.0)
-        done += found
-    return F[:done]
 
 
 def _preconditioner(system: System, F: Array) -> Callable[[Array], Array]:

@@ -1,6 +1,7 @@
 """Kernel ridge, solved directly."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -16,6 +17,7 @@ class Ridge(RidgeSolver):
     """Kernel ridge by Cholesky factorisation."""
 
     name, order = "ridge", 3
+    budgets: ClassVar = {}  # it takes the same time whatever `tol` is
 
     def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
         M = len(system.rows)

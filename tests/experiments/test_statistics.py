@@ -87,7 +87,7 @@ def test_no_pair_differs_unless_friedmans_test_says_that_some_do():
 
 @pytest.mark.parametrize("solvers", [2, 3, 6])
 def test_the_fewest_data_sets_on_which_a_pair_can_differ(solvers):
-    needed = statistics.data_sets_needed(solvers)
+    needed = statistics.data_sets_needed(solvers * (solvers - 1) // 2)
     for sets in (needed - 1, needed):
         scores = pd.DataFrame(np.outer(1 + np.arange(sets), np.arange(solvers)))
         assert statistics.pairwise(scores, statistics.friedman(scores)).differs.any() == (

@@ -1,0 +1,60 @@
+"""What each method has reached after how long, from fits under growing budgets."""
+
+import numpy as np
+import pandas as pd
+
+from .summary import DRAW, by
+
+TARGETS = (1e-2, 1e-3, 1e-4)  # of suboptimality
+POINT = ["task", "curve", "label", "budget_kind", "budget"]
+
+
+def _fits(rows: pd.DataFrame) -> pd.DataFrame:
+    """`lined` rows, with the seconds of one fit and its test error. A refuted method has none."""
+    refuted = (rows.verdict == "refuted") & rows.budget.isna()
+    rows = rows[~refuted.groupby([rows.task, rows.label]).transform("any")]
+    return rows.assign(
+        seconds=rows.refit_seconds.fillna(rows.fit_seconds),
+        error=(100 * (1 - rows.accuracy)).fillna(rows.rmse),
+    )
+
+
+def points(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row for each method and budget: the mean of each figure, and its `_low` and `_high`.
+
+    A point has a figure only if all its folds, seeds and repeats do.
+    """
+    groups = by(_fits(rows), POINT)
+    found = groups[["solver"]].first()
+    for name in ("seconds", "suboptimality", "error"):
+        found[name] = groups[name].mean(skipna=False)
+        found[f"{name}_low"], found[f"{name}_high"] = groups[name].min(), groups[name].max()
+    found = found.reset_index()
+    return found[found.seconds.notna() & (found.error.notna() | found.suboptimality.notna())]
+
+
+def seconds_to_reach(rows: pd.DataFrame, target: float) -> pd.DataFrame:
+    """By task and curve: the time of the quickest budget that is certified within `target`.
+
+    `seconds` is the mean over folds, and infinite if some fold never gets there. Two times are
+    comparable where `problems`, the instances and the machines, are equal.
+    """
+    fits = _fits(rows[rows.instance.notna()])
+    draw = [key for key in DRAW if key != "options"]
+    each = by(fits, [*POINT, *draw]).agg(
+        seconds=("seconds", "mean"), worst=("suboptimality", "max")
+    )
+    reached = each.seconds.where(each.worst <= target, np.inf).reset_index()
+    seconds = by(
+        by(reached, ["task", "curve", *draw]).seconds.min().reset_index(), ["task", "curve"]
+    )
+    problems = by(fits.assign(problem=fits.instance + fits.machine), ["task", "curve"]).problem
+    return pd.DataFrame({"seconds": seconds.seconds.mean(), "problems": problems.agg(frozenset)})
+
+
+def front(cells: pd.DataFrame, seconds: str) -> pd.DataFrame:
+    """Of one task's cells, quickest first, those that score more than every quicker one."""
+    cells = cells.dropna(subset=["score", seconds]).sort_values(
+        [seconds, "score"], ascending=[True, False]
+    )
+    return cells[~(cells.score <= cells.score.cummax().shift())]

@@ -1,0 +1,213 @@
+"""Trials as the lines of a paper's table, in which every method is one column.
+
+A method may have settings of its own, or have no use for some. Its trials then stand in every line
+that agrees with them on the rest: a forest beside each C. So the lines are the natural join of
+what the trials share with the study. Seeds are averaged, by being left out of a line's settings.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from marginlab.solvers.problems.formulations import PROBLEMS
+
+from . import identity
+from .identity import Settings
+from .words import describe
+
+GRID = ("C", "nu", "epsilon")
+ALWAYS_SHARED = ("dataset", "goal", "size", "folds", "seed")
+UNSET: Settings = {  # what a line has where none of its methods shares the setting
+    **dict.fromkeys(("kernel", "multiclass", "threads", "tol", "metric", *GRID)),
+    "parameters": {},
+    "scale": "none",
+    "scale_target": False,
+    "class_weight": "none",
+}
+OPTIMISED = (
+    "problem",
+    "kernel",
+    "parameters",
+    *GRID,
+    "class_weight",
+    "multiclass",
+    "scale",
+    "scale_target",
+)
+
+
+class _Arm:
+    """One method with one task's settings: its trials differ only in fold, repeat and budget."""
+
+    def __init__(self, settings: Settings, label: str) -> None:
+        about, problem = settings.get("method", {}), PROBLEMS[settings["problem"]]
+        goal = (
+            "classification"
+            if problem.classifies
+            else "regression"
+            if problem.regresses
+            else "novelty"
+        )
+        given = UNSET | settings | settings["grid"] | {"goal": goal}
+        flat = {key: given[key] for key in (*ALWAYS_SHARED, "problem", *UNSET)}
+        self.own = {key: flat[key] for key in about.get("own", ())}
+        self.shared = {key: value for key, value in flat.items() if key not in self.own}
+        self.given_label, self.label = about.get("label", settings["label"]), label
+        # Whatever tells the label from another method's also tells the curve.
+        self.curve = about.get("curve", self.given_label) + label.removeprefix(self.given_label)
+        solves = not about.get("another_problem")
+        self.problem = identity.settings_hash([flat[key] for key in OPTIMISED]) if solves else None
+        self.keys: list[str] = []
+
+
+def lined(table: pd.DataFrame, settings: dict[str, Settings], seeds: bool = True) -> pd.DataFrame:
+    """The trials with the `task`, words and `label` of each line that they stand in.
+
+    `settings` are by the table's index. Unless `seeds`, only a method's own seeds are averaged.
+    """
+    table = table.assign(trial=table.index, curve=table.label, own_tol=table.tol)
+    several = seeds and table.seed.nunique() > 1
+    if not (several or any("method" in settings[key] for key in table.index)):
+        return table.reset_index(drop=True)
+    arms = _arms(table, settings)
+    if several:
+        _forget_seeds(arms)
+    lines = _join(arms)
+    _tell_apart(members for _, members in lines)
+    tasks = [_as_settings(line) for line, _ in lines]
+    rows = []
+    for (_, members), task, names in zip(lines, tasks, identity.task_names(tasks)):
+        solving = sorted((arm for arm in members if arm.problem), key=lambda arm: bool(arm.own))
+        for arm in members:
+            found = names | {
+                **{key: task[key] for key in ("dataset", "tol")},
+                "label": arm.label,
+                "given_label": arm.given_label,
+                "curve": arm.curve,
+                "own": " ".join(arm.own) or None,
+                "differs": "yes" if solving and arm.problem != solving[0].problem else None,
+            }
+            rows += [found | {"trial": key} for key in arm.keys]
+    columns = pd.DataFrame(rows).astype({"tol": float})
+    rest = table.drop(columns=columns.columns).loc[columns.trial].reset_index(drop=True)
+    return _in_order(pd.concat([rest, columns], axis=1), table.index)
+
+
+def _in_order(rows: pd.DataFrame, trials: pd.Index) -> pd.DataFrame:
+    """Lines and methods as the study lists them, with a method's columns side by side."""
+    place = pd.Series(trials.get_indexer(rows.trial), rows.index)
+    line = place.where(rows.own.isna()).groupby(rows.task).transform("min")
+    line = line.fillna(place.groupby(rows.task).transform("min"))
+    method = place.groupby(rows.given_label).transform("min")
+    order = np.lexsort([place, method, pd.factorize(rows.task)[0], line])
+    return rows.iloc[order].reset_index(drop=True)
+
+
+def _arms(table: pd.DataFrame, settings: dict[str, Settings]) -> list[_Arm]:
+    arms: dict[Any, _Arm] = {}
+    methods = {key: _without_seed(settings[key]) for key in table.index}
+    labels = identity.labels(methods.values())
+    for (key, method), task in zip(methods.items(), table.task):
+        name = task, method, json.dumps(settings[key].get("method"))
+        if name not in arms:
+            arms[name] = _Arm(settings[key], labels[method])
+        arms[name].keys.append(key)
+    return list(arms.values())
+
+
+def _without_seed(settings: Settings) -> tuple[str, str, str]:
+    given = settings | settings.get("method", {})
+    return given["label"], given["solver"], given["options"]
+
+
+def _forget_seeds(arms: list[_Arm]) -> None:
+    """Average over the study's seeds, on each data set where every seed had the same methods."""
+    by_data: dict[str, dict[int, list[_Arm]]] = defaultdict(lambda: defaultdict(list))
+    for arm in arms:
+        name, seed = arm.shared["dataset"], arm.shared["seed"]
+        by_data[name.removesuffix(f", seed {seed}")][seed].append(arm)  # a generator's name has it
+    for name, by_seed in by_data.items():
+        seedless = {"dataset": name, "seed": 0}
+        asked = {
+            frozenset(identity.settings_hash(arm.label, arm.shared | seedless) for arm in own)
+            for own in by_seed.values()
+        }
+        if len(by_seed) > 1 and len(asked) == 1:
+            for arm in (arm for own in by_seed.values() for arm in own):
+                arm.shared |= seedless | {"seeds": len(by_seed)}
+
+
+def _join(arms: list[_Arm]) -> list[tuple[Settings, list[_Arm]]]:
+    """Each line's settings, and the arms that agree with them."""
+    by_keys: dict[tuple[str, ...], list[_Arm]] = defaultdict(list)
+    for arm in arms:
+        by_keys[tuple(arm.shared)].append(arm)
+    lines: list[tuple[Settings, list[_Arm]]] = []
+    for keys in sorted(by_keys, key=len, reverse=True):
+        groups = _index(by_keys[keys], keys)
+        indices: dict[tuple[str, ...], Any] = {}
+        joined, used = [], set()
+        for line, members in lines:
+            if (common := tuple(key for key in keys if key in line)) not in indices:
+                indices[common] = _index([group[0] for group in groups.values()], common)
+            matches = indices[common].get(_values(line, common), [])
+            names = [_values(arm.shared, keys) for arm in matches]
+            joined += [(line | a.shared, members + groups[name]) for a, name in zip(matches, names)]
+            joined += [] if matches else [(line, members)]
+            used |= {*names}
+        lines = joined + [(own[0].shared, own) for name, own in groups.items() if name not in used]
+    return lines
+
+
+def _values(settings: Settings, keys: Iterable[str]) -> str:
+    return identity.settings_hash([settings[key] for key in keys])
+
+
+def _index(arms: list[_Arm], keys: tuple[str, ...]) -> dict[str, list[_Arm]]:
+    index = defaultdict(list)
+    for arm in arms:
+        index[_values(arm.shared, keys)].append(arm)
+    return index
+
+
+def _tell_apart(lines: Iterable[list[_Arm]]) -> None:
+    """Where arms in a line share a label, each gets the own settings that differ among them."""
+    differing: dict[str, dict[str, bool]] = defaultdict(dict)  # by label: is it a swept number?
+    arms = {}
+    for members in lines:
+        alike = defaultdict(list)
+        for arm in members:
+            arms[id(arm)] = arm
+            alike[arm.label].append(_own_values(arm))
+        for label, owns in alike.items():
+            for key in dict.fromkeys(key for own in owns for key in own):
+                if any(own.get(key) != owns[0].get(key) for own in owns):
+                    numeric = all(type(own.get(key)) in (int, float) for own in owns)
+                    differing[label][key] = numeric and differing[label].get(key, True)
+    for arm in arms.values():
+        keys, own = differing[arm.label], _own_values(arm)
+        arm.label += _suffix(own, keys)
+        arm.curve += _suffix(own, [key for key, numeric in keys.items() if not numeric])
+
+
+def _own_values(arm: _Arm) -> Settings:
+    own = dict(arm.own)
+    return own.pop("parameters", {}) | own
+
+
+def _suffix(own: Settings, keys: Iterable[str]) -> str:
+    chosen = {key: own.get(key) for key in keys}
+    words = [*filter(None, [chosen.pop("kernel", None)]), *describe(chosen)]
+    return f" ({', '.join(words)})" if words else ""
+
+
+def _as_settings(line: Settings) -> Settings:
+    """In a trial's form."""
+    task = UNSET | {"problem": line["goal"]} | line
+    grid = {key: value for key in GRID if (value := task.pop(key)) is not None}
+    absent = ["goal"] + ["metric"] * (task["metric"] is None)
+    return {key: value for key, value in task.items() if key not in absent} | {"grid": grid}

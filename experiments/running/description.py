@@ -1,0 +1,61 @@
+"""All that a report needs beside the rows, so that a store stands alone."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.dataset import Dataset
+from ..results.store import reading
+from ..study.plan import Plan
+from ..study.trial import code_version, distributions_of, library_versions
+from .host import environment, gemm_gflops, now
+from .repeat import differences
+
+
+def describe_run(plan: Plan, out: Path) -> dict[str, Any]:
+    study = plan.study
+    methods = {id(trial.method): trial.method for trial in plan.trials.values()}.values()
+    packages = library_versions(distributions_of(*methods))
+    source = {"name": study.name, "folder": str(study.folder.resolve())}
+    with contextlib.suppress(ValueError):  # on Windows they may be on different drives
+        source["from_run"] = os.path.relpath(study.folder.resolve(), out.resolve())
+    description = {
+        "title": study.header.title or study.name,
+        "summary": study.header.description,
+        "study": study.text,
+        "source": source,
+        "started": now(),
+        "environment": {"marginlab": code_version(), **environment(), **packages},
+        "gemm_gflops": gemm_gflops(),
+        "orders": {method.name: method.order for method in methods},
+        "remarks": sorted({method.remark for method in methods} - {""}),
+        "baselines": [case.baseline for case in study.cases],
+        "controls": [case.control for case in study.cases],
+        "expectations": [[e.model_dump() for e in case.expect] for case in study.cases],
+        "datasets": {name: _shape(data) for name, data in plan.datasets.items()},
+    }
+    if study.repeats:
+        with reading(study.repeats) as store:
+            before = store.description() or {}
+        opening = f"This repeats the run that started {before['started']}."
+        description["repeats"] = [opening, *differences(before, description)]
+    return description
+
+
+def _shape(data: Dataset) -> dict[str, Any]:
+    classifies = data.problem == "classification"
+    sizes = np.unique(data.y, return_counts=True)[1] if classifies else np.zeros(1)
+    return {
+        "rows": len(data.y),
+        "test_rows": None if data.y_test is None else len(data.y_test),
+        "features": data.features,
+        "classes": len(sizes) if classifies else None,
+        "smallest_class": int(sizes.min()),
+        "largest_class": int(sizes.max()),
+        "hash": data.digest,
+        "credit": data.credit,
+        "notes": data.notes,
+    }

@@ -1,0 +1,1 @@
+"""Solvers that settle for an approximation of the kernel."""

@@ -1,0 +1,80 @@
+"""Scoring held-out rows by any of scikit-learn's named scorers."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from marginlab.kernels.arrays import Array
+from marginlab.kernels.registry import unknown
+
+from .fitted import Model
+
+Responses = dict[str, Callable[[], Array]]  # by the name of the estimator's method that gives each
+
+
+class _Predictions(BaseEstimator):
+    """What a scorer takes for an estimator. Classes are numbered, so the last is the positive."""
+
+    def __init__(self, classes: int, responses: Responses) -> None:
+        self.classes, self.responses = classes, responses
+        if classes:
+            self.classes_ = np.arange(classes)
+        for name, respond in responses.items():
+            setattr(self, name, _named(name, respond))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if self.classes else "regressor"
+        return tags
+
+
+def _named(name: str, respond: Callable[[], Array]) -> Callable[[Any], Array]:
+    def method(_: Any) -> Array:
+        return respond()
+
+    method.__name__ = name  # scikit-learn goes by it
+    return method
+
+
+def score(metric: str, classes: Array, truth: Array, responses: Responses) -> float:
+    """Higher is better. `classes` are sorted, and empty for a regression."""
+    if len(classes):
+        predict = responses["predict"]
+        responses = responses | {"predict": lambda: np.searchsorted(classes, predict())}
+        truth = np.where(np.isin(truth, classes), np.searchsorted(classes, truth), len(classes))
+    with warnings.catch_warnings(action="ignore"):  # a small fold may lack a class
+        return float(get_scorer(metric)(_Predictions(len(classes), responses), truth, truth))
+
+
+def score_model(metric: str, model: Model, values: Array, truth: Array) -> float:
+    """The score of a model whose functions have these values on the held-out rows."""
+    responses: Responses = {"predict": lambda: model.decide(values)}
+    if len(model.classes):
+        scores = model.class_scores(values) if model.pairwise else values
+        responses["decision_function"] = lambda: scores[:, 0] if scores.shape[1] == 1 else scores
+    return score(metric, model.classes, truth, responses)
+
+
+def check_metric(metric: str, classes: int | None = None, probabilities: bool = False) -> None:
+    """Refuse an unknown scorer, or one that cannot score this many classes (0 for a regression)."""
+    if metric not in get_scorer_names():
+        raise ValueError(unknown("metric", metric, get_scorer_names()))
+    if classes is None:
+        return
+    truth = np.arange(2 * classes) % classes if classes else np.array([0.5, 1.5, 4.0])
+    responses: Responses = {"predict": lambda: truth}
+    if classes:
+        certain = np.eye(classes)[truth]
+        responses["decision_function"] = lambda: certain[:, 1] if classes == 2 else certain
+        responses |= {"predict_proba": lambda: certain} if probabilities else {}
+    try:
+        score(metric, np.arange(classes), truth, responses)
+    except AttributeError:
+        raise ValueError(f"the metric {metric} needs probabilities, which an SVM lacks") from None
+    except ValueError as error:
+        what = f"{classes} classes" if classes else "a regression"
+        raise ValueError(f"the metric {metric} cannot score {what}: {error}") from None
