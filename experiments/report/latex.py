@@ -15,8 +15,7 @@ WIDTH, HEIGHT = 342.0, 450.0  # points, of 345 by 550, which leaves room for a c
 GAP = 3.0  # on each side of a column
 EM = {10: 10.1, 9: 9.4, 8: 8.65}  # by type size, whose smaller designs are wider
 BOLD = 1.17
-LONGEST_WORD = 14  # characters, past which a word may break
-NARROWEST = 7.0  # ems, to which a column of words is wrapped
+NARROWEST = 7.0  # ems, to which a column of words is wrapped, and past which a word may break
 MOST_ROWS = 300  # of a table in the document of them all
 
 
@@ -45,8 +44,16 @@ def _pieces(entry: str, is_words: bool) -> list[list[str]]:
     A figure stays with its spread.
     """
     words = entry.split() if is_words else re.split(r"(?<!±) (?!±)", entry)
-    breaks = rf".{{1,{LONGEST_WORD}}}(?:$|(?<=[-_=/:,])|(?<=[a-z])(?=[A-Z]))|.{{1,{LONGEST_WORD}}}"
-    return [[w] if len(w) <= LONGEST_WORD or " " in w else re.findall(breaks, w) for w in words]
+    return [[word] if " " in word else _broken(word) for word in words]
+
+
+def _broken(word: str) -> list[str]:
+    """A wide word breaks after punctuation or before a capital, and failing that in halves."""
+    if ems(word) <= NARROWEST or len(word) == 1:
+        return [word]
+    parts = list(filter(None, re.split(r"(?<=[-_=/:])|(?<=[a-z])(?=[A-Z])", word)))
+    parts = parts if len(parts) > 1 else [word[: len(word) // 2], word[len(word) // 2 :]]
+    return [piece for part in parts for piece in _broken(part)]
 
 
 def _ems(entry: str, text: str) -> float:

@@ -98,11 +98,8 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
             }
         )
     timed, rows = column == "fit_seconds", []
-    labels = list(
-        cells.label[
-            cells[column].notna() | (column not in ("n_support", "iterations", "search_seconds"))
-        ].unique()
-    )
+    uncounted = column in ("n_support", "iterations", "search_seconds") and cells[column].isna()
+    labels = list(cells.label[~(cells.finished & cells.kkt.isna() & uncounted)].unique())
     gains = speedups(evidence.results, evidence.baseline) if timed else pd.DataFrame()
     gains = gains.drop(columns=evidence.baseline, errors="ignore")
     by_task = gains.to_dict("index")

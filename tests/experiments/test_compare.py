@@ -21,13 +21,13 @@ def old(tmp_path):
     found = read_run(tmp_path)
     rows = found.results.iloc[[0, 0, 0]].reset_index(drop=True)
     return dataclasses.replace(
-        found, results=rows.assign(repeat=[0, 1, 2], fit_seconds=[1, 1.1, 1.2]), cases=[]
+        found, rows=rows.assign(repeat=[0, 1, 2], fit_seconds=[1, 1.1, 1.2]), cases=[]
     )
 
 
 def changed(run, **columns):
     rows = run.results.assign(**columns)
-    return dataclasses.replace(run, results=rows.assign(verdict=[*map(verdict, rows.itertuples())]))
+    return dataclasses.replace(run, rows=rows.assign(verdict=[*map(verdict, rows.itertuples())]))
 
 
 @pytest.mark.parametrize(

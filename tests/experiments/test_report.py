@@ -78,7 +78,7 @@ def test_the_tables_compile(out, tmp_path):
         rf"\input{{{p.name}}}" for p in out.glob("tables/*.tex") if p.stem != "all"
     )
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs,longtable}}\begin{{document}}{inputs}\end{{document}}"
     )
     for source in ("all.tex", tmp_path / "paper.tex"):
         command = [

@@ -97,7 +97,7 @@ def test_only_missing_trials_run_and_earlier_ones_are_kept(tmp_path, monkeypatch
     first = run(SMALL, tmp_path)
     both = run(SMALL | {"C": [1, 2]}, tmp_path)
     assert list(both[both.C == 1].fit_seconds) == list(first.fit_seconds)
-    monkeypatch.setattr("marginlab.experiments.study.plan.code_version", lambda: "later")
+    monkeypatch.setattr("marginlab.experiments.study.sweep.code_version", lambda: "later")
     assert list(run(SMALL, tmp_path).code.str[:5]) == ["later"] * 2
     assert "code has changed" in capsys.readouterr().err
     assert len(pd.read_csv(tmp_path / "earlier-results.csv")) == 4

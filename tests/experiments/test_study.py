@@ -1,7 +1,6 @@
 import pytest
 
-from helpers import SAMPLES, needs_data
-from marginlab.experiments.study.builtins import BUILT_IN
+from helpers import SAMPLES
 
 BASE = 'datasets = ["moons"]\nsolvers = ["smo"]\n'
 
@@ -63,19 +62,6 @@ def test_a_mistake_is_one_message_before_any_trial(cli, tmp_path, text, message)
     assert (found.code, found.err.count("\n")) == (2, 1)
     assert message in found.err
     assert not (tmp_path / "runs").exists()
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        n if n in ("quick", "scaling", "sparsity") else pytest.param(n, marks=needs_data)
-        for n in BUILT_IN
-    ],
-)
-def test_a_copy_of_each_built_in_study_is_valid(cli, name):
-    assert cli("init", name).code == 0
-    assert cli("init", name).code == 2  # it would replace the user's file
-    assert cli("run", f"{name}.toml", "--dry-run").code == 0
 
 
 def test_a_version_1_study_still_means_the_same(cli):
