@@ -107,7 +107,7 @@ def solve_the_rest(
                 break
             check_cancelled()
             problem = task.problem(index, solver.gram_only)
-            start = None if before is None else warm_start(before[index], before.task, task)
+            start = None if before is None else _warm_start(before[index], before.task, task)
             solutions.put(index, run(solver, problem, tol, clock.remaining, start))
 
     # Tiny problems spend their time in Python, where two threads only contend for the GIL.
@@ -120,7 +120,7 @@ def solve_the_rest(
     solutions.start_unsolved()
 
 
-def warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
+def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
     """The last coefficients, scaled with C if some were at the bound, where they mostly stay."""
     C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
     if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:

@@ -53,8 +53,13 @@ def seconds_to_reach(rows: pd.DataFrame, target: float) -> pd.DataFrame:
 
 
 def front(cells: pd.DataFrame, seconds: str) -> pd.DataFrame:
-    """Of one task's cells, quickest first, those that score more than every quicker one."""
-    cells = cells.dropna(subset=["score", seconds]).sort_values(
-        [seconds, "score"], ascending=[True, False]
+    """Of one task's cells, quickest first, those that score more than every quicker one.
+
+    Scores that print alike are equal.
+    """
+    cells = (
+        cells.assign(score=cells.score.round(4))
+        .dropna(subset=["score", seconds])
+        .sort_values([seconds, "score"], ascending=[True, False])
     )
     return cells[~(cells.score <= cells.score.cummax().shift())]

@@ -16,7 +16,9 @@ def plot_curves(points: pd.DataFrame, column: str, looks: Looks, ax: Axes) -> Ax
 
     A swept option's values are one curve, from which each value's own budgets branch faintly.
     """
-    ax, points = axes(ax), points[points[column].notna()].sort_values("seconds")
+    ax, points = axes(ax), points[points[column].notna()]
+    growth = points.budget.where(points.budget_kind != "tol", -points.budget)
+    points = points.loc[growth.sort_values(kind="stable").index]  # with no budget last
     positive = points[column][points[column] > 0]
     floor = FLOOR if column == "suboptimality" or not len(positive) else positive.min() / 2
     for name in (column, f"{column}_low", f"{column}_high"):
@@ -45,6 +47,7 @@ def plot_front(cells: pd.DataFrame, seconds: str, looks: Looks, ax: Axes) -> Axe
     cells = cells.assign(score=cells.score * (100 if percent else 1))
     best = front(cells, seconds)
     ax.step(best[seconds], best.score, where="post", color=GREY, lw=5, alpha=0.3, label="front")
+    ax.plot(best[seconds], best.score, "o", color=GREY, ms=14, alpha=0.3, mew=0)
     for curve, look in looks.items():
         if len(own := cells[cells.curve == curve]):
             ax.plot(own[seconds], own.score, label=plain(curve, 30), ms=7, **look)  # type: ignore[arg-type]

@@ -30,9 +30,9 @@ SOLVERS = {
     "onedal": ("#222222", "p"),
     "nystroem": ("#117733", "D"),
     "random-features": ("#AA3377", "v"),
-    "liblinear": ("#6699CC", "s"),
+    "liblinear": (GREY, "s"),
 }
-OTHERS = (("#332288", "*"), ("#663300", "h"), ("#44AA99", "<"), ("#DDAA33", ">"), (GREY, "d"))
+OTHERS = (("#332288", "*"), ("#663300", "h"), ("#44AA99", "<"), ("#DDAA33", ">"), ("#EE8866", "d"))
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:

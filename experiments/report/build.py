@@ -15,19 +15,19 @@ from ..results.table import Run, write_csv
 from . import curves, overview, published, setup, significance, sweeps, verdicts
 from .latex import as_latex, caption_of, latex_document
 from .section import Evidence, Picture, Section
-from .table import Best, as_markdown
+from .table import Best, as_markdown, without_shared_settings
 
 SECTIONS = (  # each gives None if the results do not support it
     verdicts.refuted,
     published.published,
     overview.overview,
+    overview.paper_tables,
     curves.anytime,
     curves.fronts,
     sweeps.over_grids,
     sweeps.over_sizes,
     sweeps.over_dimensions,
     sweeps.over_tolerances,
-    overview.paper_tables,
     significance.across_data_sets,
     setup.setup,
     verdicts.unfinished,
@@ -38,7 +38,7 @@ MAIN_FIGURES = (
     "scaling-1",
     "times",
 )  # the first that there is opens the page
-ROWS_UNFOLDED, ROWS_SHOWN = 15, 1000  # of a table in the page; its files have all of them
+ROWS_UNFOLDED, ROWS_SHOWN = 20, 1000  # of a table in the page; its files have all of them
 WRITTEN = ".derived"  # lists the figures and tables, so that outdated ones can be removed
 
 
@@ -68,6 +68,7 @@ def write_report(run: Run, out: Path) -> list[str]:
         findings=findings,
         sections=sections,
         main=next((pictures[name] for name in MAIN_FIGURES if name in pictures), None),
+        shortened=without_shared_settings,
         unfolded=ROWS_UNFOLDED,
         machines=run.results.machine.dropna().unique(),
         threads=[f"{count:g}" for count in run.results.threads.dropna().unique()],

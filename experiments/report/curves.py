@@ -28,8 +28,9 @@ def anytime(evidence: Evidence) -> Section | None:
     if rows.budget.isna().all() and (rows.curve == rows.label).all():
         return None
     found = [own for _, own in by(points(rows), ["task"]) if own.curve.duplicated().any()]
+    found.sort(key=lambda own: -own.seconds.median())  # the longest fits say most
     names, classifies = task_names(cells), by(cells, ["task"]).accuracy.count() > 0
-    for k, own in enumerate(section.first_few(found, "tasks"), 1):
+    for k, own in enumerate(section.first_few(found, "tasks, longest first,"), 1):
         task = own.task.iloc[0]
         axes = {
             "suboptimality": "certified suboptimality",
@@ -40,6 +41,7 @@ def anytime(evidence: Evidence) -> Section | None:
             f"{names[task]}. Each marker is a separate fit, under a budget or at a value of a "
             "swept option, and without any search. Bars span the folds, seeds and repeats."
         )
+        caption += " Fits of milliseconds are mostly overhead." * bool(own.seconds.min() < 0.005)
         draw, size = partial(_curves, own, axes, _looks(evidence)), (1.5 + 4.2 * len(axes), 3.9)
         section.pictures.append(Picture(f"anytime-{k}", caption, draw, size, (1, len(axes))))
     if rows.budget.notna().any() and rows.suboptimality.notna().any():

@@ -1,7 +1,7 @@
 """A table as LaTeX that fits the text of a plain `article`, with booktabs, graphicx and longtable.
 
-Settings that all rows share move to the caption. What is still too wide is wrapped, then set in
-smaller type, and last split into several tables that repeat the first columns.
+Settings that all rows share move to the caption. What is still too wide is set in smaller type,
+then wrapped, with a spread under its figure, and last split into tables that repeat the keys.
 """
 
 import dataclasses
@@ -9,42 +9,21 @@ import math
 import re
 
 from .latex_text import ems, latex_text
-from .table import Best, Table
+from .table import Best, Table, without_shared_settings
 
 WIDTH, HEIGHT = 342.0, 450.0  # points, of 345 by 550, which leaves room for a caption
-GAP = 3.0  # on each side of a column
+GAP = 3.0  # at least, on each side of a column
 EM = {10: 10.1, 9: 9.4, 8: 8.65}  # by type size, whose smaller designs are wider
 BOLD = 1.17
 NARROWEST = 7.0  # ems, to which a column of words is wrapped, and past which a word may break
 MOST_ROWS = 300  # of a table in the document of them all
 
 
-def _without_shared_settings(table: Table) -> Table:
-    if "setting" not in table.header[: table.keys]:
-        return table
-    k = table.header.index("setting")
-    parts = [re.split(r", (?![^(]*\))", row[k]) if row[k] else [] for row in table.rows]
-    given = [own for own in parts if own]
-    shared = [part for part in (given[0] if given else ()) if all(part in own for own in given)]
-    texts = [", ".join(part for part in own if part not in shared) for own in parts]
-    kept = any(texts)
-    return dataclasses.replace(
-        table,
-        caption=table.caption
-        + f" Throughout: {', '.join(shared)}." * (shared not in ([], ["default"])),
-        header=table.header[:k] + ["setting"] * kept + table.header[k + 1 :],
-        rows=[row[:k] + [text] * kept + row[k + 1 :] for row, text in zip(table.rows, texts)],
-        keys=table.keys - (not kept),
-    )
-
-
 def _pieces(entry: str, is_words: bool) -> list[list[str]]:
-    """The entry's words, each as the pieces between which a line may also break.
-
-    A figure stays with its spread.
-    """
-    words = entry.split() if is_words else re.split(r"(?<!±) (?!±)", entry)
-    return [[word] if " " in word else _broken(word) for word in words]
+    """Words, each as the pieces that it may break into; or a figure, its spread and its remark."""
+    if is_words:
+        return list(map(_broken, entry.split()))
+    return [[part] for part in re.split(r" (?=[±(])", entry)]
 
 
 def _broken(word: str) -> list[str]:
@@ -86,23 +65,22 @@ def _room(columns: list[_Column], size: int) -> float:
 
 
 def _fit(columns: list[_Column]) -> tuple[int, list[float]]:
-    """The type size, and each column's width in ems. Wrapping starts with the widest columns."""
-    total = sum(column.natural for column in columns)
-    size = next((size for size in (10, 9) if total <= _room(columns, size)), 8)
-    room = _room(columns, size)
+    """The type size, and each column's width in ems. The widest columns of words wrap first."""
 
-    def widths(cap: float, figures: bool) -> list[float]:
+    def widths(cap: float, stacked: bool) -> list[float]:
         return [
-            max(c.least, min(c.natural, cap)) if figures or c.is_words else c.natural
+            max(c.least, min(c.natural, cap)) if c.is_words else c.least if stacked else c.natural
             for c in columns
         ]
 
-    figures, cap = sum(widths(0, False)) > room, room
-    while cap > 0 and sum(widths(cap, figures)) > room:
+    stacked = sum(widths(0, False)) > _room(columns, 8)
+    size = next((k for k in (10, 9) if sum(widths(math.inf, stacked)) <= _room(columns, k)), 8)
+    room = cap = _room(columns, size)
+    while cap > 0 and sum(widths(cap, stacked)) > room:
         cap -= 0.25
-    spare = max(room - sum(found := widths(cap, figures)), 0.0)
+    spare = max(room - sum(found := widths(cap, stacked)), 0.0)
     for k, column in enumerate(columns):  # headings take what is left
-        if 0 < (more := ems(column.entries[0]) - found[k]) <= spare:
+        if 0 < (more := ems(column.entries[0]) - found[k]) <= spare / 2:
             found[k], spare = found[k] + more, spare - more
     return size, found
 
@@ -119,20 +97,18 @@ def _blocks(table: Table) -> list[list[_Column]]:
 
 
 def _cell(entry: str, column: _Column, width: float, size: int, heading: bool) -> str:
-    wraps = _ems(entry, entry) > width + 1e-9
-    words = _pieces(entry, column.is_words or heading) if wraps else [[entry]]
-    escape = latex_text if column.is_words or heading or not wraps else _unbreakable
-    text = " ".join(r"\allowbreak{}".join(map(escape, word)) for word in words)
-    text = rf"\textbf{{{text}}}" if isinstance(entry, Best) else text
-    if not wraps:
-        return text
-    ragged = r"\raggedright" if column.is_words else r"\raggedleft"
+    def bold(text: str) -> str:
+        return rf"\textbf{{{text}}}" if isinstance(entry, Best) else text
+
+    prose = column.is_words or heading
+    words = [r"\allowbreak{}".join(map(latex_text, word)) for word in _pieces(entry, prose)]
+    fits = _ems(entry, entry) <= width if prose else column.natural <= width or len(words) == 1
+    if fits:
+        return bold(latex_text(entry))
     box = rf"\parbox[{'b' if heading else 't'}]{{{width * EM[size]:.1f}pt}}"
+    ragged = r"\raggedright" if column.is_words else r"\raggedleft"
+    text = (" " if prose else r"\\").join(map(bold, words))
     return rf"{box}{{{ragged}\strut {text}\strut}}"
-
-
-def _unbreakable(text: str) -> str:
-    return latex_text(text).replace(" ", "~")
 
 
 def _tabular(columns: list[_Column]) -> str:
@@ -142,32 +118,36 @@ def _tabular(columns: list[_Column]) -> str:
         " & ".join(_cell(*each, size, not k) for each in zip(row, columns, widths)) + r" \\"
         for k, row in enumerate(rows)
     )
-    lines = sum(
-        max(math.ceil(1.2 * _ems(e, e) / (w or 1) - 0.21) for e, w in zip(row, widths)) or 1
-        for row in rows
-    )
+    body = [line + r"\addlinespace[2pt]" * (r"\parbox" in line) for line in body]
     kinds = "@{}" + "".join("l" if column.is_words else "r" for column in columns) + "@{}"
-    style = (
-        rf"\fontsize{{{size}}}{{{size + 2}}}\selectfont" * (size < 10)
-        + rf"\setlength{{\tabcolsep}}{{{GAP:g}pt}}"
-    )
+    gap = min(max((WIDTH - sum(widths) * EM[size]) / max(2 * len(columns) - 2, 1), GAP), 6)
+    style = rf"\fontsize{{{size}}}{{{size + 2}}}\selectfont" * (size < 10)
+    style += rf"\setlength{{\tabcolsep}}{{{gap:.1f}pt}}"
     top = [r"\toprule", header, r"\midrule"]
-    if lines * (size + 2) > HEIGHT:
-        parts = [rf"\begin{{longtable}}{{{kinds}}}", *top, r"\endhead", r"\bottomrule", r"\endfoot"]
-        return "\n".join([f"{{{style}", *parts, *body, r"\end{longtable}}"])
+    if sum(_lines(row, widths) for row in rows) * (size + 2) > HEIGHT:
+        # An unprinted row of the full widths, without which the columns would need a second run.
+        ruler = " & ".join(rf"\hspace*{{{width * EM[size]:.1f}pt}}" for width in widths) + r" \kill"
+        head = [rf"\begin{{longtable}}{{{kinds}}}", ruler, *top, r"\endhead"]
+        return "\n".join([f"{{{style}", *head, r"\bottomrule\endfoot", *body, r"\end{longtable}}"])
     parts = [rf"\begin{{tabular}}{{{kinds}}}", *top, *body, r"\bottomrule", r"\end{tabular}}%"]
-    # A narrower page, or a wider typeface, than the widths were reckoned for.
+    # For a narrower page, or a wider typeface, than the widths were reckoned for.
     shrink = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\box0}\else\box0\fi}"
     return "\n".join([rf"{{{style}\noindent\sbox0{{%", *parts, shrink])
 
 
+def _lines(row: tuple[str, ...], widths: list[float]) -> float:
+    """About how tall a row is. Wrapped lines are not full, and have space after them."""
+    most = max(_ems(entry, entry) / (width or 1) for entry, width in zip(row, widths))
+    return 1 if most <= 1 else math.ceil(1.2 * most) + 0.2
+
+
 def caption_of(table: Table) -> str:
-    return latex_text(_without_shared_settings(table).caption)
+    return latex_text(without_shared_settings(table).caption)
 
 
 def as_latex(table: Table) -> str:
     """A bare table to `\\input`. One that is longer than a page is a `longtable`."""
-    body = "\\par\\medskip\n".join(map(_tabular, _blocks(_without_shared_settings(table))))
+    body = "\\par\\medskip\n".join(map(_tabular, _blocks(without_shared_settings(table))))
     return f"% {caption_of(table)}\n{body}\n"
 
 

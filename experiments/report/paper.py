@@ -118,9 +118,9 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
         rows.append([task[0].dataset, task_text(task[0]), *entries.values()])
     caption = f"{title}: mean ± sd where there are several trials, with the best in bold."
     if column in COSTS and (cells.differs.notna() | (cells.verdict == "approximate")).any():
-        caption += " Only exact solvers of the line's problem can be that."
+        caption += " Only exact solvers of the line's problem compete for bold."
     if timed and cells.search_seconds.notna().any():
-        caption += " It includes the search."
+        caption += " Times include the search."
     if gains.notna().any(axis=None):
         caption += (
             f" In brackets, the speed-up over {evidence.baseline} on the same kind of machine."

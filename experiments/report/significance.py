@@ -163,7 +163,8 @@ def _tests(
     section.pictures.append(
         Picture(_file_name("ranks", what), caption, lambda ax: plot_ranks(test, ax[0, 0]), size)
     )
-    section.tables.append(_pairs_table(test, what, scores))
+    tables = section.details if scores.shape[1] > 4 else section.tables
+    tables.append(_pairs_table(test, what, scores))
     return scores
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 class Best(str):
@@ -29,6 +29,26 @@ class Table:
         rest = range(self.keys, len(self.header))
         step = math.ceil(len(rest) / (math.ceil(len(rest) / most) or 1)) or 1
         return [[*range(self.keys), *rest[k : k + step]] for k in range(0, len(rest) or 1, step)]
+
+
+def without_shared_settings(table: Table) -> Table:
+    """The table with what every row's setting says moved to the caption."""
+    if "setting" not in table.header[: table.keys]:
+        return table
+    k = table.header.index("setting")
+    parts = [re.split(r", (?![^(]*\))", row[k]) if row[k] else [] for row in table.rows]
+    given = [own for own in parts if own]
+    shared = [part for part in (given[0] if given else ()) if all(part in own for own in given)]
+    texts = [", ".join(part for part in own if part not in shared) for own in parts]
+    kept = any(texts)
+    return replace(
+        table,
+        caption=table.caption
+        + f" Throughout: {', '.join(shared)}." * (shared not in ([], ["default"])),
+        header=table.header[:k] + ["setting"] * kept + table.header[k + 1 :],
+        rows=[row[:k] + [text] * kept + row[k + 1 :] for row, text in zip(table.rows, texts)],
+        keys=table.keys - (not kept),
+    )
 
 
 def markdown_text(text: str) -> str:

@@ -8,7 +8,7 @@ the exact problem with all other coefficients held at 0, and its objective is a 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, solve_triangular
@@ -18,14 +18,15 @@ from marginlab.kernels.arrays import Array, whole
 
 from ..clock import Clock
 from ..errors import Declined, InfeasibleNu
-from ..interface import Solver, warm_start
+from ..interface import Solver, solve_the_rest
 from ..linalg.cholesky import cholesky, normal_matrix
 from ..linalg.guards import NOT_MERCER, kernel_matrix, require_memory
 from ..linalg.low_rank import pivoted_cholesky
-from ..problems.base import Problem, Solution
+from ..models.fitted import model_of
+from ..problems.base import STATUSES, Problem, Solution
 from ..problems.inputs import stratified_order
 from ..problems.least_squares import LeastSquares, no_least_squares
-from ..problems.solutions import Solutions
+from ..problems.solutions import Expansion, Solutions
 from ..problems.task import Task
 from ..smo.solver import SMO
 
@@ -44,9 +45,6 @@ class Nystroem(Solver):
 
     name, order, gram_only = "nystroem", 1, True
     budgets: ClassVar = {"tol": (1.0, 0.3, 0.1, 0.01)}
-    remark = (
-        "With many classes, each of nystroem's class pairs uses its own two classes' landmarks."
-    )
 
     def __post_init__(self) -> None:
         whole("components", self.components, 1)
@@ -64,8 +62,24 @@ class Nystroem(Solver):
 
     def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
         clock, gram = Clock(time_limit), problem.kernel.operator(problem.X, problem.X)
-        landmarks = self._choose(gram, problem, problem.targets if problem.classifies else None)
-        return self._fit(problem, Features(problem.kernel, gram, landmarks), tol, clock, None)
+        features = self._features(problem, gram, problem.targets if problem.classifies else None)
+        if "squared" in (self.loss, problem.loss):
+            problem = LeastSquares.of(problem)
+            linear, w = _least_squares(problem, features.values)
+        else:
+            on_features = dataclasses.replace(problem, X=features.values, kernel=Linear())  # type: ignore[type-var]
+            linear = SMO().solve(on_features, tol, clock.remaining)
+            w = linear.w
+        coef = np.zeros(len(problem.weights))
+        coef[features.landmarks] = features.expansion(w)
+        return Solution(
+            *(problem, coef, linear.bias),
+            status="approximate" if linear.status == "converged" else linear.status,
+            iterations=linear.iterations,
+            kernel_evaluations=features.evaluations,
+            message=linear.message,
+            dual_coef=linear.coef,  # the constraints do not depend on the kernel, so it is feasible
+        )
 
     def _seeded(self, seed: int) -> "Nystroem":
         return dataclasses.replace(self, seed=seed) if self.seed is None else self
@@ -78,83 +92,80 @@ class Nystroem(Solver):
             task = path[0].task
             if reason := self.declines(task.problem(0, shared=True)):
                 raise Declined(f"{self.name} declines: {reason}")
-            chosen = self._choose(task.shared.bound, task, task.y if len(task.classes) else None)
-            features = None
-            for index in range(task.part_count):
-                if clock.expired and index:
-                    return
-                if (rows := task.part(index).rows) is not None:
-                    gram = task.shared.operator(rows, rows)
-                    features = Features(task.kernel, gram, np.flatnonzero(np.isin(rows, chosen)))
-                features = features or Features(task.kernel, task.shared.bound, chosen)
-                self._fit_path(path, index, features, tol, clock)
+            features = self._features(
+                task, task.shared.bound, task.y if len(task.classes) else None
+            )
+            linear = Task(
+                task.kind, features.values, task.y, Linear(), task.weights, None, task.multiclass
+            )
+            fits = [Solutions(linear.with_settings(**one.task.settings)) for one in path]
+            if "squared" in (self.loss, task.formulation.loss):
+                weights = list(map(_fit_least_squares, fits))
+            else:
+                weights = _fit_svms(fits, tol, clock, len(grid) * len(path) > 1)
+            for solutions, fit, w in zip(path, fits, weights):
+                _adopt(solutions, fit, features.landmarks, features.expansion(w.T))
+            path[0].counts["kernel_evaluations"][0] = features.evaluations
 
-    def _choose(self, gram: Gram, data: Problem | Task, labels: Array | None) -> Array:
-        """The landmarks: the first `components` of an order that does not depend on that number."""
+    def _features(self, data: Problem | Task, gram: Gram, labels: Array | None) -> "Features":
+        """On the first `components` rows of an order that does not depend on that number."""
         rows, seed = np.flatnonzero(data.weights), self.seed or 0
         count = min(self.components, len(rows))
         needed = f"{self.name} with {count:,} components on {len(rows):,} rows"
         require_memory(2 * count * (len(data.weights) + count), needed)
         if self.landmarks == "pivoted":
-            return rows[pivoted_cholesky(gram, rows, count, seed, lambda _: False)[1]]
-        strata = np.zeros(len(rows)) if labels is None else labels[rows]
-        return rows[stratified_order(strata, seed)[:count]]
-
-    def _fit_path(
-        self, path: Sequence[Solutions], index: int, features: "Features", tol: float, clock: Clock
-    ) -> None:
-        """One two-class problem under each setting, each from the dual point of the one before."""
-        last: Any = None
-        for solutions in path:
-            problem, start = solutions.task.problem(index, shared=True), None
-            if last and self.loss == "svm":
-                start = warm_start(last[0], last[1], solutions.task)
-            try:
-                solution = self._fit(problem, features, tol, clock, start)
-            except InfeasibleNu:
-                continue
-            solutions.put(index, solution)
-            last = Solution(problem, solution.dual_coef, 0.0), solutions.task  # type: ignore[arg-type]
-
-    def _fit(
-        self, problem: Problem, features: "Features", tol: float, clock: Clock, start: Array | None
-    ) -> Solution:
-        if "squared" in (self.loss, problem.loss):
-            problem = LeastSquares.of(problem)
-            linear, w = _least_squares(problem, features.values)
+            chosen = pivoted_cholesky(gram, rows, count, seed, lambda _: False)[1]
         else:
-            on_features = dataclasses.replace(problem, X=features.values, kernel=Linear())  # type: ignore[type-var]
-            linear = SMO().solve_from(on_features, tol, clock.remaining, start)
-            w = linear.w
-        evaluations, features.evaluations = features.evaluations, 0
-        return Solution(
-            *(problem, features.expansion(w), linear.bias),
-            status="approximate" if linear.status == "converged" else linear.status,
-            iterations=linear.iterations,
-            kernel_evaluations=evaluations,
-            message=linear.message,
-            dual_coef=linear.coef,  # the constraints do not depend on the kernel, so it is feasible
-        )
+            chosen = stratified_order(np.zeros(len(rows)) if labels is None else labels[rows], seed)
+        return Features(data.kernel, gram, rows[chosen[:count]] if len(chosen) else rows[:1])
 
 
 class Features:
-    """φ of every row. Without a landmark there is one feature, which is 0."""
+    """φ of every row."""
 
     def __init__(self, kernel: Kernel, gram: Gram, landmarks: Array) -> None:
-        self.landmarks, self.evaluations = landmarks, len(landmarks) * gram.shape[0]
-        self.values = np.zeros((gram.shape[0], 1))
-        if len(landmarks):
-            K = kernel_matrix(kernel, gram, landmarks)
-            self.L = cholesky(K, JITTER * (K.diagonal().max() or 1.0))
-            columns = np.asarray(gram.block(None, landmarks), float).T
-            self.values = blas.dtrsm(1.0, self.L, columns, lower=True, overwrite_b=True).T
+        K = kernel_matrix(kernel, gram, landmarks)
+        self.L = cholesky(K, JITTER * (K.diagonal().max() or 1.0))
+        columns = np.asarray(gram.block(None, landmarks), float).T
+        self.values = blas.dtrsm(1.0, self.L, columns, lower=True, overwrite_b=True).T
+        self.landmarks, self.evaluations = landmarks, gram.evaluations
 
     def expansion(self, w: Array) -> Array:
-        """Each row's coefficient in the kernel expansion that equals w·φ(x)."""
-        coef = np.zeros(len(self.values))
-        if len(self.landmarks):
-            coef[self.landmarks] = solve_triangular(self.L, w, lower=True, trans="T")
-        return coef
+        """The landmarks' coefficients in the kernel expansion that equals w·φ(x)."""
+        return np.asarray(solve_triangular(self.L, w, lower=True, trans="T"))
+
+
+def _fit_svms(fits: list[Solutions], tol: float, clock: Clock, searching: bool) -> list[Array]:
+    """Solve each, from the one before, and return its weight vectors: parts × features."""
+    solver, last = SMO(), None
+    solver._solve_together([fits], tol, clock)
+    for fit in fits:
+        try:
+            solve_the_rest(solver, fit, tol, clock, last)
+        except InfeasibleNu:
+            if not searching:
+                raise
+            fit.status[:] = STATUSES.index("infeasible")
+        last = fit if fit.solved.all() else None
+    return [model_of([fit]).machine.weight_vectors() for fit in fits]
+
+
+def _fit_least_squares(fit: Solutions) -> Array:
+    weights = []
+    for index in range(len(fit)):
+        problem = LeastSquares.of(fit.task.problem(index))
+        solution, w = _least_squares(problem, problem.X)
+        fit.put(index, solution)
+        weights.append(w)
+    return np.array(weights)
+
+
+def _adopt(solutions: Solutions, linear: Solutions, landmarks: Array, coef: Array) -> None:
+    """The linear problems' dual points are feasible for the exact ones, whose box is the same."""
+    solutions.coef, solutions.bias, solutions.solved[:] = linear.coef, linear.bias, True
+    solutions.status = np.maximum(linear.status, STATUSES.index("approximate"))
+    solutions.counts["iterations"] = linear.counts["iterations"]
+    solutions.expansion = Expansion(landmarks, coef, linear.loss, linear.intercept, linear.message)
 
 
 def _least_squares(problem: LeastSquares, features: Array) -> tuple[Solution, Array]:

@@ -59,6 +59,8 @@ def _model_text(model: Model, labels: list[int]) -> str:
     machine, kernel = model.machine, native_kernel(model.machine.kernel)
     if kernel is None:
         raise ValueError(f"LIBSVM's format has no {machine.kernel.name} kernel; use save_model")
+    if model.pairwise and len(machine.sizes) == 1:
+        raise ValueError("in LIBSVM's format a class pair has only its own rows; use save_model")
     if len(machine.bias) > 1 and not model.pairwise:
         raise ValueError(
             "LIBSVM's format has neither one-against-rest nor several targets; "

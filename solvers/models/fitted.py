@@ -14,7 +14,7 @@ from marginlab.kernels.compute.jit import jit
 from ..problems.base import STATUSES
 from ..problems.certificate import Certificate
 from ..problems.formulations import PROBLEMS
-from ..problems.solutions import Solutions
+from ..problems.solutions import Expansion, Solutions
 from ..problems.task import Task
 from ..problems.task_certificate import certify_all
 from .expansion import Machine
@@ -106,6 +106,8 @@ class Fit:
 def model_of(fits: Sequence[Solutions]) -> Model:
     """One task's fits under several settings share a machine, with their functions in turn."""
     task = fits[0].task
+    if expansions := [fit.expansion for fit in fits if fit.expansion]:
+        return _on_few_rows(task, expansions, np.hstack([fit.bias for fit in fits]))
     coef, bias, outputs = fits[0].coef, fits[0].bias, task.outputs
     if len(fits) > 1:
         coef, bias = np.hstack([fit.coef for fit in fits]), np.hstack([fit.bias for fit in fits])
@@ -119,3 +121,11 @@ def model_of(fits: Sequence[Solutions]) -> Model:
     balanced = all(fit.balanced for fit in fits)
     machine = Machine(task.kernel, task.X[support], coef[support], bias, sizes, outputs, balanced)
     return Model(task.kind, machine, task.classes, task.pairwise, support)
+
+
+def _on_few_rows(task: Task, expansions: list[Expansion], bias: Array) -> Model:
+    """The expansions are all on the same rows, each of which feeds every function."""
+    rows, coef = expansions[0].rows, np.hstack([expansion.coef for expansion in expansions])
+    order = task.y[rows].argsort(kind="stable") if len(task.classes) else rows.argsort()
+    machine = Machine.plain(task.kernel, task.X[rows[order]], coef[order], bias, False)
+    return Model(task.kind, machine, task.classes, task.pairwise, rows[order])

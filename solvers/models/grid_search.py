@@ -124,7 +124,8 @@ class Search:
         columns = [k for k, setting in enumerate(settings) if _feasible(tasks, setting)]
         grid = [[Solutions(task.with_settings(**settings[k])) for k in columns] for task in tasks]
         if columns:
-            self.solver._solve_together(grid, self.tol, self.clock)
+            with contextlib.suppress(InfeasibleNu):
+                self.solver._solve_together(grid, self.tol, self.clock)
 
         def score(fold: int) -> Array:
             scores, test = np.full(len(settings), np.nan), folds[fold][1]

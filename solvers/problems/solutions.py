@@ -1,11 +1,12 @@
 """The solutions of a task's parts, as arrays, since there may be half a million of them."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from marginlab.kernels.arrays import Array
 from marginlab.kernels.gram.operator import spans
 
 from .base import STALLED, STATUSES, Solution
@@ -13,6 +14,16 @@ from .batch import batch_of, largest_part
 from .task import Task
 
 COUNTERS = ("iterations", "kernel_evaluations")
+
+
+class Expansion(NamedTuple):
+    """Every part's f on the same few rows, which need not be among a class pair's own."""
+
+    rows: Array
+    coef: Array  # rows × parts
+    loss: str = "svm"
+    intercept: bool = True
+    message: str = ""
 
 
 class Solutions(Sequence[Solution]):
@@ -25,6 +36,7 @@ class Solutions(Sequence[Solution]):
         counts: Each part's `COUNTERS`, NaN where the solver does not tell. Kernel values that
             many parts share are counted for the first of them.
         objects: The solutions that came one at a time, with what the arrays do not hold.
+        expansion: An approximation's model. `coef` is then only its point of the dual.
     """
 
     def __init__(self, task: Task) -> None:
@@ -34,6 +46,7 @@ class Solutions(Sequence[Solution]):
         self.status = np.full(count, STATUSES.index("time_limit"))
         self.counts = {counter: np.zeros(count) for counter in COUNTERS}
         self.objects: dict[int, Solution] = {}
+        self.expansion: Expansion | None = None
 
     def __len__(self) -> int:
         return len(self.bias)
@@ -44,10 +57,39 @@ class Solutions(Sequence[Solution]):
             return [self[k] for k in index]
         if index in self.objects:
             return self.objects[index]
-        problem, status = self.task.problem(index, shared=True), STATUSES[self.status[index]]
-        model = self.coef[self._place(index)].copy(), float(self.bias[index])
+        coef, dual, others = self.coef[self._place(index)].copy(), None, self._others(index)
+        if self.expansion:
+            model, rows = np.zeros(len(self.coef)), self.rows_of(index)
+            model[self.expansion.rows] = self.expansion.coef[:, index]
+            coef, dual = model if rows is None else model[rows], np.pad(coef, (0, len(others)))
+        problem, status = self.task.problem(index, True, others), STATUSES[self.status[index]]
         steps, values = (_count(self.counts[counter][index]) for counter in COUNTERS)
-        return Solution(problem, *model, status, steps, values, self.loss, intercept=self.intercept)
+        return Solution(
+            *(problem, coef, float(self.bias[index]), status, steps, values, self.loss),
+            intercept=self.intercept,
+            dual_coef=dual,
+        )
+
+    def rows_of(self, index: int) -> Array | None:
+        """The training rows that a part's solution has coefficients for; None for all."""
+        rows = self.task.part(index).rows
+        return None if rows is None else np.concatenate([rows, self._others(index)])
+
+    @property
+    def kept(self) -> Array:
+        """For each training row, does the model depend on it?"""
+        if not self.expansion:
+            return np.asarray(self.coef.any(axis=1))
+        kept = np.zeros(len(self.coef), bool)
+        kept[self.expansion.rows] = self.expansion.coef.any(axis=1)
+        return kept
+
+    def _others(self, index: int) -> Array:
+        """The expansion's rows that are of neither of a pair's classes."""
+        if not (self.expansion and self.task.pairwise):
+            return np.empty(0, np.intp)
+        rows = self.expansion.rows
+        return rows[~np.isin(self.task.y[rows], self.task.pairs[index])]
 
     def put(self, index: int, solution: Solution) -> None:
         self.objects[index], self.coef[self._place(index)] = solution, solution.coef
@@ -82,20 +124,27 @@ class Solutions(Sequence[Solution]):
         return _count(self.counts[counter].sum())
 
     @property
+    def _described(self) -> Iterable[Solution | Expansion]:
+        return [self.expansion] if self.expansion else self.objects.values()
+
+    @property
     def loss(self) -> str:
-        return next((solution.loss for solution in self.objects.values()), "svm")
+        return next((one.loss for one in self._described), "svm")
 
     @property
     def intercept(self) -> bool:
-        return next((solution.intercept for solution in self.objects.values()), True)
+        return next((one.intercept for one in self._described), True)
 
     @property
     def balanced(self) -> bool:
-        return self.task.formulation.balanced and all(s.balanced for s in self.objects.values())
+        meant = self.task.formulation.balanced and not self.expansion
+        return meant and all(solution.balanced for solution in self.objects.values())
 
     @property
     def message(self) -> str:
         """The longest among those of the parts that ended worst."""
+        if self.expansion:
+            return self.expansion.message
         worst = STATUSES[self.status.max()]
         found = [solution.message for solution in self.objects.values() if solution.status == worst]
         return max(found, key=len, default=STALLED if worst == "stalled" else "")

@@ -139,13 +139,18 @@ class Task:
         replaced = {id(self.X): X, id(self.kernel): kernel, id(self.shared): Shared(kernel, X)}
         return copy.deepcopy(self, replaced)
 
-    def problem(self, index: int, shared: bool = False) -> Problem:
-        """A part as a problem. If `shared`, a pair's items are row numbers into one operator."""
+    def problem(self, index: int, shared: bool = False, others: Any = ()) -> Problem:
+        """A part as a problem. If `shared`, a pair's items are row numbers into one operator.
+
+        `others` are rows to add to a pair's, with no weight.
+        """
         part, X, kernel, weights = self.part(index), self.X, self.kernel, self.weights
         y = self.y == part.positive if len(self.classes) else self.y
         if part.rows is not None:
-            X, kernel = (part.rows, self.shared) if shared else (X[part.rows], kernel)
-            y, weights = y[part.rows], weights[part.rows]
+            rows = np.concatenate([part.rows, others]) if len(others) else part.rows
+            X, kernel = (rows, self.shared) if shared else (X[rows], kernel)
+            y, weights = y[rows], weights[rows]
+            weights[len(part.rows) :] = 0
         data = (X, y) if self.formulation.classifies or self.formulation.regresses else (X,)
         return self.formulation(*data, kernel, weights=weights, **self.settings)
 

@@ -34,7 +34,7 @@ def certify_all(solutions: Solutions) -> Certificate:
     judge = _Judge(solutions)
     found = judge.small_pairs() if _small_pairs(solutions) else []
     found += parallel_map(judge.one, np.flatnonzero(~judge.done).tolist())
-    return _combine(found, int(solutions.coef.any(axis=1).sum()), int(judge.bound.sum()))
+    return _combine(found, int(solutions.kept.sum()), int(judge.bound.sum()))
 
 
 def _small_pairs(solutions: Solutions) -> bool:
@@ -43,6 +43,7 @@ def _small_pairs(solutions: Solutions) -> bool:
         task.pairwise
         and largest_part(task) <= SMALL_PAIR
         and not task.hard_margin
+        and not solutions.expansion
         and task.kernel.mercer is not None
         and solutions.loss == "svm"
         and all(s.dual_coef is None and s.intercept for s in solutions.objects.values())
@@ -57,7 +58,7 @@ class _Judge:
         self.done, self.bound = np.zeros(len(solutions), bool), np.zeros(len(solutions.coef), bool)
 
     def one(self, index: int) -> Certificate:
-        solution, rows = self.solutions[index], self.task.part(index).rows
+        solution, rows = self.solutions[index], self.solutions.rows_of(index)
         at_bound = np.flatnonzero(_at_bound(solution))
         self.bound[at_bound if rows is None else rows[at_bound]] = True
         return certify(solution.problem, solution)

@@ -9,12 +9,19 @@ from marginlab.kernels import Gaussian, Sigmoid
 from marginlab.solvers import (
     SVC,
     SVCCV,
+    SVR,
     Classification,
     Declined,
+    KernelRidge,
     LeastSquares,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
     Regression,
     certify,
     check_solver,
+    load_model,
+    save_model,
     solve,
 )
 from marginlab.solvers.approximate.nystroem import Nystroem
@@ -97,3 +104,37 @@ def test_it_declines_what_it_cannot_approximate():
     for problem in (Classification(X, y, KERNEL, C=np.inf), Classification(X, y, Sigmoid())):
         with pytest.raises(Declined):
             solve(problem, "nystroem")
+
+
+@pytest.mark.parametrize("loss", ["svm", "squared"])
+def test_class_pairs_are_certified_on_their_own_problems(loss, tmp_path):
+    X, y = clouds(90, classes=3)
+    exact = SVC(gamma=0.5, tol=1e-7, solver="smo" if loss == "svm" else "ridge").fit(X, y)
+    few, every = (
+        SVC(gamma=0.5, tol=1e-6, solver=Nystroem(n, loss=loss)).fit(X, y) for n in (6, 90)
+    )
+    optimum = exact.certificate_.dual_objective
+    assert few.certificate_.dual_objective < optimum < few.certificate_.primal_objective
+    assert every.certificate_.primal_objective == pytest.approx(optimum, rel=1e-5)
+    assert every.decision_function(X) == pytest.approx(exact.decision_function(X), abs=1e-3)
+    assert (few.certificate_.n_support, list(few.n_support_)) == (6, [2, 2, 2])
+    save_model(few, tmp_path / "model")
+    assert list(load_model(tmp_path / "model").predict(X)) == list(few.predict(X))
+
+
+def test_class_pairs_are_libsvm_on_the_projected_kernel():
+    X, y = clouds(120, classes=4, features=4)
+    model = SVC(gamma=0.5, tol=1e-6, solver=Nystroem(12), decision_function_shape="ovo").fit(X, y)
+    side = KERNEL.gram(X, X[model.support_])
+    K = side @ np.linalg.solve(side[model.support_], side.T)
+    theirs = svm.SVC(kernel="precomputed", tol=1e-8, decision_function_shape="ovo").fit(K, y)
+    assert model.decision_function(X) == pytest.approx(theirs.decision_function(K), abs=1e-3)
+
+
+def test_every_estimator_takes_it():
+    (X, y), t = clouds(60, classes=3), wave(60, 3)[1]
+    for kind, target in ((NuSVC, y), (SVR, t), (NuSVR, t), (OneClassSVM, y), (KernelRidge, t)):
+        settings = {"kernel": "rbf", "gamma": 0.5}
+        exact = kind(**settings).fit(X, target).certificate_
+        found = kind(**settings, solver=Nystroem(60)).fit(X, target).certificate_
+        assert found.primal_objective == pytest.approx(exact.dual_objective, rel=0.01), kind
