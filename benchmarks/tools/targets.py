@@ -115,16 +115,21 @@ def ridge() -> Rows:
 
 
 def nystroem() -> Rows:
-    data, count = load_dataset("a9a"), 1000
-    ours = SVC(gamma=0.05, solver=Nystroem(components=count))
-    features = kernel_approximation.Nystroem(gamma=0.05, n_components=count, random_state=0)
-    theirs, X = make_pipeline(features, svm.LinearSVC()), dense(data.X)  # on which it is faster
-    times = in_turns(lambda: ours.fit(data.X, data.y), lambda: theirs.fit(X, data.y), 3)
-    scores = ours.score(data.X_test, data.y_test), theirs.score(dense(data.X_test), data.y_test)
+    """Accuracy is a mean over the landmarks' seeds, by which it moves a tenth of a point."""
+    data, times, scores = load_dataset("a9a"), [], []
+    X, Z = dense(data.X), dense(data.X_test)  # on which scikit-learn is faster
+    for seed in range(3):
+        ours = SVC(gamma=0.05, solver=Nystroem(1000, seed=seed))
+        features = kernel_approximation.Nystroem(gamma=0.05, n_components=1000, random_state=seed)
+        theirs = make_pipeline(features, svm.LinearSVC())
+        fits = partial(ours.fit, data.X, data.y), partial(theirs.fit, X, data.y)
+        times.append(in_turns(*fits, 1))
+        scores.append((ours.score(data.X_test, data.y_test), theirs.score(Z, data.y_test)))
+    (own, other), accuracies = np.mean(times, axis=0), np.mean(scores, axis=0)
     yield (
-        "`nystroem`, a9a, 1,000 components",
-        f"{against(*times, '`make_pipeline(Nystroem, LinearSVC)`')}; "
-        "accuracy {:.2%} against {:.2%}".format(*scores),
+        "`nystroem`, a9a, 1,000 components, three seeds",
+        against(own, other, "`make_pipeline(Nystroem, LinearSVC)`")
+        + "; accuracy {:.2%} against {:.2%}".format(*accuracies),
     )
 
 

@@ -42,6 +42,7 @@ class Nystroem(Solver):
     landmarks: str = "uniform"
     loss: str = "svm"
     seed: int | None = None  # by default the study's, or 0
+    intercept: bool = True  # for least squares
 
     name, order, gram_only = "nystroem", 1, True
     budgets: ClassVar = {"tol": (1.0, 0.3, 0.1, 0.01)}
@@ -64,7 +65,7 @@ class Nystroem(Solver):
         clock, gram = Clock(time_limit), problem.kernel.operator(problem.X, problem.X)
         features = self._features(problem, gram, problem.targets if problem.classifies else None)
         if "squared" in (self.loss, problem.loss):
-            problem = LeastSquares.of(problem)
+            problem = LeastSquares.of(problem, self.intercept)
             linear, w = _least_squares(problem, features.values)
         else:
             on_features = dataclasses.replace(problem, X=features.values, kernel=Linear())  # type: ignore[type-var]
@@ -100,7 +101,7 @@ class Nystroem(Solver):
             )
             fits = [Solutions(linear.with_settings(**one.task.settings)) for one in path]
             if "squared" in (self.loss, task.formulation.loss):
-                weights = list(map(_fit_least_squares, fits))
+                weights = [_fit_least_squares(fit, self.intercept) for fit in fits]
             else:
                 weights = _fit_svms(fits, tol, clock, len(grid) * len(path) > 1)
             for solutions, fit, w in zip(path, fits, weights):
@@ -150,10 +151,10 @@ def _fit_svms(fits: list[Solutions], tol: float, clock: Clock, searching: bool) 
     return [model_of([fit]).machine.weight_vectors() for fit in fits]
 
 
-def _fit_least_squares(fit: Solutions) -> Array:
+def _fit_least_squares(fit: Solutions, intercept: bool) -> Array:
     weights = []
     for index in range(len(fit)):
-        problem = LeastSquares.of(fit.task.problem(index))
+        problem = LeastSquares.of(fit.task.problem(index), intercept)
         solution, w = _least_squares(problem, problem.X)
         fit.put(index, solution)
         weights.append(w)

@@ -135,6 +135,7 @@ def test_every_estimator_takes_it():
     (X, y), t = clouds(60, classes=3), wave(60, 3)[1]
     for kind, target in ((NuSVC, y), (SVR, t), (NuSVR, t), (OneClassSVM, y), (KernelRidge, t)):
         settings = {"kernel": "rbf", "gamma": 0.5}
+        own = {"loss": "squared", "intercept": False} if kind is KernelRidge else {}
         exact = kind(**settings).fit(X, target).certificate_
-        found = kind(**settings, solver=Nystroem(60)).fit(X, target).certificate_
+        found = kind(**settings, solver=Nystroem(60, **own)).fit(X, target).certificate_
         assert found.primal_objective == pytest.approx(exact.dual_objective, rel=0.01), kind
