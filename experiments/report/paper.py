@@ -81,7 +81,8 @@ def _winners(task: list[Cell], column: str) -> set[str]:
         for cell in shown
         if (cell.timed and not cell.another_problem if column in COSTS else cell.scored)
     }
-    if len(shown) < 2 or not rivals:
+    unopposed = len(rivals) == 1 and all(cell.scored for cell in shown)
+    if len(shown) < 2 or not rivals or unopposed:
         return set()
     best = number(column, (max if COLUMNS[column].kind is Kind.SHARE else min)(rivals.values()))
     return {label for label, value in rivals.items() if number(column, value) == best}

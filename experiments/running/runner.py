@@ -114,20 +114,18 @@ def _say(text: str) -> None:
 def _in_two_phases(
     trials: list[Trial], plan: Plan, store: Store, workers: int, client: Any
 ) -> Generator[tuple[Trial, dict[str, Any]]]:
-    """Fits under a budget come last, since they take the cell that their own trial chose."""
-    yield from _rows([trial for trial in trials if not trial.after], plan, workers, client)
-    if later := [trial for trial in trials if trial.after]:
+    """A fit under a budget waits for its trial's search, if there is one, to take its choice."""
+    yield from _rows([t for t in trials if not (t.after and t.searches)], plan, workers, client)
+    if later := [t for t in trials if t.after and t.searches]:
         outcomes = {record.key: record.outcome for record in store.records()}
-        yield from _rows(
-            [_following(t, outcomes[t.after or ""]) for t in later], plan, workers, client
-        )
+        later = [_following(trial, outcomes[trial.after or ""]) for trial in later]
+        yield from _rows(later, plan, workers, client)
 
 
 def _following(trial: Trial, outcome: dict[str, Any]) -> Trial:
-    status = outcome["status"]
-    if status in ("skipped", "failed") or (trial.searches and "cell" not in outcome):
-        return dataclasses.replace(trial, skipped=f"the fit without a budget ended as {status}")
-    return dataclasses.replace(trial, cell=tuple(json.loads(outcome.get("cell", "[0, 0, 0]"))))
+    if "cell" not in outcome:
+        return dataclasses.replace(trial, skipped=f"the search ended as {outcome['status']}")
+    return dataclasses.replace(trial, cell=tuple(json.loads(outcome["cell"])))
 
 
 def _rows(
