@@ -24,6 +24,8 @@ from .problems.least_squares import LeastSquares
 from .problems.solutions import Solutions
 from .problems.task import Task
 
+COUNTED = ("flops", "factor_flops", "factor_seconds", "kernel_seconds")
+
 
 class Solver(ABC):
     """Has a `name`, says which problems it declines, and solves. It never scores itself.
@@ -48,6 +50,8 @@ class Solver(ABC):
     budgets: ClassVar[Mapping[str, Sequence[float]]] = {
         "tol": (1.5, 1.0, 0.5, 0.2, 0.1, 0.03, 0.01)
     }
+
+    _counted: ClassVar[tuple[str, ...]] = ()  # which of COUNTED one of our own solvers can tell
 
     def declines(self, problem: Problem) -> str | None:
         """The reason why this solver cannot take the problem, if there is one."""

@@ -22,6 +22,7 @@ class Dataset:
         problem: "classification" or "regression".
         notes: What reading had to decide, for the user to see.
         layout: How the file was laid out, so that another can be read the same way.
+        bayes_error: The least error that any classifier can expect, where that is known.
     """
 
     X: Items
@@ -34,6 +35,7 @@ class Dataset:
     credit: str = ""
     notes: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
+    bayes_error: float | None = None
 
     def __post_init__(self) -> None:
         if not self.problem and self.y is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.random import Generator
@@ -78,9 +79,10 @@ class Recipe:
     draw: Callable[[Generator, int, int], tuple[Array, Array]]
     features: int = 2
     fewest_features: int | None = None  # None if their number is fixed
+    bayes_error: float | None = None  # without label noise
 
     def __call__(
-        self, rows: int, features: int | None, test_rows: int | None, seed: int
+        self, rows: int, features: int | None, test_rows: int | None, seed: int, noise: float = 0.0
     ) -> Dataset:
         name, features = self.draw.__name__, features or self.features
         if features != self.features and features < (self.fewest_features or np.inf):
@@ -93,15 +95,23 @@ class Recipe:
         parts = [
             part for count in (rows, test_rows) if count for part in self.draw(rng, count, features)
         ]
-        return Dataset(*parts, name=name, credit=f"generated: {self.draw.__doc__}")
+        if not 0 <= noise <= 0.5 or (noise and parts[1].dtype.kind == "f"):
+            raise ValueError(f"{name}: `noise` is a share of class labels to flip, from 0 to 0.5")
+        if noise:  # drawn last, so that the rows are the same at every level
+            parts[1::2] = [np.where(rng.random(len(y)) < noise, -y, y) for y in parts[1::2]]
+        error = self.bayes_error
+        error = None if error is None else error + noise * (1 - 2 * error)
+        credit = f"generated: {self.draw.__doc__}"
+        return Dataset(*parts, name=name, credit=credit, bayes_error=error)
 
 
 GENERATORS = {
     recipe.draw.__name__: recipe
     for recipe in (
-        Recipe(twonorm, 20, 1),
+        Recipe(twonorm, 20, 1, NormalDist().cdf(-2)),
         Recipe(ringnorm, 20, 1),
         Recipe(friedman1, 10, 5),
-        *map(Recipe, (checkerboard, xor, moons, circles, spirals)),
+        *(Recipe(draw, bayes_error=0.0) for draw in (checkerboard, xor)),
+        *map(Recipe, (moons, circles, spirals)),
     )
 }

@@ -36,6 +36,7 @@ def load_dataset(
     seed: int = 0,
     folder: Source = ".",
     stratify: bool = False,
+    noise: float = 0.0,
 ) -> Dataset:
     """Load a file, a folder of graphs, or a data set by name (see `marginlab list datasets`).
 
@@ -49,6 +50,7 @@ def load_dataset(
         positive: The labels that become +1, all others becoming −1.
         folder: What relative paths start from. A file there wins over a name.
         stratify: Keep a random sample with each class in proportion, and not the first rows.
+        noise: For a generator of classes, the chance with which each label is flipped.
     """
     for key, count in {"rows": rows, "test_rows": test_rows, "features": features}.items():
         if count is not None:
@@ -57,9 +59,9 @@ def load_dataset(
     named = not (test or here.is_file() or any(here.glob("*_graph_indicator.txt")))
     drop = tuple(drop)
     if named and name in GENERATORS:
-        data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed)
-    elif features:
-        raise ValueError(f"{name}: only a generator takes `features`")
+        data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed, noise)
+    elif features or noise:
+        raise ValueError(f"{name}: only a generator takes `{'features' if features else 'noise'}`")
     elif named and name in BUNDLED:
         data = bundled(name)
     elif named and not (target or drop) and (entry := find_entry(name)):

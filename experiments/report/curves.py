@@ -9,7 +9,7 @@ import pandas as pd
 from ..analysis.anytime import TARGETS, front, points, seconds_to_reach
 from ..analysis.summary import by
 from ..plots.anytime import Looks, plot_curves, plot_front
-from ..plots.style import shared_legend, styles
+from ..plots.style import plain, shared_legend, styles
 from ..results.words import listing, number, significant, task_names, task_text
 from .section import Evidence, Picture, Section
 from .table import Best, Table
@@ -28,6 +28,7 @@ def anytime(evidence: Evidence) -> Section | None:
     if rows.budget.isna().all() and (rows.curve == rows.label).all():
         return None
     found = [own for _, own in by(points(rows), ["task"]) if own.curve.duplicated().any()]
+    brief = task_names(cells, brief=True)
     found.sort(key=lambda own: -own.seconds.median())  # the longest fits say most
     names, classifies = task_names(cells), by(cells, ["task"]).accuracy.count() > 0
     for k, own in enumerate(section.first_few(found, "tasks, longest first,"), 1):
@@ -42,7 +43,10 @@ def anytime(evidence: Evidence) -> Section | None:
             "swept option, and without any search. Bars span the folds, seeds and repeats."
         )
         caption += " Fits of milliseconds are mostly overhead." * bool(own.seconds.min() < 0.005)
-        draw, size = partial(_curves, own, axes, _looks(evidence)), (1.5 + 4.2 * len(axes), 3.9)
+        draw, size = (
+            partial(_curves, brief[task], own, axes, _looks(evidence)),
+            (1.5 + 4.2 * len(axes), 3.9),
+        )
         section.pictures.append(Picture(f"anytime-{k}", caption, draw, size, (1, len(axes))))
     if rows.budget.notna().any() and rows.suboptimality.notna().any():
         section.tables.append(_equal_suboptimality(evidence, rows))
@@ -54,9 +58,10 @@ def anytime(evidence: Evidence) -> Section | None:
     return section if section.pictures or section.tables else None
 
 
-def _curves(own: pd.DataFrame, titles: dict[str, str], looks: Looks, ax: Any) -> None:
+def _curves(name: str, own: pd.DataFrame, titles: dict[str, str], looks: Looks, ax: Any) -> None:
     for panel, (column, title) in zip(ax[0], titles.items()):
         plot_curves(own, column, looks, panel).set_ylabel(title)
+    ax[0, 0].set_title(plain(name), loc="left")
     shared_legend(ax[0])
 
 
@@ -107,7 +112,7 @@ def fronts(evidence: Evidence) -> Section | None:
             f"{names[own.task.iloc[0]]}. The grey front joins the methods that nothing quicker "
             "matches. A fit's time is without any search."
         )
-        draw = partial(_fronts, own, _looks(evidence))
+        draw = partial(_fronts, brief[own.task.iloc[0]], own, _looks(evidence))
         section.pictures.append(Picture(f"front-{k}", caption, draw, (9.9, 3.7), (1, 2)))
     section.findings += [_finding(brief[own.task.iloc[0]], own) for own in tasks[:MOST_FINDINGS]]
     rows = [
@@ -125,13 +130,14 @@ def fronts(evidence: Evidence) -> Section | None:
     return section if tasks else None
 
 
-def _fronts(cells: pd.DataFrame, looks: Looks, ax: Any) -> None:
+def _fronts(name: str, cells: pd.DataFrame, looks: Looks, ax: Any) -> None:
     titles = {
         "seconds": "seconds for one fit",
         "predict_seconds": "seconds to predict the test rows",
     }
     for panel, (column, title) in zip(ax[0], titles.items()):
         plot_front(cells, column, looks, panel).set_xlabel(title)
+    ax[0, 0].set_title(plain(name), loc="left")
     shared_legend(ax[0])
 
 

@@ -114,6 +114,12 @@ _LATER = (
     _measured("refit_seconds", NUMBER, "refit time (s)", "the rest: the fit of what it chose"),
     Column("budget", NUMBER, "with `anytime`, what stopped this fit early; else empty"),
     Column("budget_kind", TEXT, "`tol`, `time_limit`, or the option that `budget` is a value of"),
+    _measured("flops", NUMBER, "operations", "floating-point operations that the fit counted"),
+    _measured(
+        "factor_flops", NUMBER, "factorising operations", "of those, the ones in factorising"
+    ),
+    _measured("factor_seconds", NUMBER, "factorising time (s)", "the time that those took"),
+    _measured("kernel_seconds", NUMBER, "kernel time (s)", "the time in computing kernel values"),
 )
 
 COLUMNS = {column.name: column for column in (*_FORMAT_1, *_LATER)}

@@ -55,6 +55,7 @@ def _shape(data: Dataset) -> dict[str, Any]:
         "classes": len(sizes) if classifies else None,
         "smallest_class": int(sizes.min()),
         "largest_class": int(sizes.max()),
+        "bayes_error": data.bayes_error,
         "hash": data.digest,
         "credit": data.credit,
         "notes": data.notes,

@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.kernels import Gaussian, Laplacian, Normalized
+from marginlab.kernels import Gaussian, Laplacian, Normalized, Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.base import Multiple
+from marginlab.kernels.compute.work import Work, counting
+from marginlab.solvers import Solver
 from marginlab.solvers.clock import Clock
+from marginlab.solvers.interface import COUNTED
 from marginlab.solvers.models.fitted import Fit, Model
 from marginlab.solvers.models.grid_search import Search
 from marginlab.solvers.problems.solutions import COUNTERS
 from marginlab.solvers.problems.task import Task
+from marginlab.solvers.registry import is_built_in
 from marginlab.solvers.training import train
 
 from ..methods.baseline import Folds
@@ -30,7 +34,10 @@ class SolverMeasurement(Measurement):
         task = Task(
             self.kind, X, y, self.kernels[kernel], **self.options, **self.trial.grid[setting]
         )
-        return train(task, solver, self.tol, limit if solver.interruptible else None, meter.paused)
+        with counting() as self.work:
+            return train(
+                task, solver, self.tol, limit if solver.interruptible else None, meter.paused
+            )
 
     def scores(self, method: Any, folds: Folds, clock: Clock, meter: Meter) -> Array:
         rows, settings = self.rows, self.trial.settings
@@ -42,7 +49,11 @@ class SolverMeasurement(Measurement):
 
     def figures(self, fit: Fit) -> Row:
         counts = {key: fit.solutions.total(key) for key in COUNTERS}
-        return _own_figures(fit) | counts | {"status": fit.status, "message": str(fit.message)}
+        solver = self.methods[self.cell[0]]
+        counts |= _counted(solver, fit, self.work) if is_built_in(solver) else _reported(fit)
+        return (
+            _own_figures(fit, counts) | counts | {"status": fit.status, "message": str(fit.message)}
+        )
 
     def judge_and_score(self, fit: Fit) -> None:
         solution, found = fit.solutions[0], dataclasses.asdict(fit.certificate)
@@ -66,7 +77,34 @@ class SolverMeasurement(Measurement):
             self.score(model.decide(values), model.classes, values[:, 0])
 
 
-def _own_figures(fit: Fit) -> Row:
+def _counted(solver: Solver, fit: Fit, work: Work) -> Row:
+    """A kernel value is two operations a feature, and two for its function and its use."""
+    X, values = fit.task.X, fit.solutions.total("kernel_evaluations") or 0
+    entries = fit.task.kernel.takes_vectors and not isinstance(fit.task.kernel, Precomputed)
+    kernel_flops = values * (2 + (2 * X.size / X.shape[0] if entries else 0))
+    found = {
+        "flops": kernel_flops + work.factor_flops + work.other_flops,
+        "factor_flops": work.factor_flops,
+        "factor_seconds": work.factor_seconds,
+        "kernel_seconds": work.kernel_seconds,
+    }
+    return {name: found[name] for name in solver._counted}
+
+
+def _reported(fit: Fit) -> Row:
+    """What a user's solver gave among the extras of every one of its problems, added up."""
+    each = {
+        name: [plain_row(one.extras).get(name) for one in fit.solutions.objects.values()]
+        for name in COUNTED
+    }
+    return {
+        name: sum(values)
+        for name, values in each.items()
+        if values and all(type(value) in (int, float) and 0 <= value < np.inf for value in values)
+    }
+
+
+def _own_figures(fit: Fit, counts: Row) -> Row:
     """The fitted kernel's parameters, and the solver's figures for the first of its problems."""
     kernel = fit.task.kernel
     kernel = kernel.kernel if isinstance(kernel, Normalized | Multiple) else kernel
@@ -79,6 +117,6 @@ def _own_figures(fit: Fit) -> Row:
     figures = {
         f"solver_{key}" if key in FORMAT_1 else str(key): value
         for key, value in plain_row(fit.solutions[0].extras).items()
-        if isinstance(value, int | float | str)
+        if isinstance(value, int | float | str) and not (key in COUNTED and key in counts)
     }
     return widths | {EXTRAS: kernel_extras(parameters) | figures}

@@ -65,6 +65,7 @@ class Data(Table):
     test_rows: Count | None = None
     features: Count | None = None
     positive: Many[Any] | None = None
+    noise: Annotated[float, Field(ge=0, le=0.5, strict=True)] | None = None
     stratify: bool | None = None
 
     @model_validator(mode="after")

@@ -18,6 +18,8 @@ import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from .work import current
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -68,10 +70,10 @@ def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> l
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     waiting, cancelled = iter(range(len(tasks))), threading.Event()
-    share = thread_count() // threads
+    share, counted = thread_count() // threads, current.get()
 
     def work() -> None:
-        token = _cancelled.set(cancelled)
+        token, other = _cancelled.set(cancelled), current.set(counted)
         try:
             with use_threads(share):
                 for index in waiting:
@@ -79,6 +81,7 @@ def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> l
                         results[index] = function(tasks[index])
         finally:
             _cancelled.reset(token)
+            current.reset(other)
 
     helpers = [_pool().submit(work) for _ in range(threads - 1)]
     try:

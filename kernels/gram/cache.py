@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..compute.jit import inline, jit
 from ..compute.threads import parallel_map, thread_count
+from ..compute.work import count
 from .operator import Gram, checked, checked_tile, spans
 
 
@@ -57,6 +58,7 @@ class CachedGram(Gram):
         # Beyond a tenth of the rows, every cache line would be read anyway.
         some = wanted if 10 * len(wanted) < len(every) else None
         sums = np.zeros(len(every if some is None else some))
+        count(2 * len(sums) * len(lines))
 
         def add(part: slice) -> None:
             rows = None if some is None else some[part]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array, Items, dense, squared_norms
 from ..compute.threads import serial_blas
+from ..compute.work import count
 from .choose import dot_gram
 from .operator import Gram
 from .profile import Profile
@@ -42,6 +43,8 @@ class LinearGram(Gram):
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None
     ) -> Array:
+        used = self.shape[1] if columns is None else len(columns)
+        count(2 * (self.A.size + self.B.size * used / max(self.shape[1], 1)) * weights[:1].size)
         with serial_blas:
             w = (self.B if columns is None else self.B[columns]).T @ weights
             if rows is not None and 4 * len(rows) < self.shape[0]:

@@ -11,15 +11,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, solve_triangular
+from scipy.linalg import blas, solve_triangular
 
 from marginlab.kernels import Gram, Kernel, Linear
 from marginlab.kernels.arrays import Array, whole
+from marginlab.kernels.compute.work import computing_kernel, factorising
+from marginlab.kernels.compute.work import count as count_flops
 
 from ..clock import Clock
 from ..errors import Declined, InfeasibleNu
-from ..interface import Solver, solve_the_rest
-from ..linalg.cholesky import cholesky, normal_matrix
+from ..interface import COUNTED, Solver, solve_the_rest
+from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..linalg.guards import NOT_MERCER, kernel_matrix, require_memory
 from ..linalg.low_rank import pivoted_cholesky
 from ..models.fitted import model_of
@@ -45,6 +47,7 @@ class Nystroem(Solver):
     intercept: bool = True  # for least squares
 
     name, order, gram_only = "nystroem", 1, True
+    _counted = COUNTED
     budgets: ClassVar = {"tol": (1.0, 0.3, 0.1, 0.01)}
 
     def __post_init__(self) -> None:
@@ -127,8 +130,10 @@ class Features:
     def __init__(self, kernel: Kernel, gram: Gram, landmarks: Array) -> None:
         K = kernel_matrix(kernel, gram, landmarks)
         self.L = cholesky(K, JITTER * (K.diagonal().max() or 1.0))
-        columns = np.asarray(gram.block(None, landmarks), float).T
-        self.values = blas.dtrsm(1.0, self.L, columns, lower=True, overwrite_b=True).T
+        with computing_kernel():
+            columns = np.asarray(gram.block(None, landmarks), float).T
+        with factorising(columns.size * len(K)):
+            self.values = blas.dtrsm(1.0, self.L, columns, lower=True, overwrite_b=True).T
         self.landmarks, self.evaluations = landmarks, gram.evaluations
 
     def expansion(self, w: Array) -> Array:
@@ -176,7 +181,8 @@ def _least_squares(problem: LeastSquares, features: Array) -> tuple[Solution, Ar
     centre, level = shares @ features, shares @ problem.targets
     A = features - centre
     A *= (root := np.sqrt(penalties))[:, None]
-    w = cho_solve((cholesky(normal_matrix(A), 1.0), True), root * (problem.targets - level) @ A)
+    count_flops(8 * A.size)
+    w = solve_factored(cholesky(normal_matrix(A), 1.0), root * (problem.targets - level) @ A)
     bias = float(level - centre @ w)
     a = penalties * (problem.targets - features @ w - bias)
     return Solution(problem, a - shares * a.sum(), bias), w

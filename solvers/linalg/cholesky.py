@@ -1,9 +1,10 @@
 """Cholesky factors, of any size and of matrices that rounding has made singular."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.work import count, factorising
 from marginlab.kernels.gram.operator import spans
 
 from ..problems.dual_qp import EPSILON
@@ -15,6 +16,11 @@ SYMMETRIC_ROWS, STRIP = 8192, 1024
 
 def factorise(A: Array) -> bool:
     """Overwrite a float64 A, in Fortran order, with its lower factor. False if it has none."""
+    with factorising(len(A) ** 3 / 3):
+        return _factorise(A)
+
+
+def _factorise(A: Array) -> bool:
     if len(A) <= SYMMETRIC_ROWS:
         return not lapack.dpotrf(A, lower=True, overwrite_a=True)[1]
     for strip in spans(len(A), STRIP):
@@ -42,6 +48,13 @@ def cholesky(K: Array, added: Array | float, out: Array | None = None) -> Array:
     raise ArithmeticError("the matrix is far from positive definite")
 
 
+def solve_factored(L: Array, sides: Array) -> Array:
+    """(LLᵀ)⁻¹ sides, by two triangular solves."""
+    count(2 * len(L) * sides.size)
+    return np.asarray(cho_solve((L, True), sides, check_finite=False))
+
+
 def normal_matrix(B: Array) -> Array:
     """BᵀB. NumPy takes the symmetric product only if both factors are one array."""
-    return B.T @ (B if B.shape[1] <= SYMMETRIC_ROWS else B.copy())
+    with factorising(B.size * B.shape[1]):
+        return B.T @ (B if B.shape[1] <= SYMMETRIC_ROWS else B.copy())

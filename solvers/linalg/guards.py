@@ -4,6 +4,7 @@ import numpy as np
 
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.work import computing_kernel
 
 from ..errors import Declined
 from .cholesky import factorise
@@ -30,7 +31,8 @@ def require_memory(doubles: float, what: str) -> None:
 
 def kernel_matrix(kernel: Kernel, gram: Gram, rows: Array) -> Array:
     """K[rows, rows], declined if it has a negative eigenvalue that rounding cannot explain."""
-    K = gram.block(rows, rows)
+    with computing_kernel():
+        K = gram.block(rows, rows)
     if not kernel.mercer:
         shifted = np.array(K.T, float, order="F")  # a user's matrix may have passed through float32
         np.fill_diagonal(shifted, K.diagonal() + 1e-6 * len(K) ** 0.5 * np.abs(K).max() + 1e-300)

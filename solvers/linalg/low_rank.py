@@ -7,6 +7,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.work import computing_kernel, factorising
 
 PIVOTS = 96  # drawn at once, so that the updates are matrix products
 
@@ -26,7 +27,10 @@ def pivoted_cholesky(
     noise = 1e-12 * unexplained.max()
     while done < rank and unexplained.max() > noise and not enough(unexplained):
         drawn = np.unique(rng.choice(len(rows), PIVOTS, p=unexplained / unexplained.sum()))
-        rest = gram.block(rows[drawn], rows) - F[:done, drawn].T @ F[:done]
+        with computing_kernel():
+            columns = gram.block(rows[drawn], rows)
+        with factorising(2 * done * columns.size):
+            rest = columns - F[:done, drawn].T @ F[:done]
         L, order, found, _ = lapack.dpstrf(rest[:, drawn], tol=noise, lower=True)
         if not (found := min(found, rank - done)):
             break
@@ -34,7 +38,8 @@ def pivoted_cholesky(
             order[:found] - 1,
             solve_triangular(L[:found, :found], np.eye(found), lower=True),
         )
-        new = np.matmul(inverse, rest[kept], out=F[done : done + found])
+        with factorising(2 * found**2 * len(rows)):
+            new = np.matmul(inverse, rest[kept], out=F[done : done + found])
         unexplained = np.maximum(unexplained - np.einsum("ij,ij->j", new, new), 0.0)
         pivots[done : done + found], done = drawn[kept], done + found
     return F[:done], pivots[:done]

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline, jit_allocating
+from marginlab.kernels.compute.work import count, factorising
 
 from ..problems.dual_qp import EPSILON
 from .cholesky import cholesky
@@ -19,12 +20,15 @@ def newton_steps(
     K: Array, gradient: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> Array:
     """A β no worse than the given one, within the box and with the same sum in each group."""
-    root = lapack.dtrtri(cholesky(K, 0.0), lower=True, overwrite_c=True)[0]
+    L = cholesky(K, 0.0)
+    with factorising(len(K) ** 3 / 3):
+        root = lapack.dtrtri(L, lower=True, overwrite_c=True)[0]
     beta = beta.copy()
     for k in (0, 1):  # a constant in the gradient does not matter, and would only cost digits
         if (member := group == k).any():
             gradient = gradient - member * gradient[member].mean()
-    _active_set_steps(K, np.ascontiguousarray(root.T), gradient, beta, low, high, group)
+    steps = _active_set_steps(K, np.ascontiguousarray(root.T), gradient, beta, low, high, group)
+    count(10 * K.size * (steps + 1))  # four products with a vector, and an update of rank one
     return beta
 
 
@@ -54,14 +58,14 @@ def _restore_constraints(direction: Array, moving: Array, group: Array) -> None:
 @jit_allocating
 def _active_set_steps(
     K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array
-) -> None:
+) -> int:
     n = len(beta)
     moving, member, noise = np.ones(n), np.empty(n), 0.0
     for k in range(2):
         for i in range(n):
             member[i] = group[i] == k
         _project_out(S, np.dot(member, S))
-    for _ in range(n):
+    for taken in range(n):
         ascent = np.dot(S, np.dot(g, S))
         _restore_constraints(ascent, moving, group)
         hessian_product, noise = np.dot(K, ascent), 0.0
@@ -69,7 +73,7 @@ def _active_set_steps(
             noise += EPSILON * abs(K[i, i]) * ascent[i] ** 2
         slope, curvature = np.dot(g, ascent), max(np.dot(ascent, hessian_product), noise)
         if not (slope > 0 and curvature < np.inf):
-            return
+            return taken
         step, blocked = slope / max(curvature, 1e-200), -1
         for i in range(n):
             room = beta[i] - low[i] if ascent[i] > 0 else high[i] - beta[i]
@@ -82,8 +86,9 @@ def _active_set_steps(
             beta[i] = end if arrived else min(max(moved, low[i]), high[i])
             g[i] -= step * hessian_product[i]
         if blocked < 0:
-            return
+            return taken + 1
         moving[blocked] = 0.0
         for i in range(n):
             member[i] = S[blocked, i]
         _project_out(S, member)
+    return n

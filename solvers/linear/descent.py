@@ -15,6 +15,7 @@ from scipy import sparse
 from marginlab.kernels.arrays import Array, Items, read_only
 from marginlab.kernels.compute.jit import inline, jit
 from marginlab.kernels.compute.lanes import NARROW, full_like, load, prefetch, total
+from marginlab.kernels.compute.work import count
 
 from ..problems.dual_qp import DualQP
 
@@ -131,6 +132,9 @@ class Descent:
         data = self.values, self.indices, lines, self.rows, self.epsilon, self.penalty
         state = self.w, self.sums, self.random, self.order, self.active, self.violation
         self.active, self.violation, work, steps = _epochs(*data, *state, goal, work, steps)
+        count(
+            2 * work + 2 * steps * self.X.size / len(self.rows)
+        )  # each x·w, and each step's update
         self.work, self.steps = self.work + work, self.steps + steps
         return self.violation
 

@@ -9,7 +9,7 @@ from marginlab.kernels.gram.linear import LinearGram
 
 from ..clock import Clock
 from ..errors import Declined
-from ..interface import DualSolver, Outcome
+from ..interface import COUNTED, DualSolver, Outcome
 from ..problems.dual_qp import DualQP
 from .descent import Descent
 
@@ -25,6 +25,7 @@ class LinearCD(DualSolver):
     max_iter: int | None = None
 
     name, order, gram_only = "linear-cd", 1, True
+    _counted = COUNTED
     remark = "linear-cd uses one thread for each two-class problem."
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.compute.work import computing_kernel
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 1e-10  # relative: what a long chain of float64 updates may do to a bound or an equality
@@ -80,7 +81,8 @@ class DualQP:
         """Σₙ βₙ k(x, xₙ) for these data rows, from scratch and in float64."""
         coef = self.collect(beta)
         support = np.flatnonzero(coef)
-        return self.gram.product(coef[support], rows, support)
+        with computing_kernel():
+            return self.gram.product(coef[support], rows, support)
 
     def gradient(self, beta: Array) -> Array:
         """Kβ + p"""

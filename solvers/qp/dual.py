@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve
 
 from marginlab.kernels.arrays import Array
 
 from ..clock import Clock
-from ..interface import DualSolver, Outcome
-from ..linalg.cholesky import cholesky
+from ..interface import COUNTED, DualSolver, Outcome
+from ..linalg.cholesky import cholesky, solve_factored
 from ..linalg.guards import kernel_matrix, require_memory
 from ..problems.dual_qp import EPSILON, DualQP
 from .crossover import cross_over, without_point
@@ -22,6 +21,7 @@ class QP(DualSolver):
     """cvxopt on the dual, with support vectors decided by complementarity."""
 
     name, order = "qp", 3
+    _counted = COUNTED
     remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
@@ -35,11 +35,11 @@ class QP(DualSolver):
         work = np.empty((n, n), order="F")
 
         def factor(d: Array) -> Solve:
-            L = (cholesky(K, abs(G).T @ d, work), True)
-            across = cho_solve(L, A.T, check_finite=False)
+            L = cholesky(K, abs(G).T @ d, work)
+            across = solve_factored(L, A.T)
 
             def solve(r: Array, s: Array) -> tuple[Array, Array]:
-                x = cho_solve(L, r, check_finite=False)
+                x = solve_factored(L, r)
                 y = np.linalg.lstsq(A @ across, np.nan_to_num(A @ x - s))[0]
                 return x - across @ y, y
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.work import count
 
 from ..clock import Clock
 
@@ -23,7 +25,7 @@ Solve = Callable[[Array, Array], tuple[Array, Array]]
 
 @dataclass(frozen=True)
 class Programme:
-    """min ½xᵀPx + qᵀx with Gx ≤ h and Ax = b. P and G need only `@`, and G also `.T`.
+    """min ½xᵀPx + qᵀx with Gx ≤ h and Ax = b. P and G may be sparse, and G an operator.
 
     `factor(d)` returns a function of (r, s) that solves (P + Gᵀ diag(d) G) x + Aᵀy = r, Ax = s.
     """
@@ -58,6 +60,7 @@ def interior_point(programme: Programme, clock: Clock, noise: float = 0.0) -> Po
 
     def operator(M: Any) -> Callable[..., None]:
         def apply(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans: str = "N") -> None:
+            count(0 if isinstance(M, LinearOperator) else 2 * M.size)  # an operator counts its own
             view(y)[:] = alpha * ((M if trans == "N" else M.T) @ view(x)) + beta * view(y)
 
         return apply

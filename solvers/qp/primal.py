@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve
 from scipy.sparse.linalg import LinearOperator
 
 from marginlab.kernels.arrays import Array, dense
+from marginlab.kernels.compute.work import count
 
 from ..clock import Clock
-from ..interface import DualSolver, Outcome
-from ..linalg.cholesky import cholesky, normal_matrix
+from ..interface import COUNTED, DualSolver, Outcome
+from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..linalg.guards import require_memory
 from ..problems.dual_qp import DualQP
 from ..problems.formulations import Problem
@@ -24,6 +24,7 @@ class PrimalQP(DualSolver):
     """cvxopt on the primal, for kernels with a finite feature map."""
 
     name, order = "qp-primal", 1
+    _counted = COUNTED
     remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def declines(self, problem: Problem) -> str | None:
@@ -56,19 +57,22 @@ def _primal(qp: DualQP, side: Array) -> Programme:
     is_w = np.arange(width) < width - len(qp.members)
 
     def constraints(x: Array) -> Array:
+        count(2 * B.size)
         return -np.concatenate([B @ x[:width] + (x[width:] if slacks else 0), x[width:]])
 
     def transposed(z: Array) -> Array:
+        count(2 * B.size)
         return -np.concatenate([z[:n] @ B, z[:slacks] + z[n:]])
 
     def factor(d: Array) -> Solve:
         """ξ enters the equations diagonally, so it is eliminated and D + 1 unknowns remain."""
         share = d[:n] / (d[:n] + d[n:]) if slacks else np.zeros(0)
         weighted = B * np.sqrt(share * d[n:] if slacks else d)[:, None]
-        L = (cholesky(normal_matrix(weighted), is_w), True)
+        L = cholesky(normal_matrix(weighted), is_w)
 
         def solve(r: Array, s: Array) -> tuple[Array, Array]:
-            v = cho_solve(L, r[:width] - (share * r[width:]) @ B[:slacks], check_finite=False)
+            count(4 * slacks * width)
+            v = solve_factored(L, r[:width] - (share * r[width:]) @ B[:slacks])
             return np.concatenate(
                 [v, r[width:] / (d[:slacks] + d[n:]) - share * (B[:slacks] @ v)]
             ), s

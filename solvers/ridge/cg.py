@@ -8,14 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array, whole
+from marginlab.kernels.compute.work import count
 
 from ..clock import Clock
 from ..errors import Declined
-from ..linalg.cholesky import cholesky, normal_matrix
+from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..linalg.guards import NOT_MERCER
 from ..linalg.low_rank import pivoted_cholesky
 from .system import Answer, RidgeSolver, System
@@ -90,11 +90,12 @@ def _preconditioner(system: System, F: Array) -> Callable[[Array], Array]:
     """(FᵀF + Λ)⁻¹ by Woodbury's identity, kept within Σa = 0 if there is an intercept."""
     root = np.sqrt(system.ridge)
     F /= root
-    L = (cholesky(normal_matrix(F.T), 1.0), True) if len(F) else None
+    L = cholesky(normal_matrix(F.T), 1.0) if len(F) else None
 
     def invert(r: Array) -> Array:
         r = r / root
-        return (r - cho_solve(L, F @ r, check_finite=False) @ F if L else r) / root
+        count(4 * F.size)
+        return (r if L is None else r - solve_factored(L, F @ r) @ F) / root
 
     ones = invert(np.ones(len(root)))
 

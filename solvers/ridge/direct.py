@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from ..clock import Clock
-from ..linalg.cholesky import cholesky, factorise
+from ..linalg.cholesky import cholesky, factorise, solve_factored
 from ..linalg.guards import kernel_matrix, require_memory
 from .system import Answer, RidgeSolver, System
 
@@ -31,6 +30,6 @@ class Ridge(RidgeSolver):
             require_memory(2.1 * M**2, f"ridge on {M:,} rows")
             L = cholesky(system.gram.block(system.rows, system.rows), system.ridge)
         sides = np.column_stack([system.without_bias(system.targets), np.ones(M)])
-        a, ones = cho_solve((L, True), sides, check_finite=False).T
+        a, ones = solve_factored(L, sides).T
         a = system.without_bias(a - system.intercept * a.sum() / ones.sum() * ones)
         return a, system.residual(a), None

@@ -7,9 +7,10 @@ import numpy as np
 
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.work import computing_kernel
 
 from ..clock import Clock
-from ..interface import Solver
+from ..interface import COUNTED, Solver
 from ..problems.base import Solution
 from ..problems.formulations import Problem
 from ..problems.least_squares import LeastSquares, no_least_squares, residual_unit
@@ -36,7 +37,8 @@ class System:
         return cls(kernel, gram, rows, problem.targets[rows], ridge, problem.intercept)
 
     def times(self, a: Array, gram: Gram) -> Array:
-        return gram.product(a, self.rows, self.rows) + self.ridge * a
+        with computing_kernel():
+            return gram.product(a, self.rows, self.rows) + self.ridge * a
 
     def residual(self, a: Array) -> Array:
         """In float64, and with the bias still in it."""
@@ -55,6 +57,8 @@ class RidgeSolver(Solver):
     """Given an SVM's problem, it solves `LeastSquares` on the same rows, kernel and C."""
 
     intercept: bool = True
+
+    _counted = COUNTED
 
     @abstractmethod
     def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:

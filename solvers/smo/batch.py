@@ -17,6 +17,7 @@ from marginlab.kernels.compute.threads import (
     serial_blas,
     thread_count,
 )
+from marginlab.kernels.compute.work import count as count_flops
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.kernels.gram.rows import RowSource, set_items
@@ -24,7 +25,7 @@ from marginlab.kernels.gram.rows import RowSource, set_items
 from ..clock import Clock
 from ..problems.batch import Batch
 from .batch_state import RESULT, Paths, Workspace, fill_block, record, update_outputs, warm_start
-from .block import STEPS_PER_VARIABLE, pair_steps
+from .block import STEP_FLOPS, STEPS_PER_VARIABLE, pair_steps
 from .working_set import Heaps, select
 
 WHOLE = 256  # variables up to which a QP is one block
@@ -36,7 +37,7 @@ THREADED_WORK = 3e5  # kernel values in all QPs, below which another thread woul
 
 
 # Where a thread has got to, so that it can return to Python and then go on as if it had not.
-_CURSOR = np.dtype([(name, np.intp) for name in ("qp", "C", "size", "capacity", "ended")])
+_CURSOR = np.dtype([(name, np.intp) for name in ("qp", "C", "size", "capacity", "ended", "flops")])
 
 
 class _Selection(NamedTuple):
@@ -78,7 +79,7 @@ def minimise_batch(
         if largest > size:
             heaps = Heaps.empty(largest, groups, WHOLE)
             selection = _Selection(np.arange(largest), np.empty((largest, 2)), heaps)
-        cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0)], _CURSOR)
+        cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0, 0)], _CURSOR)
         while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
             if _advance(K, source, diagonal, *job, space, selection, cursor, share.stop):
@@ -86,6 +87,7 @@ def minimise_batch(
                 affordable = (2 * results["steps"][c, q] * size) ** (1 / 3)  # their cost is cubic
                 with serial_blas:
                     space.block.newton_steps(size, max(affordable, WHOLE))
+        count_flops(int(cursor[0]["flops"]))
         computed.append(source.evaluations if source else 0)
 
     if count == 1 or len(Cs) * len(batch.p) * largest < THREADED_WORK:
@@ -164,7 +166,9 @@ def _advance(
         if source is not None:  # noqa: SIM102
             if fresh:
                 set_items(source, batch.rows[first : first + count])
-        work += count + update_outputs(K, source, batch, paths, q, c, at["size"], space)
+        read = update_outputs(K, source, batch, paths, q, c, at["size"], space)
+        work += count + read
+        at["flops"] += 4 * count + 2 * read
 
         size, goal = count, tol / Cs[c]
         if selection is not None:  # noqa: SIM102
@@ -194,6 +198,7 @@ def _advance(
             block, source, size, groups, goal, min(patience, limit - result["steps"])
         )
         result["steps"] += taken
+        at["flops"] += STEP_FLOPS * size * taken
         at["size"], at["ended"] = size, not taken or (whole and taken < patience) or rough
         work += size * (size + 4 * taken)
         if taken == patience and not rough:

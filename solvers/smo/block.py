@@ -22,6 +22,7 @@ from marginlab.kernels.compute.lanes import (
     store,
     where_less,
 )
+from marginlab.kernels.compute.work import count
 from marginlab.kernels.gram.operator import checked
 from marginlab.kernels.gram.rows import RowSource, line
 
@@ -31,6 +32,7 @@ from .working_set import LARGEST
 
 WHOLE_BLOCK_COST = 1.2e8  # multiply-adds for which one block over all active variables is worth it
 STEPS_PER_VARIABLE = 8  # pair steps a variable, after which Newton steps are tried
+STEP_FLOPS = 14  # for each variable of a block, in one pair step
 RELAXATION = 1.3  # later steps go this far times the way to their minimum, which saves a sixth
 ATTEMPTS = 10  # rounds of pair steps and Newton steps, before a block is given back unfinished
 
@@ -99,6 +101,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
             block.newton_steps(size)
         if qp.unbounded(block.beta):
             break
+    count(STEP_FLOPS * size * steps)
     if source:
         state.gram._tally[0] += source.evaluations
     return Solved(block.beta, block.added, steps, taken < step_limit)

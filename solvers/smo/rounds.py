@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from marginlab.kernels.compute.work import count as count_flops
+
 from ..problems.dual_qp import EPSILON
 from .block import solve_block, whole_block
 from .progress import Progress, Reporter
@@ -63,6 +65,7 @@ class Rounds:
                 chosen, goal, last_whole, shrunk_at = state.active, attainable, count, math.inf
             values, added, steps, reached = solve_block(state, chosen, goal, budget)
             self.iterations += steps
+            count_flops(4 * count)  # to choose the working set
             moved = state.move(chosen, values, added, sets.heaps.level)
             sets.adapt(chosen, moved)
             if self.reporter:

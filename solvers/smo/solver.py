@@ -8,7 +8,7 @@ from marginlab.kernels.arrays import Array, positive, whole
 from marginlab.kernels.compute.threads import serial_blas
 
 from ..clock import Clock, OutOfTime
-from ..interface import DualSolver, Outcome
+from ..interface import COUNTED, DualSolver, Outcome
 from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP
 from .block import whole_block
@@ -33,6 +33,7 @@ class SMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo", True
+    _counted = COUNTED[:-1]  # it computes kernel values inside its steps, and on other threads
 
     def __post_init__(self) -> None:
         positive("cache_mb", self.cache_mb, zero=True)

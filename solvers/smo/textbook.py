@@ -11,14 +11,16 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array, whole
 from marginlab.kernels.compute.jit import jit_allocating
+from marginlab.kernels.compute.work import computing_kernel, count
 from marginlab.kernels.gram.operator import checked
 
 from ..clock import Clock
-from ..interface import DualSolver, Outcome
+from ..interface import COUNTED, DualSolver, Outcome
 from ..problems.dual_qp import DualQP
 from .progress import Callback, Progress
 
 SELECTIONS = ("first-order", "second-order")
+STEP_FLOPS = {"first-order": 5, "second-order": 11}  # for each variable, to choose and to update
 FLAT = 1e-12  # stands in for a curvature of zero or less
 
 
@@ -31,6 +33,7 @@ class TextbookSMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo-textbook", True
+    _counted = COUNTED
 
     def __post_init__(self) -> None:
         if self.selection not in SELECTIONS:
@@ -41,7 +44,8 @@ class TextbookSMO(DualSolver):
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         @lru_cache(maxsize=2**26 // len(beta) + 2)  # 512 MB
         def K(i: int) -> Array:
-            column = qp.gram.block(None, qp.rows[i : i + 1])
+            with computing_kernel():
+                column = qp.gram.block(None, qp.rows[i : i + 1])
             return checked(column, (qp.gram.shape[0], 1), "block")[qp.rows, 0]
 
         beta, g, diagonal = beta.copy(), qp.gradient(beta), qp.gram.diagonal()[qp.rows]
@@ -61,6 +65,7 @@ class TextbookSMO(DualSolver):
             _step(i, j, K(i), K(j), g, *box)
             if self.callback:
                 self.callback(Progress(iteration + 1, violation, beta.copy()))
+        count(STEP_FLOPS[self.selection] * len(beta) * iteration)
         return Outcome(beta, g, "infeasible" if qp.unbounded(beta) else status, iteration)
 
 
