@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -72,8 +72,10 @@ class Solver(ABC):
         return list(solve_parts(self, task, tol, Clock(time_limit)))
 
     def _seeded(self, seed: int) -> "Solver":
-        """With a study's seed, if it draws random numbers and was given no seed of its own."""
-        return self
+        """With a study's seed, if it is a dataclass whose option `seed` is None."""
+        own: Any = self
+        options = {f.name for f in fields(own) if f.init} if is_dataclass(own) else ()
+        return replace(own, seed=seed) if "seed" in options and own.seed is None else self
 
     def _solve_together(
         self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock

@@ -117,8 +117,17 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
                 text += f" ({significant(ratio, 2)}×)"
             entries[cell.label] = Best(text) if cell.label in winners else text
         rows.append([task[0].dataset, task_text(task[0]), *entries.values()])
-    caption = f"{title}: mean ± sd where there are several trials, with the best in bold."
-    if column in COSTS and (cells.differs.notna() | (cells.verdict == "approximate")).any():
+    bold = any(isinstance(entry, Best) for row in rows for entry in row)
+    caption = f"{title}: mean ± sd where trials differ{', with the best in bold' * bold}."
+    if len(
+        guests := [label for label in cells.label[cells.own.notna()].unique() if label in labels]
+    ):
+        caption += f" Not every setting applies to {listing(guests)}; see the table of methods."
+    if (
+        bold
+        and column in COSTS
+        and (cells.differs.notna() | (cells.verdict == "approximate")).any()
+    ):
         caption += " Only exact solvers of the line's problem compete for bold."
     if timed and cells.search_seconds.notna().any():
         caption += " Times include the search."
@@ -158,6 +167,8 @@ def solver_table(name: str, cells: pd.DataFrame) -> Table:
         "model's primal objective is above the optimum, relatively."
     )
     columns = ["accuracy", "rmse", "n_support", "n_free", "n_bound", "dual_objective", "kkt"]
+    if cells.search_seconds.notna().any():
+        caption += " After a search these are of the problem that each chose, which may differ."
     distance = "suboptimality" if cells.suboptimality.notna().any() else "gap"
     return cell_table(name, caption, cells, [*columns, distance, "fit_seconds"])
 

@@ -125,6 +125,12 @@ def _tests(
     refuted = results.label[results.verdict == "refuted"].unique()
     unsolved = by_task.columns[(by_task.fillna(LAST) == LAST).all()]
     scores = statistics.by_data_set(by_task.drop(columns=[*refuted, *unsolved], errors="ignore"))
+    if len(scores) and (
+        lost := [name for name in by_task.index.unique("dataset") if name not in scores.index]
+    ):
+        section.notes.append(
+            f"The ranks and tests of {what} leave out {listing(lost)}, which not every method ran on."
+        )
     if len(scores) < FEWEST_DATA_SETS and results.dataset.nunique() < FEWEST_DATA_SETS:
         section.notes.append(
             f"The tests of {what} are left out: there are too few data sets. The study has "

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..results.identity import short_hash
 from ..results.store import reading
 from ..study.plan import Plan
-from ..study.trial import code_version, distributions_of, library_versions
+from ..study.trial import code_version, distributions_of, library_versions, users_code
 from .host import environment, gemm_gflops, now
 from .repeat import differences
 
@@ -29,6 +30,7 @@ def describe_run(plan: Plan, out: Path) -> dict[str, Any]:
         "source": source,
         "started": now(),
         "environment": {"marginlab": code_version(), **environment(), **packages},
+        "code": _users_code(plan),
         "gemm_gflops": gemm_gflops(),
         "orders": {method.name: method.order for method in methods},
         "remarks": sorted({method.remark for method in methods} - {""}),
@@ -43,6 +45,13 @@ def describe_run(plan: Plan, out: Path) -> dict[str, Any]:
         opening = f"This repeats the run that started {before['started']}."
         description["repeats"] = [opening, *differences(before, description)]
     return description
+
+
+def _users_code(plan: Plan) -> dict[str, str]:
+    """A hash for each method and kernel that is not marginlab's or scikit-learn's."""
+    parts = {id(part): part for t in plan.trials.values() for part in (t.method, *t.kernels[:1])}
+    sources = {part.name: users_code(part) for part in parts.values()}
+    return {name: short_hash(source)[:8] for name, source in sources.items() if source}
 
 
 def _shape(data: Dataset) -> dict[str, Any]:

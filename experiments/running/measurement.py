@@ -160,7 +160,8 @@ class Measurement(ABC):
         clock = Clock(self.limit)
         if self.trial.searches and self.trial.cell is None:
             self._search(clock, meter)
-            self.row["search_seconds"] = meter.elapsed
+            with meter.paused():  # which also frees memory, so the refit starts as any fit does
+                self.row["search_seconds"] = meter.seconds
         return self.train(self.rows.X, self.rows.y, clock.remaining, meter)
 
     def _search(self, clock: Clock, meter: Meter) -> None:

@@ -34,11 +34,6 @@ class Meter(event.Listener):
             self.megabytes = max(self.megabytes or 0.0, rise)
         self.running = False
 
-    @property
-    def elapsed(self) -> float:
-        """So far, while it runs."""
-        return self.seconds + perf_counter() - self.since
-
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         self.stop()

@@ -15,6 +15,8 @@ def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
         for name in old | new
         if old.get(name) != new.get(name)
     ]
+    code = before.get("code", now["code"])  # an earlier release did not record it
+    versions += [f"the code of {name}" for name in code if code[name] != now["code"].get(name)]
     data = list(_data(before["datasets"], now["datasets"]))
     return [
         f"The data differs: {listing(data, 50)}." if data else "The data is the same.",

@@ -85,9 +85,6 @@ class Nystroem(Solver):
             dual_coef=linear.coef,  # the constraints do not depend on the kernel, so it is feasible
         )
 
-    def _seeded(self, seed: int) -> "Nystroem":
-        return dataclasses.replace(self, seed=seed) if self.seed is None else self
-
     def _solve_together(
         self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock
     ) -> None:
