@@ -51,6 +51,9 @@ def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
             continue
         except ValueError as error:
             raise AssertionError(f"{solver.name} on {problem}: {error}") from error
+        except Exception as error:
+            error.add_note(f"{solver.name} was given {problem}; `declines` can turn it down")
+            raise
         if _state(given) != _state(problem):
             raise AssertionError(f"{solver.name} on {problem}: it changed the data")
         if fault := _fault(solution, certify(problem, solution), tol):

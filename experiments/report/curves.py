@@ -107,14 +107,15 @@ def fronts(evidence: Evidence) -> Section | None:
         own for _, own in by(cells[cells.task.isin(cells.task[varied])], ["task"]) if len(own) > 1
     ]
     names, brief = task_names(cells), task_names(cells, brief=True)
-    for k, own in enumerate(section.first_few(tasks, "tasks"), 1):
+    longest = sorted(tasks, key=lambda own: -own.seconds.median())
+    for k, own in enumerate(section.first_few(longest, "tasks, longest first,"), 1):
         caption = (
             f"{names[own.task.iloc[0]]}. The grey front joins the methods that nothing quicker "
             "matches. A fit's time is without any search."
         )
         draw = partial(_fronts, brief[own.task.iloc[0]], own, _looks(evidence))
         section.pictures.append(Picture(f"front-{k}", caption, draw, (9.9, 3.7), (1, 2)))
-    section.findings += [_finding(brief[own.task.iloc[0]], own) for own in tasks[:MOST_FINDINGS]]
+    section.findings += [_finding(brief[own.task.iloc[0]], own) for own in longest[:MOST_FINDINGS]]
     rows = [
         [
             first.dataset,

@@ -64,7 +64,7 @@ def _room(columns: list[_Column], size: int) -> float:
     return (WIDTH - 2 * GAP * (len(columns) - 1)) / EM[size]
 
 
-def _fit(columns: list[_Column]) -> tuple[int, list[float]]:
+def _fit(columns: list[_Column], largest: int = 10) -> tuple[int, list[float]]:
     """The type size, and each column's width in ems. The widest columns of words wrap first."""
 
     def widths(cap: float, stacked: bool) -> list[float]:
@@ -74,7 +74,8 @@ def _fit(columns: list[_Column]) -> tuple[int, list[float]]:
         ]
 
     stacked = sum(widths(0, False)) > _room(columns, 8)
-    size = next((k for k in (10, 9) if sum(widths(math.inf, stacked)) <= _room(columns, k)), 8)
+    unwrapped = sum(widths(math.inf, stacked))
+    size = next((k for k in range(largest, 8, -1) if unwrapped <= _room(columns, k)), 8)
     room = cap = _room(columns, size)
     while cap > 0 and sum(widths(cap, stacked)) > room:
         cap -= 0.25
@@ -111,8 +112,8 @@ def _cell(entry: str, column: _Column, width: float, size: int, heading: bool) -
     return rf"{box}{{{ragged}\strut {text}\strut}}"
 
 
-def _tabular(columns: list[_Column]) -> str:
-    size, widths = _fit(columns)
+def _tabular(columns: list[_Column], size: int) -> str:
+    size, widths = _fit(columns, size)
     rows = list(zip(*(column.entries for column in columns)))
     header, *body = (
         " & ".join(_cell(*each, size, not k) for each in zip(row, columns, widths)) + r" \\"
@@ -147,7 +148,9 @@ def caption_of(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """A bare table to `\\input`. One that is longer than a page is a `longtable`."""
-    body = "\\par\\medskip\n".join(map(_tabular, _blocks(without_shared_settings(table))))
+    blocks = _blocks(without_shared_settings(table))
+    size = min(_fit(block)[0] for block in blocks)
+    body = "\\par\\medskip\n".join(_tabular(block, size) for block in blocks)
     return f"% {caption_of(table)}\n{body}\n"
 
 

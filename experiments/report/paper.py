@@ -119,15 +119,10 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
         rows.append([task[0].dataset, task_text(task[0]), *entries.values()])
     bold = any(isinstance(entry, Best) for row in rows for entry in row)
     caption = f"{title}: mean ± sd where trials differ{', with the best in bold' * bold}."
-    if len(
-        guests := [label for label in cells.label[cells.own.notna()].unique() if label in labels]
-    ):
+    if guests := [label for label in cells.label[cells.own.notna()].unique() if label in labels]:
         caption += f" Not every setting applies to {listing(guests)}; see the table of methods."
-    if (
-        bold
-        and column in COSTS
-        and (cells.differs.notna() | (cells.verdict == "approximate")).any()
-    ):
+    inexact = cells.differs.notna() | (cells.verdict == "approximate")
+    if bold and column in COSTS and inexact.any():
         caption += " Only exact solvers of the line's problem compete for bold."
     if timed and cells.search_seconds.notna().any():
         caption += " Times include the search."

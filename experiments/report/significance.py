@@ -129,7 +129,8 @@ def _tests(
         lost := [name for name in by_task.index.unique("dataset") if name not in scores.index]
     ):
         section.notes.append(
-            f"The ranks and tests of {what} leave out {listing(lost)}, which not every method ran on."
+            f"The ranks and tests of {what} leave out {listing(lost)}, "
+            "which not every method ran on."
         )
     if len(scores) < FEWEST_DATA_SETS and results.dataset.nunique() < FEWEST_DATA_SETS:
         section.notes.append(

@@ -93,7 +93,7 @@ def _counted(solver: Solver, fit: Fit, work: Work) -> Row:
 
 def _reported(fit: Fit) -> Row:
     """What a user's solver gave among the extras of every one of its problems, added up."""
-    each = {
+    each: dict[str, list[Any]] = {
         name: [plain_row(one.extras).get(name) for one in fit.solutions.objects.values()]
         for name in COUNTED
     }

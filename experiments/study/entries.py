@@ -93,7 +93,8 @@ class Entry:
             if "label" in grouping:  # methods that share it are told apart by their first seed's
                 others = repr([value for key, value in options.items() if not _seed(key)])
                 grouping["options"] = first_seeds.setdefault(others, text)
-            budgets = self.budgets_of(method)
+            # An option that is swept makes a curve already.
+            budgets = [b for b in self.budgets_of(method) if len(swept.get(b[0], ())) < 2]
             searched = plain(searched)
             found.append(
                 MethodChoice(candidates, searched, label, text, code, libraries, grouping, budgets)

@@ -134,6 +134,8 @@ def _find(source: str | os.PathLike[str]) -> Path:
 def _import(plugin: str, folder: Path) -> None:
     """A file beside the study is sent to workers by value, as they may not have it."""
     path = folder / (plugin if plugin.endswith(".py") else f"{plugin}.py")
+    if plugin.endswith(".py") and not path.is_file():
+        raise ValueError(f"the plug-in {plugin} is not in {folder}; put it beside the study")
     try:
         if path.is_file() and (
             spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)

@@ -252,3 +252,8 @@ def test_a_run_is_repeated_from_its_folder_alone(cli, tmp_path):
     assert "The data differs: mine (40 rows then, 38 now)" in again.out
     assert "The versions are the same" in again.out
     assert "40 rows then" in (tmp_path / "again" / "report.html").read_text("utf-8")
+    (home / "own.py").write_text((home / "own.py").read_text() + "\nclass Model(Model): 'edited'")
+    edited = cli("run", "moved/first", "--out", "edited", "--allow-plugins")
+    assert "Versions differ: the code of Model" in edited.out
+    (home / "own.py").unlink()
+    assert "own.py is not in" in cli("run", "moved/first", "--out", "x", "--allow-plugins").err
