@@ -4,15 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .analysis.forecast import forecast
     from .data.dataset import Dataset
     from .data.load import load_dataset
     from .results.table import read_results
     from .running.runner import run
 
-__all__ = ["Dataset", "load_dataset", "read_results", "run"]
+__all__ = ["Dataset", "forecast", "load_dataset", "read_results", "run"]
 
 _HOMES = {
     "Dataset": "data.dataset",
+    "forecast": "analysis.forecast",
     "load_dataset": "data.load",
     "read_results": "results.table",
     "run": "running.runner",

@@ -52,6 +52,7 @@ class Solver(ABC):
     }
 
     _counted: ClassVar[tuple[str, ...]] = ()  # which of COUNTED one of our own solvers can tell
+    _cache_mb: ClassVar[float] = np.inf  # the most of K that it keeps, by default
 
     def declines(self, problem: Problem) -> str | None:
         """The reason why this solver cannot take the problem, if there is one."""

@@ -16,7 +16,7 @@ LEEWAY = 0.25  # an exponent this close to the expected order agrees with it
 
 @dataclass(frozen=True)
 class PowerLaw:
-    """cost ≈ factor · M^exponent, with a 95% interval for the exponent.
+    """cost ∝ M^exponent, with a 95% interval for the exponent.
 
     Attributes:
         means: The cost at each size at which every trial finished.
@@ -26,12 +26,14 @@ class PowerLaw:
     exponent: float
     low: float
     high: float
-    factor: float
     means: pd.Series
     fitted: list[float]
 
     def __call__(self, size: float) -> float:
-        return float(self.factor * size**self.exponent)
+        logs = np.log(self.means[self.fitted]) + self.exponent * np.log(
+            size / np.array(self.fitted)
+        )
+        return math.exp(logs.mean())
 
     @property
     def local_slopes(self) -> list[float]:
@@ -60,28 +62,32 @@ def finished_sizes(trials: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def power_law(trials: pd.DataFrame, column: str = "fit_seconds") -> PowerLaw | None:
-    """Least squares in logarithms, over the larger half of the sizes and at least three.
-
-    Overheads flatten the small sizes, so one slope over all of them hides a cubic law.
-    """
+    """The slope of a column in one solver's trials, over the sizes that finished."""
     trials = finished_sizes(trials, column)
-    means = trials.groupby("M")[column].mean()
-    if len(means) < 2:
-        return None
-    fitted = list(means.index[-max(len(means) // 2, 3) :])
-    used = trials[trials.M.isin(fitted)]
-    line = stats.linregress(np.log(used.M), np.log(used[column]))
-    reach = stats.t.ppf(0.975, len(used) - 2) * line.stderr if len(used) > 2 else math.inf
-    slope = float(line.slope)
-    return PowerLaw(slope, slope - reach, slope + reach, math.exp(line.intercept), means, fitted)
+    means = np.exp(np.log(trials[column]).groupby(trials.M).mean())
+    return fit_power_law(means) if len(means) > 1 else None
 
 
-def series(results: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """The trials of each sweep over two sizes or more."""
-    sized = results[results["size"].notna()]
-    for _, trials in by(sized, ["size_sweep"]):
-        if trials["size"].nunique() > 1:
-            yield trials
+def fit_power_law(means: pd.Series, count: int | None = None) -> PowerLaw:
+    """Least squares in logarithms on the `count` largest sizes: by default half, and at least three.
+
+    A size is the unit of evidence. Its trials share their rows and their fit in the caches, so more
+    of them cannot show whether it lies off the line.
+    """
+    used = means.iloc[-(count or max(len(means) // 2, 3)) :]
+    x, y = np.log(used.index.to_numpy(float)), np.log(used.to_numpy(float))
+    slope, intercept = map(float, np.polyfit(x - x.mean(), y, 1))
+    reach, free = math.inf, len(used) - 2
+    if free:
+        variance = np.sum((y - intercept - slope * (x - x.mean())) ** 2) / free
+        reach = stats.t.ppf(0.975, free) * math.sqrt(variance / len(x) / x.var())
+    return PowerLaw(slope, slope - reach, slope + reach, means, list(used.index))
+
+
+def is_overhead(seconds: pd.Series) -> bool:
+    """Are these times, by M, too short or too flat to say anything of growth?"""
+    slope, last_slope = (fit_power_law(seconds, count).exponent for count in (len(seconds), 2))
+    return bool(seconds.max() < 1e-3 or (slope < 0.5 and last_slope < 0.75))
 
 
 def dimension_sweeps(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from . import listing, models, studies
+from . import forecast, listing, models, studies
 
 app = typer.Typer(
     help="Compare kernel machines, with a certificate on every result.",
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (studies.run, studies.report, studies.compare, studies.init):
+for command in (studies.run, studies.report, forecast.forecast, studies.compare, studies.init):
     app.command()(command)
 for command in (models.fit, models.tune, models.predict, models.export):  # type: ignore[assignment]
     app.command()(command)

@@ -1,9 +1,13 @@
 """Cost against M, and against D."""
 
+import math
+
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..analysis.scaling import finished_sizes, power_law, superscript
+from ..analysis.forecast import Curve
+from ..analysis.scaling import finished_sizes, is_overhead, power_law, superscript
 from ..analysis.summary import by
 from ..results.columns import heading
 from ..results.table import column_of, judged
@@ -18,7 +22,8 @@ def plot_scaling(
     """A column of a study's results against M on log-log axes, with each solver's exponent.
 
     The thick band covers the sizes that the exponent is fitted on. A trial that ran out of time is
-    an arrow, a lower bound, and is never fitted. A dotted line is extrapolated.
+    an arrow, a lower bound, and is never fitted. A dotted line is the cost model's forecast. The
+    exponent of `fit_seconds` is a wall-clock slope, which at small M is lower than that of `flops`.
     """
     asked = judged(results)
     results = asked.assign(**{column: column_of(results, asked, column)})
@@ -30,7 +35,9 @@ def plot_scaling(
     for (label, _), trials in by(sized, ["label", "size_sweep"]):
         look, name = looks[label], ", ".join(map(str, [label, *trials[varying].iloc[0]]))
         means = finished_sizes(trials, column).groupby("M")[column].mean()
-        law = power_law(trials, column)
+        law, timed = power_law(trials, column), column == "fit_seconds"
+        if law and timed and is_overhead(law.means[law.fitted]):
+            law = None
         if len(means):
             ax.plot(
                 means, label=plain(name) + (f": exponent {law.exponent:.2f}" if law else ""), **look
@@ -38,11 +45,11 @@ def plot_scaling(
         if law:
             ends = [law.fitted[0], law.fitted[-1]]
             ax.plot(ends, list(map(law, ends)), color=look["color"], lw=7, alpha=0.2)
-        if column == "fit_seconds":
-            if law and largest > 1.01 * ends[1]:
-                ax.plot(
-                    [ends[1], largest], [law(ends[1]), law(largest)], ":", color=look["color"], lw=1
-                )
+        if timed:
+            curve = Curve(trials, math.nan)
+            if law and curve.long_enough and largest > 1.01 * ends[1]:
+                beyond = np.geomspace(ends[1], largest, 20)
+                ax.plot(beyond, list(map(curve.seconds, beyond)), ":", color=look["color"], lw=1)
             late = trials[trials.status == "time_limit"].groupby("n_train").fit_seconds.max()
             ax.plot(late, ls="", marker="$↑$", ms=12, color=look["color"])
     if any(line.get_linestyle() == ":" and line.get_linewidth() == 1 for line in ax.lines):

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from marginlab.solvers.files.atomic import replacing, write_text
 
 from ..results.table import Run, write_csv
-from . import curves, overview, published, setup, significance, sweeps, verdicts
+from . import curves, overview, published, scaling, setup, significance, sparsity, sweeps, verdicts
 from .latex import as_latex, caption_of, latex_document
 from .section import Evidence, Picture, Section
 from .table import Best, as_markdown, without_shared_settings
@@ -25,7 +25,8 @@ SECTIONS = (  # each gives None if the results do not support it
     curves.anytime,
     curves.fronts,
     sweeps.over_grids,
-    sweeps.over_sizes,
+    scaling.over_sizes,
+    sparsity.support_vectors,
     sweeps.over_dimensions,
     sweeps.over_tolerances,
     significance.across_data_sets,

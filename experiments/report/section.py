@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..analysis.forecast import Curve, sweeps_of
 from ..analysis.summary import CELL, baseline_of, headline, labels_of, summarise
 from ..results.lines import lined
 from ..results.table import Run
@@ -73,6 +74,13 @@ class Evidence:
         return headline(self.cells)
 
     @cached_property
+    def sweeps(self) -> list[list[Curve]]:
+        """The curves of each task that was run at two sizes or more."""
+        found = sweeps_of(self.run, self.results)
+        sweeps = ([curve for curve in sweep if len(curve.sizes) > 1] for sweep in found)
+        return [sweep for sweep in sweeps if sweep]
+
+    @cached_property
     def baseline(self) -> str:
         return baseline_of(
             self.results, next(filter(None, self.run.description["baselines"]), None)
@@ -85,9 +93,7 @@ class Evidence:
 
     def order(self, label: str) -> float:
         """The exponent that this method's time is expected to have."""
-        row = self.results[self.results.label == label].iloc[0]
-        orders = self.run.description["orders"]
-        return orders.get(row.solver) or orders[row.given_label]  # by label, in format 1
+        return self.run.order(self.results[self.results.label == label].iloc[0])
 
     def trials_of(self, cells: pd.DataFrame) -> pd.DataFrame:
         return self.results.merge(cells[CELL], on=CELL)

@@ -1,19 +1,18 @@
-"""The sections for what a study swept: σ × C, the size M, the dimension D, and `tol`."""
+"""The sections for what a study swept: σ × C, the dimension D, and `tol`."""
 
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from ..analysis.scaling import PowerLaw, crossing, dimension_sweeps, power_law, series
+from ..analysis.scaling import crossing, dimension_sweeps
 from ..analysis.summary import by, grids
-from ..plots import plot_gap, plot_heatmap, plot_scaling
+from ..plots import plot_gap, plot_heatmap
 from ..plots.scaling import plot_dimension
 from ..plots.style import plain
 from ..results.columns import heading
-from ..results.words import listing, number, setting_of, significant, task_text
+from ..results.words import number, setting_of, task_text
 from .section import Evidence, Picture, Section
-from .table import Table
 
 MOST_PANELS = 4  # solvers in a row of heat maps
 
@@ -63,73 +62,6 @@ def _heatmaps(
             )
             panel.set_title(f"{plain(label, 24)}: {heading(column)}", size="medium")
             panel.label_outer()
-
-
-def over_sizes(evidence: Evidence) -> Section | None:
-    section, rows = Section("Scaling with M"), []
-    found = [trials for trials in series(evidence.results) if trials.fit_seconds.notna().any()]
-    for k, trials in enumerate(found[:100], 1):
-        first = next(trials.assign(size=None).itertuples())
-        laws = {label: law for (label,), own in by(trials, ["label"]) if (law := power_law(own))}
-        rows += [
-            [first.dataset, setting_of(first), label, *_law_entries(law, evidence.order(label))]
-            for label, law in laws.items()
-        ]
-        if laws and k <= 2:
-            slopes = listing((f"{law.exponent:.1f} for {label}" for label, law in laws.items()), 8)
-            section.findings.append(
-                f"On {first.dataset} ({first.setting}), the exponent of time in M "
-                f"over the larger sizes is {slopes}."
-            )
-    for k, trials in enumerate(section.first_few(found, "sweeps"), 1):
-        where = f"{trials.dataset.iloc[0]}, {trials.setting.iloc[0]}"
-        caption = f"{where}. Each band covers the sizes that its exponent is fitted on."
-        section.pictures.append(
-            Picture(f"scaling-{k}", caption, partial(_scaling, trials, ["fit_seconds"]))
-        )
-        # Under a megabyte, the rise in memory is the allocator's and not the solver's.
-        trials = trials.assign(peak_mb=trials.peak_mb.where(trials.peak_mb >= 1))
-        columns = [
-            name for name in ("peak_mb", "kernel_evaluations") if (trials[name] > 0).sum() > 1
-        ]
-        if columns and k <= 2:
-            draw, size = partial(_scaling, trials, columns), (5.5 * len(columns), 4.4)
-            section.pictures.append(
-                Picture(f"resources-{k}", f"{where}.", draw, size, (1, len(columns)))
-            )
-    caption = (
-        "The exponent of fit time in M, with its 95% interval. It is fitted on the larger sizes, "
-        "because overheads flatten the small ones; a size with a time-out is never fitted. Local "
-        "slopes are between neighbouring sizes."
-    )
-    header = [
-        "data set",
-        "setting",
-        "solver",
-        "exponent",
-        "interval",
-        "fitted on M",
-        "local slopes",
-    ]
-    header += ["verdict", "extrapolated to 10 × M (s)"]
-    section.tables += [Table("exponents", caption, header, rows, 3, ("verdict",))] if rows else []
-    return section if found else None
-
-
-def _scaling(trials: pd.DataFrame, columns: list[str], ax: Any) -> None:
-    for panel, column in zip(ax[0], columns):
-        plot_scaling(trials, column, panel)
-
-
-def _law_entries(law: PowerLaw, order: float) -> list[str]:
-    return [
-        f"{law.exponent:.2f}",
-        f"{law.low:.2f} to {law.high:.2f}" if law.high < float("inf") else "–",
-        f"{law.fitted[0]:,.0f} to {law.fitted[-1]:,.0f}",
-        ", ".join(f"{slope:.1f}" for slope in law.local_slopes[-8:]),
-        law.verdict(order),
-        significant(law(10 * law.fitted[-1]), 2),
-    ]
 
 
 def over_dimensions(evidence: Evidence) -> Section | None:

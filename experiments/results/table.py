@@ -35,6 +35,11 @@ class Run:
     def planned(self) -> int:
         return len({key for _, key in self.cases})
 
+    def order(self, row: Any) -> float:
+        """The exponent that the time of this row's method is expected to have."""
+        orders = self.description["orders"]
+        return float(orders.get(row.solver) or orders[row.given_label])  # by label, in format 1
+
     @cached_property
     def results(self) -> pd.DataFrame:
         """The rows without the fits under a budget, which enter only the curves."""

@@ -32,6 +32,26 @@ def number(column: str, value: float) -> str:
     return significant(value, 8 if kind is Kind.OBJECTIVE else 3)
 
 
+def duration(seconds: float) -> str:
+    """To two digits, in the largest unit of which there are two or more."""
+    for unit, length in {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60}.items():
+        if seconds >= 2 * length:
+            return f"{rounded(seconds / length)} {unit}"
+    return f"{rounded(seconds)} s" if seconds >= 0.1 else f"{rounded(1000 * seconds)} ms"
+
+
+def memory(megabytes: float) -> str:
+    if pd.isna(megabytes):
+        return "–"
+    power = min(int(math.log(max(size := megabytes * 2**20 / 1e6, 1), 1000)), 2)
+    return f"{rounded(size / 1000**power)} {'MGT'[power]}B"
+
+
+def rounded(value: float) -> str:
+    """To two digits, which is all that an estimate has."""
+    return significant(float(f"{value:.2g}"), 2)
+
+
 def violation_text(multiple: float) -> str:
     """A violation, given as a multiple of tol."""
     return f"{significant(multiple)} × tol" if math.isfinite(multiple) else "not feasible"

@@ -13,16 +13,19 @@ NOT_MERCER = (
     "the kernel matrix is indefinite (it is not positive semi-definite, so this is not a Mercer "
     "kernel) and the problem is not convex; use smo, which ends at a KKT point, or another kernel"
 )
+USABLE = 0.9  # of the free memory
+
+
+def usable_bytes() -> float:
+    import psutil
+
+    return float(USABLE * psutil.virtual_memory().available)
 
 
 def require_memory(doubles: float, what: str) -> None:
     """Decline, before anything is allocated, work that needs more memory than is free."""
-    if doubles < 2**23:
-        return
-    import psutil
-
-    needed, free = 8 * doubles / 1e9, psutil.virtual_memory().available / 1e9
-    if needed > 0.9 * free:
+    if doubles >= 2**23 and 8 * doubles > (usable := usable_bytes()):
+        needed, free = 8 * doubles / 1e9, usable / USABLE / 1e9
         raise Declined(
             f"{what} would need {needed:,.1f} GB of memory, and {free:,.1f} GB is free; "
             "use smo or ridge-cg, whose memory is bounded"

@@ -34,6 +34,7 @@ class SMO(DualSolver):
 
     name, gram_only = "smo", True
     _counted = COUNTED[:-1]  # it computes kernel values inside its steps, and on other threads
+    _cache_mb = cache_mb
 
     def __post_init__(self) -> None:
         positive("cache_mb", self.cache_mb, zero=True)

@@ -33,7 +33,7 @@ class TextbookSMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo-textbook", True
-    _counted = COUNTED
+    _counted, _cache_mb = COUNTED, 512
 
     def __post_init__(self) -> None:
         if self.selection not in SELECTIONS:
@@ -42,7 +42,7 @@ class TextbookSMO(DualSolver):
             whole("max_iter", self.max_iter, 0)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        @lru_cache(maxsize=2**26 // len(beta) + 2)  # 512 MB
+        @lru_cache(maxsize=int(self._cache_mb * 2**20 / beta.nbytes) + 2)
         def K(i: int) -> Array:
             with computing_kernel():
                 column = qp.gram.block(None, qp.rows[i : i + 1])

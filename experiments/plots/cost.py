@@ -1,0 +1,113 @@
+"""A cost model's pictures: the counted work, the forecast, and where the time goes."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, PercentFormatter
+
+from ..analysis.cost import FACTORISING, OVERHEAD
+from ..analysis.forecast import GUESS, Curve
+from ..results.words import duration, memory, rounded
+from .style import BLUE, GREEN, GREY, RED, SKY, axes, legend, logarithmic, plain, styles
+
+ROWS = "training rows, M"
+TERMS = {OVERHEAD: "#bbbbbb", "kernel values": SKY, FACTORISING: RED, "M × SV": GREEN}
+TIMES = {"1 ms": 1e-3, "30 ms": 0.03, "1 s": 1, "1 minute": 60, "1 hour": 3600, "1 day": 86400}
+TIMES |= {"1 month": 2.63e6, "1 year": 3.156e7}
+Label = tuple[float, str, str]  # its height, text and colour
+
+
+def plot_operations(curves: list[Curve], ax: Axes) -> None:
+    """Counted operations against M, for the solvers that count them."""
+    looks, labels = styles(pd.concat(curve.trials for curve in curves)), []
+    for curve in curves:
+        if law := curve.operations:
+            look = looks[curve.label]
+            ax.plot(law.means, **look)
+            text = f"{plain(curve.label, 20)}: $M^{{{law.exponent:.1f}}}$"
+            labels.append((law.means.index[-1], law.means.iloc[-1], text, look["color"]))
+    axes(ax).set(xlabel=ROWS, ylabel="floating-point operations", yscale="log")
+    ax.set_title("The work, counted", loc="left")
+    logarithmic(ax, "x")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.yaxis.grid(alpha=0.2)
+    for M in {label[0] for label in labels}:
+        _label_ends(ax, M, [label[1:] for label in labels if label[0] == M], 0.06)
+
+
+def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
+    """Measured times, carried on to `rows`, where each is labelled with its time and memory."""
+    looks, labels = styles(pd.concat(curve.trials for curve in curves)), []
+    for curve in curves:
+        look, name = looks[curve.label], plain(curve.label, 20)
+        ax.plot(curve.sizes.fit_seconds, **look)
+        late = (
+            curve.trials[curve.trials.status == "time_limit"].groupby("n_train").fit_seconds.max()
+        )
+        ax.plot(late, ls="", marker="$↑$", ms=12, color=look["color"])
+        if not curve.law:
+            ax.plot([], [], label=name, **look)
+            continue
+        M = np.geomspace(curve.model.largest, rows, 40)
+        seconds, sure = np.array([*map(curve.seconds, M)]), GUESS * curve.model.largest >= M
+        ax.plot(M[sure], seconds[sure], "--", color=look["color"], lw=1.2)
+        ax.plot(M[sure.sum() - 1 :], seconds[sure.sum() - 1 :], ":", color=look["color"], lw=1.2)
+        ax.fill_between(
+            M, *np.array([*map(curve.interval, M)]).T, color=look["color"], alpha=0.12, lw=0
+        )
+        size = "" if np.isnan(peak := curve.megabytes(rows)) else f", {memory(peak)}"
+        text = f"{name}: {duration(seconds[-1])}{size}" + " (a guess)" * curve.is_guess(rows)
+        labels.append((seconds[-1], text, look["color"]))
+    ax.plot([], [], "-o", color=GREY, label="measured")
+    ax.plot([], [], "--", color=GREY, lw=1.2, label="forecast, with its interval")
+    if any((curve.trials.status == "time_limit").any() for curve in curves):
+        ax.plot([], [], ls="", marker="$↑$", ms=10, color=GREY, label="out of time: at least this")
+    axes(ax).set(xlabel=ROWS, ylabel="time for one fit", xscale="log", yscale="log")
+    ax.set_xlim(right=rows)
+    ax.set_title(f"The time, and what to expect at {rows:,} rows", loc="left")
+    logarithmic(ax)
+    low, high = ax.get_ylim()
+    if len(ticks := {name: t for name, t in TIMES.items() if low < t < high}) > 2:
+        ax.set_yticks(list(ticks.values()), list(ticks))
+        ax.yaxis.minorticks_off()
+    else:
+        ax.set_ylabel("seconds for one fit")
+    _label_ends(ax, rows, labels, 0.06)
+    legend(ax, loc="upper left")
+
+
+def _label_ends(ax: Axes, M: float, labels: list[Label], gap: float) -> None:
+    """Each to the right of its line's end, moved up until it is `gap` of the axis from the last."""
+    low, high = ax.get_ylim()
+    floor = 0.0
+    for height, text, colour in sorted(labels):
+        height = max(height, floor)
+        floor = height * (high / low) ** gap
+        place = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
+        ax.annotate(text, (M, height), (7, 0), color=colour, weight="bold", **place)
+
+
+def plot_shares(curve: Curve, rows: int, ax: Axes) -> None:
+    """Each term's share of the time, from the sizes that the model is fitted on up to `rows`."""
+    model = curve.model
+    M = np.geomspace(model.fitted[0], rows, 80)
+    terms = model.terms[::-1]
+    ax.stackplot(
+        M,
+        [term.seconds(M) / model(M) for term in terms],
+        labels=[
+            term.name + (f", $M^{{{term.work.exponent:.1f}}}$" if term.work else "")
+            for term in terms
+        ],
+        colors=[TERMS.get(term.name, BLUE) for term in terms],
+    )
+    ax.axvspan(model.largest, rows, color="white", alpha=0.45, lw=0)
+    title = plain(curve.label, 24)
+    if model.factorises and (takeover := model.takeover):
+        title += f": cubic from M ≈ {rounded(takeover)}"
+    axes(ax).set(xscale="log", xlim=(M[0], rows), ylim=(0, 1), xlabel=ROWS)
+    ax.set_title(title, size="medium")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")
+    ax.xaxis.set_minor_formatter(lambda *_: "")
+    legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.25))
