@@ -6,7 +6,7 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test check bench perf perf-history results targets yardstick lessons docs
+.PHONY: demo test check bench perf perf-history results targets yardstick forecasts lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
@@ -44,6 +44,11 @@ yardstick: .venv/full  ## measure results/yardstick.md
 	mkdir -p build
 	$(BIN)/python -m benchmarks.tools.yardstick > build/yardstick.md
 	mv build/yardstick.md results/yardstick.md
+
+forecasts: .venv/full  ## measure results/forecasts.md
+	mkdir -p build
+	$(BIN)/python -m benchmarks.tools.forecasts > build/forecasts.md
+	mv build/forecasts.md results/forecasts.md
 
 lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \

@@ -25,6 +25,7 @@ nav:
   - Studies: studies.md
   - Comparing methods: methods.md
   - Results and verdicts: results.md
+  - Scaling laws and forecasts: cost.md
   - Solvers: solvers.md
   - Kernels: kernels.md
   - The certificate: certificate.md

@@ -13,14 +13,17 @@ from marginlab.experiments.running.runner import shortfalls
 from marginlab.experiments.study.builtins import BUILT_IN
 
 KEPT = {  # the tables and the figures
-    "quick": ("solvers exponents", "grid-1 scaling-1"),
+    "quick": ("solvers exponents forecast", "scaling-1 terms-1 grid-1"),
     "speed": ("time solvers cost", "times"),
     "structured": ("accuracy time", "times"),
     "practical-guide": ("published time", "times"),
     "hsu-lin-2002": ("published accuracy time", "times ranks-time"),
     "platt-1998": ("published exponents", "scaling-1 scaling-2"),
     "fan-chen-lin-2005": ("published iterations time", "times"),
-    "scaling": ("exponents time", "scaling-1 resources-1 scaling-2 dimension-1 gap-1"),
+    "scaling": (
+        "exponents forecast",
+        "scaling-1 terms-1 resources-1 support-1 exponent-map-1 dimension-1 gap-1",
+    ),
     "approximations": (
         "published accuracy rmse time equal-suboptimality",
         "anytime-1 anytime-2 anytime-3 anytime-4 front-1 front-2 front-3 front-4",
@@ -69,6 +72,7 @@ def index() -> None:
         "- [targets](targets.md): linear kernels, small fits, grids and more (`make targets`)"
     )
     lines.append("- [yardstick](yardstick.md): `smo` against the faster peer (`make yardstick`)")
+    lines.append("- [forecasts](forecasts.md): how far they miss (`make forecasts`)")
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 

@@ -15,7 +15,6 @@ from marginlab.kernels.arrays import Array
 from .scaling import (
     LEEWAY,
     PowerLaw,
-    crossing,
     finished_sizes,
     fit_power_law,
     is_overhead,
@@ -39,7 +38,7 @@ class Powers:
     exponents: Array
 
     def __call__(self, M: Size) -> Size:
-        return np.power.outer(M / self.rows, self.exponents) @ self.amounts  # type: ignore[no-any-return]
+        return np.power.outer(M / self.rows, self.exponents) @ self.amounts  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,13 @@ class Term:
 
     Attributes:
         work: How the amount of it grows, if that was counted.
-        timed: The solver timed it. Otherwise its share is inferred from the total.
+        timed: The column in which the solver timed it. Otherwise it is inferred from the total.
     """
 
     name: str
     seconds: Powers
     work: PowerLaw | None = None
-    timed: bool = False
+    timed: str | None = None
 
 
 @dataclass(frozen=True)
@@ -92,21 +91,10 @@ class CostModel:
     def factorises(self) -> bool:
         return self.leading.name == FACTORISING
 
-    def share(self, M: Size) -> Size:
-        """The leading term's, of the time."""
-        return self.leading.seconds(M) / self(M)
-
     @property
     def scatter(self) -> float:
         """How far the times that it was fitted on lie from it, as a logarithm."""
         return float(np.sqrt(np.mean(np.log(self.times / self(np.array(self.fitted))) ** 2)))
-
-    @property
-    def takeover(self) -> float | None:
-        """The M from which the leading term is over half of the time."""
-        grid = np.geomspace(self.fitted[0] / 100, self.largest * 1e6, 400)
-        leading = pd.Series(self.leading.seconds(grid), grid)
-        return crossing(leading, self(grid) - leading)
 
 
 def measured_sizes(trials: pd.DataFrame) -> pd.DataFrame:
@@ -126,7 +114,7 @@ def measured_sizes(trials: pd.DataFrame) -> pd.DataFrame:
 
 def cost_model(sizes: pd.DataFrame, order: float) -> CostModel:
     """From three sizes or more. The expected `order` stands in where there are no counts."""
-    priced = max(np.count_nonzero(sizes.index[-1] < sizes.index * LEAST_SPAN) + 1, FEWEST_SIZES)
+    priced = max(int(sum(sizes.index[-1] < sizes.index * LEAST_SPAN)) + 1, FEWEST_SIZES)
     last = sizes.iloc[-max(priced, COUNTED_SIZES) :]
     rest, known, terms = last.fit_seconds.iloc[-priced:], (last > 0).all(), []
     # An SMO's occasional Newton steps follow no law of their own.
@@ -191,7 +179,7 @@ def _timed(name: str, work: pd.Series, seconds: pd.Series, priced: int) -> Term:
     M, exponent = work.index.to_series(), _exponent(work)
     amounts = apportion(seconds.iloc[-priced:], [M**0, work / M, work])
     exponents = np.array([0, exponent - 1, exponent])
-    return Term(name, Powers(M.iloc[-1], amounts, exponents), _law(work), timed=True)
+    return Term(name, Powers(M.iloc[-1], amounts, exponents), _law(work), str(seconds.name))
 
 
 def apportion(total: pd.Series, parts: list[pd.Series]) -> Array:

@@ -35,19 +35,15 @@ class PowerLaw:
         )
         return math.exp(logs.mean())
 
-    @property
-    def local_slopes(self) -> list[float]:
-        return list(np.diff(np.log(self.means)) / np.diff(np.log(self.means.index)))
-
     def verdict(self, order: float) -> str:
         if math.isnan(order):
             return "no order is expected"
-        power = f"M{superscript(order)}"
-        if not self.high - self.low < 1.5:
+        power, excess = f"M{superscript(order)}", self.exponent - order
+        if abs(excess) <= LEEWAY and self.high - self.low < 2:
+            return f"agrees with {power}"
+        if self.low <= order <= self.high:
             return f"too uncertain to set against {power}"
-        if self.high < order - LEEWAY:
-            return f"grows more slowly than {power}"
-        return f"grows faster than {power}" if self.low > order + LEEWAY else f"agrees with {power}"
+        return f"grows {'faster' if excess > 0 else 'more slowly'} than {power}"
 
 
 def superscript(order: float) -> str:
@@ -69,19 +65,22 @@ def power_law(trials: pd.DataFrame, column: str = "fit_seconds") -> PowerLaw | N
 
 
 def fit_power_law(means: pd.Series, count: int | None = None) -> PowerLaw:
-    """Least squares in logarithms on the `count` largest sizes: by default half, and at least three.
+    """Least squares in logarithms on the `count` largest sizes, or on half and 3 or more.
 
     A size is the unit of evidence. Its trials share their rows and their fit in the caches, so more
-    of them cannot show whether it lies off the line.
+    of them cannot show whether it lies off the line. Three sizes say little of that either, so
+    where there are more, their scatter about a parabola is used.
     """
-    used = means.iloc[-(count or max(len(means) // 2, 3)) :]
-    x, y = np.log(used.index.to_numpy(float)), np.log(used.to_numpy(float))
-    slope, intercept = map(float, np.polyfit(x - x.mean(), y, 1))
-    reach, free = math.inf, len(used) - 2
-    if free:
-        variance = np.sum((y - intercept - slope * (x - x.mean())) ** 2) / free
-        reach = stats.t.ppf(0.975, free) * math.sqrt(variance / len(x) / x.var())
-    return PowerLaw(slope, slope - reach, slope + reach, means, list(used.index))
+    count = count or max(len(means) // 2, 3)
+    x, y = np.log(means.index.to_numpy(float)), np.log(means.to_numpy(float))
+    x -= x[-1]
+    slope, reach = float(np.polyfit(x[-count:], y[-count:], 1)[0]), math.inf
+    used, degree = (len(x), 2) if len(x) > count + 1 else (min(count, len(x)), 1)
+    if free := used - degree - 1:
+        misses = y[-used:] - np.polyval(np.polyfit(x[-used:], y[-used:], degree), x[-used:])
+        spread = np.sum((x[-count:] - x[-count:].mean()) ** 2)
+        reach = stats.t.ppf(0.975, free) * math.sqrt(misses @ misses / free / spread)
+    return PowerLaw(slope, slope - reach, slope + reach, means, list(means.index[-count:]))
 
 
 def is_overhead(seconds: pd.Series) -> bool:

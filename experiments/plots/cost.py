@@ -1,12 +1,14 @@
 """A cost model's pictures: the counted work, the forecast, and where the time goes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, PercentFormatter
 
 from ..analysis.cost import FACTORISING, OVERHEAD
-from ..analysis.forecast import GUESS, Curve
+from ..analysis.curve import GUESS, Curve
 from ..results.words import duration, memory, rounded
 from .style import BLUE, GREEN, GREY, RED, SKY, axes, legend, logarithmic, plain, styles
 
@@ -19,20 +21,16 @@ Label = tuple[float, str, str]  # its height, text and colour
 
 def plot_operations(curves: list[Curve], ax: Axes) -> None:
     """Counted operations against M, for the solvers that count them."""
-    looks, labels = styles(pd.concat(curve.trials for curve in curves)), []
-    for curve in curves:
-        if law := curve.operations:
-            look = looks[curve.label]
-            ax.plot(law.means, **look)
-            text = f"{plain(curve.label, 20)}: $M^{{{law.exponent:.1f}}}$"
-            labels.append((law.means.index[-1], law.means.iloc[-1], text, look["color"]))
+    looks = styles(pd.concat(curve.trials for curve in curves))
+    laws = {curve.label: curve.operations for curve in curves if curve.operations}
+    for label, law in sorted(laws.items(), key=lambda item: -item[1].exponent):
+        ax.plot(law.means, label=f"{plain(label, 20)}: $M^{{{law.exponent:.1f}}}$", **looks[label])
     axes(ax).set(xlabel=ROWS, ylabel="floating-point operations", yscale="log")
     ax.set_title("The work, counted", loc="left")
     logarithmic(ax, "x")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.yaxis.grid(alpha=0.2)
-    for M in {label[0] for label in labels}:
-        _label_ends(ax, M, [label[1:] for label in labels if label[0] == M], 0.06)
+    legend(ax, loc="lower right", labelcolor="linecolor", prop={"weight": "bold", "size": 11})
 
 
 def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
@@ -45,7 +43,7 @@ def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
             curve.trials[curve.trials.status == "time_limit"].groupby("n_train").fit_seconds.max()
         )
         ax.plot(late, ls="", marker="$↑$", ms=12, color=look["color"])
-        if not curve.law:
+        if not curve.grows:
             ax.plot([], [], label=name, **look)
             continue
         M = np.geomspace(curve.model.largest, rows, 40)
@@ -72,39 +70,37 @@ def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
         ax.yaxis.minorticks_off()
     else:
         ax.set_ylabel("seconds for one fit")
-    _label_ends(ax, rows, labels, 0.06)
+    _label_ends(ax, rows, labels)
     legend(ax, loc="upper left")
 
 
-def _label_ends(ax: Axes, M: float, labels: list[Label], gap: float) -> None:
-    """Each to the right of its line's end, moved up until it is `gap` of the axis from the last."""
+def _label_ends(ax: Axes, M: float, labels: list[Label]) -> None:
+    """Each to the right of its line's end, moved up until it is clear of the one below."""
     low, high = ax.get_ylim()
     floor = 0.0
     for height, text, colour in sorted(labels):
         height = max(height, floor)
-        floor = height * (high / low) ** gap
-        place = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
+        floor = height * (high / low) ** 0.045
+        place: dict[str, Any] = {
+            "textcoords": "offset points",
+            "va": "center",
+            "annotation_clip": False,
+        }
         ax.annotate(text, (M, height), (7, 0), color=colour, weight="bold", **place)
 
 
 def plot_shares(curve: Curve, rows: int, ax: Axes) -> None:
-    """Each term's share of the time, from the sizes that the model is fitted on up to `rows`."""
-    model = curve.model
-    M = np.geomspace(model.fitted[0], rows, 80)
-    terms = model.terms[::-1]
-    ax.stackplot(
-        M,
-        [term.seconds(M) / model(M) for term in terms],
-        labels=[
-            term.name + (f", $M^{{{term.work.exponent:.1f}}}$" if term.work else "")
-            for term in terms
-        ],
-        colors=[TERMS.get(term.name, BLUE) for term in terms],
-    )
-    ax.axvspan(model.largest, rows, color="white", alpha=0.45, lw=0)
+    """Each term's share of the time, from the smallest size up to `rows`."""
+    terms, shares = curve.model.terms[::-1], curve.shares(rows)
+    M, colours = shares.index, [TERMS.get(term.name, BLUE) for term in terms]
+    laws = [f", $M^{{{term.work.exponent:.1f}}}$" if term.work else "" for term in terms]
+    labels = [term.name + law for term, law in zip(terms, laws)]
+    ax.stackplot(M, [shares[term.name] for term in terms], labels=labels, colors=colours)
+    ax.axvspan(curve.model.largest, rows, color="white", alpha=0.45, lw=0)
     title = plain(curve.label, 24)
-    if model.factorises and (takeover := model.takeover):
-        title += f": cubic from M ≈ {rounded(takeover)}"
+    if takeover := curve.takeover:
+        title += f": factorising is over\nhalf from M ≈ {rounded(takeover)}"
+        ax.axvline(takeover, color="black", lw=0.8)
     axes(ax).set(xscale="log", xlim=(M[0], rows), ylim=(0, 1), xlabel=ROWS)
     ax.set_title(title, size="medium")
     ax.yaxis.set_major_formatter(PercentFormatter(1))

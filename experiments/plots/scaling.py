@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..analysis.forecast import Curve
+from ..analysis.curve import Curve
 from ..analysis.scaling import finished_sizes, is_overhead, power_law, superscript
 from ..analysis.summary import by
 from ..results.columns import heading
@@ -65,6 +65,7 @@ def plot_scaling(
 
 def _guides(ax: Axes, orders: tuple[int, int]) -> None:
     """Slopes to compare with, fanning out in the lower right corner."""
+    entries = max(len(ax.get_legend_handles_labels()[0]), 3)  # for which room is left above
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     bottom /= (top / bottom) ** 0.15
     span = min((right / left) ** 0.3, (top / bottom) ** (0.25 / orders[1]))
@@ -73,7 +74,7 @@ def _guides(ax: Axes, orders: tuple[int, int]) -> None:
         end = (start * span, base * span**order)
         ax.plot([start, end[0]], [base, end[1]], "--", color=GREY, lw=1)
         ax.text(*end, f" M{superscript(order)}", color=GREY, va="center")
-    ax.set(xlim=(left, right), ylim=(bottom, top * (top / bottom) ** 0.1))
+    ax.set(xlim=(left, right), ylim=(bottom, top * (top / bottom) ** (0.035 * entries)))
 
 
 def plot_dimension(cells: pd.DataFrame, crossings: list[float], ax: Axes | None = None) -> Axes:

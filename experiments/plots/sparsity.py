@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, PercentFormatter
 
-from ..analysis.forecast import Curve
+from ..analysis.curve import Curve
 from .style import GREY, OTHERS, axes, legend, logarithmic, plain, styles
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.cost import FACTORISING
-from ..analysis.forecast import GUESS, Curve, crossings, forecasts
+from ..analysis.cost import CUBIC, FACTORISING
+from ..analysis.curve import GUESS, Curve, crossings
+from ..analysis.forecast import forecasts
 from ..analysis.scaling import LEEWAY, is_overhead, power_law, superscript
 from ..plots import plot_scaling
 from ..plots.cost import plot_forecast, plot_operations, plot_shares
@@ -73,7 +74,7 @@ def _findings(sweep: list[Curve], first: bool) -> list[str]:
     findings = [f"On {_where(sweep)}, by their leading terms, {_growth(sweep)}."] * bool(
         _growth(sweep)
     )
-    if first and (curves := [curve for curve in sweep if curve.law]):
+    if first and (curves := [curve for curve in sweep if curve.grows]):
         M = horizon(sweep)
         times = (
             f"{duration(curve.seconds(M))} for {curve.label}" + " (a guess)" * curve.is_guess(M)
@@ -88,17 +89,18 @@ def _why_the_slope_is_lower(curve: Curve) -> str | None:
     if not (curve.law and wall and wall.exponent < curve.law.exponent - 0.1):
         return None
     model, (low, *_, high) = curve.model, wall.fitted
-    start = model.fitted[0]
-    why = f"that is only {model.share(start):.0%} of its time at M = {start:,.0f}"
+    share = curve.shares(2 * model.largest)[model.leading.name][low]
+    why = f"that is only {share:.0%} of its time at M = {low:,.0f}"
     if model.factorises and model.leading.timed:
         rates = curve.sizes.factor_flops / curve.sizes.factor_seconds / 1e9
         if rates[high] > 1.1 * rates[low]:
             why += f", and its rate rises from {rates[low]:.0f} to {rates[high]:.0f} GFLOP/s"
-    if model.factorises and (M := model.takeover):
+    if M := curve.takeover:
         why += f". It passes half of the time at M ≈ {rounded(M)}"
     return (
-        f"On {curve.words[0]}, the wall-clock slope of {curve.label} is {wall.exponent:.1f} although "
-        f"its leading term ({model.leading.name}) grows as M^{curve.law.exponent:.1f}, because {why}."
+        f"On {curve.words[0]}, the wall-clock slope of {curve.label} is {wall.exponent:.1f} "
+        f"although its leading term ({model.leading.name}) grows as M^{curve.law.exponent:.1f}, "
+        f"because {why}."
     )
 
 
@@ -112,12 +114,12 @@ def crossing_sentences(sweep: list[Curve]) -> list[str]:
 
 def _pictures(k: int, sweep: list[Curve]) -> list[Picture]:
     where, trials = _where(sweep), pd.concat(curve.trials for curve in sweep)
-    if not (modelled := [curve for curve in sweep if curve.law]):
+    if not (modelled := [curve for curve in sweep if curve.grows]):
         caption = f"{where}. Each band covers the sizes that its slope is fitted on."
         return [Picture(f"scaling-{k}", caption, partial(_columns, trials, ["fit_seconds"]))]
     panels = 1 + any(curve.operations for curve in sweep)
     caption = (
-        f"{where}. Marks are measured. A dashed line is the cost model's forecast, in its interval, "
+        f"{where}. Marks are measured. A dashed line is the forecast, in its interval, "
         f"and is dotted where it is a guess. Small fits are mostly overhead, which flattens times."
     )
     size = (3.4 + 4.1 * panels, 4.8)
@@ -126,7 +128,10 @@ def _pictures(k: int, sweep: list[Curve]) -> list[Picture]:
         return pictures
     across = min(len(modelled), PANELS_ACROSS)
     shape = (math.ceil(len(modelled) / across), across)
-    caption = f"{where}: where the time goes, by the cost model. Paler is forecast."
+    caption = (
+        f"{where}: where the time goes. Factorising and kernel values are timed, if the "
+        "solver can; the rest is shared out by the cost model. Paler is forecast."
+    )
     draw = partial(_shares, modelled, horizon(sweep))
     pictures.append(
         Picture(f"terms-{k}", caption, draw, (0.5 + 2.8 * across, 3.5 * shape[0]), shape)
@@ -181,10 +186,10 @@ def _exponent_entries(curve: Curve) -> list[str]:
         leading = [curve.model.leading.name, f"{law.exponent:.2f}", law.verdict(curve.order)]
     elif curve.model.all_overhead if curve.long_enough else is_overhead(wall.means):
         return ["–", "–", "all overhead at these sizes", operations, "–", "–", "–"]
-    elif wall.high < curve.order - LEEWAY:
+    elif wall.exponent < curve.order - LEEWAY and curve.order >= CUBIC:
         leading = ["–", "–", f"no counts; times this short may hide M{superscript(curve.order)}"]
     else:
-        leading = ["–", "–", f"no counts; its time: {wall.verdict(curve.order)}"]
+        leading = ["–", "–", f"by its times alone, {wall.verdict(curve.order)}"]
     interval = f"{wall.low:.2f} to {wall.high:.2f}" if wall.high < math.inf else "–"
     fitted = f"{wall.fitted[0]:,.0f} to {wall.fitted[-1]:,.0f}"
     return [*leading, operations, f"{wall.exponent:.2f}", interval, fitted]
@@ -240,10 +245,10 @@ def _terms(curves: list[Curve]) -> Table:
             f"{curve.model.largest:,.0f}",
             significant(term.seconds(curve.model.largest), 2),
             "timed" if term.timed else "inferred",
-            rounded(M) if term.name == FACTORISING and (M := curve.model.takeover) else "–",
+            rounded(M) if term.name == FACTORISING and (M := curve.takeover) else "–",
         ]
         for curve in curves
-        if not curve.model.all_overhead or curve.model.factorises
+        if curve.grows
         for term in curve.model.terms
     ]
     caption = "The terms of each cost model, at the largest size that was measured."

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..analysis.forecast import Curve, sweeps_of
+from ..analysis.curve import Curve, sweeps_of
 from ..analysis.summary import CELL, baseline_of, headline, labels_of, summarise
 from ..results.lines import lined
 from ..results.table import Run

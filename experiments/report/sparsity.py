@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.cost import CUBIC
-from ..analysis.forecast import Curve
+from ..analysis.curve import Curve
 from ..analysis.scaling import power_law
 from ..plots.sparsity import plot_exponents, plot_support_share, plot_time_by_support
 from ..results.words import listing
@@ -50,6 +50,8 @@ def _support(section: Section, group: list[Curve], evidence: Evidence) -> None:
     smos = sorted(filter(_decomposes, group), key=lambda curve: -curve.model.largest)
     names = list(dict.fromkeys(c.first.dataset for c in group if c in smos))[:MOST_LINES]
     drawn = [next(curve for curve in smos if curve.first.dataset == name) for name in names]
+    drawn.sort(key=lambda curve: -curve.sizes.n_support.iloc[-1] / curve.model.largest)
+    names = [curve.first.dataset for curve in drawn]
     shapes = evidence.run.description["datasets"]
     errors = [shapes.get(name, {}).get("bayes_error") for name in names]
     ridge = next((curve for curve in group if curve.first.loss == "squared"), None)
@@ -89,8 +91,8 @@ def _exponents(section: Section, k: int, grid: list[Curve]) -> None:
         return
     first, own = grid[0].first, panels[0]
     caption = (
-        f"{first.dataset}, {first.grid_setting}: the exponent in M. A narrow kernel or a small C "
-        "keeps many rows, and a large C takes more steps for each."
+        f"{first.dataset}, {first.grid_setting}: the exponent in M. It is near 1 where few rows "
+        "become support vectors, 2 where a fixed share does, and more if each takes more steps."
     )
     draw, size = partial(_maps, panels), (0.8 + 3.6 * len(panels), 3.2)
     section.pictures.append(Picture(f"exponent-map-{k}", caption, draw, size, (1, len(panels))))

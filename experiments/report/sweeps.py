@@ -30,7 +30,7 @@ def over_grids(evidence: Evidence) -> Section | None:
         size, shape = (1 + 2.9 * len(labels), height * len(columns)), (len(columns), len(labels))
         caption = f"{grid.dataset.iloc[0]}, {grid.grid_setting.iloc[0]}."
         section.pictures.append(Picture(f"grid-{k}", caption, draw, size, shape))
-        if k <= 2 and grid.score.notna().any():
+        if k <= 2 and grid.score.notna().any() and not _at_another_size_later(grid, found[k:]):
             chosen = grid[grid.task.isin(evidence.headline.task)]  # as in the paper's tables
             best = next(chosen.nlargest(1, "score").itertuples())
             reached = (
@@ -47,6 +47,10 @@ def over_grids(evidence: Evidence) -> Section | None:
         "With select = true, the choice is made inside the training rows."
     )
     return section if found else None
+
+
+def _at_another_size_later(grid: pd.DataFrame, later: list[pd.DataFrame]) -> bool:
+    return any(grid.size_sweep.iloc[0] == other.size_sweep.iloc[0] for other in later)
 
 
 def _heatmaps(

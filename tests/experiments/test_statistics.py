@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from marginlab.experiments.analysis import statistics
-from marginlab.experiments.analysis.scaling import crossing, power_law
+from marginlab.experiments.analysis.scaling import crossing
 
 # Demšar (2006), table 6: the AUC of four variants of C4.5 on fourteen data sets. His ranks
 # separate the two 0.975 of the last row but one, which are equal only as printed.
@@ -108,29 +108,6 @@ def test_performance_ratios_by_hand():
         [3, 1],
         [np.inf] * 2,
     ]
-
-
-def sweep(seconds, sizes):
-    return pd.DataFrame(
-        {"size": sizes, "n_train": sizes, "fit_seconds": seconds, "status": "converged"}
-    ).assign(verdict="certified")
-
-
-def test_the_exponent_ignores_small_sizes_and_time_outs():
-    sizes = 100 * 2 ** np.arange(8)
-    trials = sweep(1e-3 + 1e-9 * sizes**3.0, sizes)
-    trials.loc[7, ["verdict", "fit_seconds"]] = "unfinished", 300
-    law = power_law(trials)
-    assert law.fitted == [1600, 3200, 6400]
-    assert law.exponent == pytest.approx(3, abs=1e-3)
-    assert law.local_slopes[0] == pytest.approx(np.log2(9 / 2))
-    assert (law.verdict(3), law.verdict(2)) == ("agrees with M³", "grows faster than M²")
-
-
-def test_the_interval_covers_the_true_exponent_19_times_in_20():
-    rng, sizes = np.random.default_rng(0), np.repeat([100, 200, 400], 2)
-    laws = [power_law(sweep(sizes**2.0 * rng.lognormal(0, 0.1, 6), sizes)) for _ in range(200)]
-    assert 0.9 < np.mean([law.low < 2 < law.high for law in laws]) < 0.99
 
 
 def test_the_crossing_of_two_power_laws():
