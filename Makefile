@@ -6,7 +6,7 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test check bench perf perf-history results targets yardstick forecasts lessons docs
+.PHONY: demo test check bench perf perf-history results targets yardstick forecasts gates lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
@@ -23,14 +23,11 @@ bench: .venv/full  ## run every benchmark once on the working tree, to see that 
 	$(BIN)/asv machine --yes > /dev/null
 	$(BIN)/asv run --python=same --quick --dry-run --show-stderr --bench "$$BENCH"
 
-perf: .venv/asv  ## compare HEAD with BASE, by default its merge base with main
-	@$(BIN)/python -m benchmarks.tools.gate --base="$$BASE" --bench="$$BENCH"
+perf: .venv/base  ## compare HEAD with BASE, by default its merge base with main
+	@$(BIN)/marginlab track gate --base="$$BASE" --bench="$$BENCH" --budget 400
 
-perf-history: .venv/asv  ## measure the commits in RANGE, and build asv's site
-	$(BIN)/asv machine --yes > /dev/null
-	$(BIN)/asv run "$$RANGE" --skip-existing --bench "$$BENCH"
-	$(BIN)/asv publish
-	@echo "to see it: $(BIN)/asv preview"
+perf-history: .venv/base  ## measure the commits in RANGE, into .asv/history/index.html
+	$(BIN)/marginlab track history "$$RANGE" --bench="$$BENCH"
 
 results: .venv/full  ## run the built-in studies, or those in STUDIES, into results/
 	$(BIN)/python -m benchmarks.tools.results $(STUDIES)
@@ -49,6 +46,11 @@ forecasts: .venv/full  ## measure results/forecasts.md
 	mkdir -p build
 	$(BIN)/python -m benchmarks.tools.forecasts > build/forecasts.md
 	mv build/forecasts.md results/forecasts.md
+
+gates: .venv/base  ## measure results/gates.md
+	mkdir -p build
+	$(BIN)/python -m benchmarks.tools.gates > build/gates.md
+	mv build/gates.md results/gates.md
 
 lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \
@@ -70,10 +72,6 @@ $(BIN)/python:
 	$(INSTALL) -e .
 	@touch $@
 
-.venv/asv: constraints.txt | $(BIN)/python
-	@$(INSTALL) asv virtualenv
-	@touch $@
-
 .venv/full: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[cluster,peers,lessons,docs,dev]"
-	@touch $@ .venv/base .venv/asv
+	@touch $@ .venv/base

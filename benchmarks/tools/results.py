@@ -73,6 +73,7 @@ def index() -> None:
     )
     lines.append("- [yardstick](yardstick.md): `smo` against the faster peer (`make yardstick`)")
     lines.append("- [forecasts](forecasts.md): how far they miss (`make forecasts`)")
+    lines.append("- [gates](gates.md): false alarms and caught faults (`make gates`)")
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 

@@ -33,7 +33,10 @@ class Tolerances:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`pairs` has a row a trial, with the old run's figures under `*_old`, and its `problems`."""
+    """`pairs` has a row a trial, with the old run's figures under `*_old`, and its `problems`.
+
+    Its `gains` say what got better.
+    """
 
     pairs: pd.DataFrame
     warnings: list[str]
@@ -41,6 +44,10 @@ class Comparison:
     @property
     def regressions(self) -> pd.DataFrame:
         return self.pairs[self.pairs.problems != ""]
+
+    @property
+    def improvements(self) -> pd.DataFrame:
+        return self.pairs[self.pairs.gains != ""]
 
 
 def compare(old: Run, new: Run, tolerances: Tolerances) -> Comparison:
@@ -57,6 +64,7 @@ def compare(old: Run, new: Run, tolerances: Tolerances) -> Comparison:
             "and if you change a solver's options, keep its `label`"
         )
     pairs["problems"] = ["; ".join(_problems(pair, tolerances)) for pair in pairs.itertuples()]
+    pairs["gains"] = ["; ".join(_gains(pair, tolerances)) for pair in pairs.itertuples()]
     return Comparison(pairs, list(_warnings(old, new, common)))
 
 
@@ -79,6 +87,7 @@ def _over_repeats(results: pd.DataFrame) -> pd.DataFrame:
         repeats=("repeat", "size"),
         data=("data_hash", "first"),
         method=("method", "first"),
+        started=("started", "first"),
     )
     return trials.reset_index().astype({"status": object, "verdict": object})
 
@@ -95,12 +104,31 @@ def _problems(pair: pd.Series, tolerances: Tolerances) -> Iterator[str]:
         yield f"lost accuracy: from {pair.score_old:.4f} to {pair.score:.4f}"
     if timed_before and pair.squared is True and not pair.squared_old:
         yield "solves least squares now, and not the SVM"
-    if scored_before and pair.scored is True and pair.timed == timed_before:
-        enough = min(pair.repeats, pair.repeats_old) >= ENOUGH_REPEATS
-        ratio = tolerances.slowdown or (1.3 if enough else 2.0)
-        noise = max(pair.slowest_old, pair.fastest_old + tolerances.seconds)
-        if pair.fastest > max(ratio * pair.fastest_old, noise):
-            yield f"slowed {pair.fastest / pair.fastest_old:.2f}×"
+    if _slower(pair, pair.fastest, pair.fastest_old, pair.slowest_old, tolerances):
+        yield f"slowed {pair.fastest / pair.fastest_old:.2f}×"
+
+
+def _gains(pair: pd.Series, tolerances: Tolerances) -> Iterator[str]:
+    ranked = pair.verdict in VERDICTS and pair.verdict_old in VERDICTS
+    if ranked and VERDICTS.index(pair.verdict) < VERDICTS.index(pair.verdict_old):
+        yield f"{pair.verdict}, and was {pair.verdict_old}"
+    elif pair.scored is True and pair.scored_old is False and pair.status_old != "skipped":
+        yield f"finishes, and was {pair.status_old}"
+    if pair.scored is True and pair.score > pair.score_old + tolerances.accuracy + 1e-12:
+        yield f"gained accuracy: from {pair.score_old:.4f} to {pair.score:.4f}"
+    if _slower(pair, pair.fastest_old, pair.fastest, pair.slowest, tolerances):
+        yield f"sped up {pair.fastest_old / pair.fastest:.2f}×"
+
+
+def _slower(
+    pair: pd.Series, seconds: float, fastest: float, slowest: float, tolerances: Tolerances
+) -> bool:
+    """Is one run's best time beyond the other's range of times, and by enough?"""
+    if not (pair.scored_old is True and pair.scored is True and pair.timed == pair.timed_old):
+        return False
+    enough = min(pair.repeats, pair.repeats_old) >= ENOUGH_REPEATS
+    ratio = tolerances.slowdown or (1.3 if enough else 2.0)
+    return seconds > max(ratio * fastest, slowest, fastest + tolerances.seconds)
 
 
 def _verdict_is_worse(pair: pd.Series) -> bool:
@@ -140,3 +168,9 @@ def _warnings(old: Run, new: Run, common: pd.DataFrame) -> Iterator[str]:
     for name, run in (("old", old), ("new", new)):
         if len(run.rows) < run.planned:
             yield f"The {name} run is unfinished."
+    same = (common.fastest == common.fastest_old) & (common.slowest == common.slowest_old)
+    if reused := (same & (common.started.fillna("") == common.started_old.fillna(""))).sum():
+        yield (
+            f"{reused:,} of {len(common):,} trials are the same measurements in both runs, so they "
+            "can show no change. Measure them again with `marginlab run --fresh`."
+        )

@@ -24,6 +24,9 @@ from .scaling import (
 FEWEST_SIZES, LEAST_SPAN = 3, 3.9  # prices come from the largest sizes, as few as these allow
 COUNTED_SIZES = 4  # the law of a count, which changes less with M than a price does
 NOISE = 0.07  # the usual scatter of a time about its law, as a logarithm
+# Prices rise as the arrays outgrow the processor's caches. Without this exponent over the first
+# fourfold, the median forecast there was 12% short, for each solver alike.
+PRICE_DRIFT = 0.08
 DRAWS = 4096
 CUBIC, FACTORISING, OVERHEAD = 3, "factorising", "overhead, fixed and per row"
 Size = TypeVar("Size", float, Array)
@@ -69,7 +72,8 @@ class CostModel:
     times: pd.Series
 
     def __call__(self, M: Size) -> Size:
-        return sum(term.seconds(M) for term in self.terms)  # type: ignore[return-value]
+        drift = np.clip(M / self.largest, 1, 4) ** PRICE_DRIFT
+        return drift * sum(term.seconds(M) for term in self.terms)
 
     @property
     def fitted(self) -> list[float]:

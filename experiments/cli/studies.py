@@ -26,6 +26,9 @@ def run(
     allow_plugins: Annotated[
         bool, Option("--allow-plugins", help="Let the study run code that it names.")
     ] = False,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Reuse no stored trial. They are kept, as earlier results.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the trials, and run none.")] = False,
 ) -> None:
     """Run a study and write its report. Run it again to resume, or to add trials."""
@@ -43,9 +46,9 @@ def run(
             print(counted(len(plan.trials), "trial"), file=sys.stderr)
             return
         out = out_folder(plan, out)
-        finished, findings = run_plan(plan, out, workers, scheduler, retry_failed)
+        finished, findings = run_plan(plan, out, workers, scheduler, retry_failed, fresh)
     except KeyboardInterrupt:
-        again = shlex.join(["marginlab", *sys.argv[1:]])
+        again = shlex.join(["marginlab", *(word for word in sys.argv[1:] if word != "--fresh")])
         print(f"\nstopped; finished trials are kept. To resume: {again}", file=sys.stderr)
         raise Exit(130) from None
     print(*findings, f"report: {out / 'report.html'}", sep="\n")

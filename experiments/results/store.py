@@ -56,6 +56,13 @@ class Store:
             values = (record.key, settings, record.data, record.code, outcome)
             self.db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?)", values)
 
+    def set_aside(self, keys: Iterable[str]) -> None:
+        """Give these trials keys that no study asks for, so that they are kept as earlier rows."""
+        with self.db:
+            rename = "UPDATE trials SET key = key || ' before run ' || ? WHERE key = ?"
+            runs = self.db.execute("SELECT count(*) FROM run").fetchone()[0]
+            self.db.executemany(rename, ((runs + 1, key) for key in keys))
+
     def description(self) -> dict[str, Any] | None:
         row = self.db.execute("SELECT description FROM run ORDER BY number DESC").fetchone()
         return json.loads(row[0]) if row else None

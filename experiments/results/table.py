@@ -73,7 +73,7 @@ def kernel_extras(parameters: dict[str, Any]) -> Row:
     }
 
 
-def _as_table(records: list[Record]) -> pd.DataFrame:
+def as_table(records: list[Record]) -> pd.DataFrame:
     named = identity.names([record.settings for record in records])
     rows = [_as_row(record) | names for record, names in zip(records, named)]
     table = _typed(pd.DataFrame(rows, index=[record.key for record in records]))
@@ -140,7 +140,7 @@ def read_run(folder: Path) -> Run:
         cases, records = store.cases(), {record.key: record for record in store.records()}
     current = [records.pop(key) for _, key in cases if key in records]
     settings = {record.key: record.settings for record in current}
-    return Run(description, _as_table(current), _as_table(list(records.values())), cases, settings)
+    return Run(description, as_table(current), as_table(list(records.values())), cases, settings)
 
 
 def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def main() -> None:
             outgoing.flush()
 
     threading.Thread(target=listen, daemon=True).start()
-    sys.path += [path for path in inbox.get() if path not in sys.path]
+    sys.path[:] = dict.fromkeys([*inbox.get(), *sys.path])  # a name is the same module in both
     # Idle OpenBLAS threads spin for long by default, and would take cores from the next trial.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from .integrity import Definitions

@@ -1,6 +1,8 @@
 """Run one trial in this process and return its row. Every way of running a study ends here."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 from threadpoolctl import threadpool_limits
 
@@ -11,20 +13,28 @@ from ..data.dataset import Dataset
 from ..results.columns import Row
 from ..study.trial import Trial
 from .integrity import Definitions
-from .measurement import Allow, plain_row
+from .measurement import Allow, Measurement, plain_row
 from .of_baseline import BaselineMeasurement
 from .of_solver import SolverMeasurement
+
+
+@contextlib.contextmanager
+def measuring(
+    trial: Trial, data: Dataset, threads: int, allow: Allow, row: Row
+) -> Iterator[Measurement]:
+    measurement = SolverMeasurement if isinstance(trial.method, Solver) else BaselineMeasurement
+    _limit_blas(threads)
+    with use_threads(threads):
+        yield measurement(trial, data, allow, row)
 
 
 def measure(
     trial: Trial, data: Dataset, threads: int, allow: Allow, definitions: Definitions
 ) -> Row:
     row: Row = {"time_limit": trial.time_limit}
-    measurement = SolverMeasurement if isinstance(trial.method, Solver) else BaselineMeasurement
     try:
-        _limit_blas(threads)
-        with use_threads(threads):
-            measurement(trial, data, allow, row).run(definitions)
+        with measuring(trial, data, threads, allow, row) as measurement:
+            measurement.run(definitions)
     except Declined as reason:
         row |= {"status": "skipped", "message": str(reason)}
     except (Exception, SystemExit) as error:

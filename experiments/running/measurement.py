@@ -103,6 +103,10 @@ class Measurement(ABC):
         self.allow(max(limit, UNTIMED), self.row | SLOW)
         self.judge_and_score(fit)
 
+    def fit_seconds(self) -> float:
+        """The time of one fit, which nothing judges."""
+        return float(self.metered(self._fit, self.limit, {})[1].seconds)
+
     def metered(self, work: Callable[[Meter], Any], allowed: float, overrun: Row) -> Any:
         return metered(work, lambda seconds: self.allow(seconds, self.row | overrun), allowed)
 

@@ -1,6 +1,8 @@
 """A baseline's trial. It predicts for itself, and there is nothing to certify."""
 
+import contextlib
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,11 +31,20 @@ class BaselineMeasurement(Measurement):
         return Request(self.kind, *asked, settings["seed"], settings.get("metric"))
 
     def run(self, definitions: Definitions) -> None:
+        with self._watched():
+            super().run(definitions)
+
+    def fit_seconds(self) -> float:
+        with self._watched():
+            return super().fit_seconds()
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
         if reason := self.baseline.declines(self.request):
             raise Declined(f"{self.baseline.name} declines: {reason}")
         with warnings.catch_warnings(record=True) as self.warned:
             warnings.simplefilter("always", ConvergenceWarning)
-            super().run(definitions)
+            yield
 
     def train(self, X: Items, y: Array, limit: float | None, meter: Meter) -> Any:
         with meter.paused():

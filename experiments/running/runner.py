@@ -35,6 +35,7 @@ def run(
     scheduler: str | None = None,
     retry_failed: bool = False,
     allow_plugins: bool = False,
+    fresh: bool = False,
 ) -> pd.DataFrame:
     """Run a study, write `results.csv` and `report.html` to `out`, and return the results.
 
@@ -46,9 +47,10 @@ def run(
         scheduler: A Dask scheduler's address, to run on its workers instead.
         retry_failed: Run failed and timed-out trials again.
         allow_plugins: Let the study's `plugins` run, and its dotted paths be imported.
+        fresh: Run every trial again. The stored ones are kept, as earlier results.
     """
     plan = make_plan(read_study(study, allow_plugins))
-    done, _ = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed)
+    done, _ = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed, fresh)
     for problem in shortfalls(done):
         _say(problem)
     return published(done.rows)
@@ -62,7 +64,7 @@ def out_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
 
 
 def run_plan(
-    plan: Plan, out: Path, workers: int, scheduler: str | None, retry_failed: bool
+    plan: Plan, out: Path, workers: int, scheduler: str | None, retry_failed: bool, fresh: bool
 ) -> tuple[Run, list[str]]:
     """The finished run, and its report's findings."""
     from ..report.build import write_report
@@ -75,6 +77,8 @@ def run_plan(
         for name, data in plan.datasets.items():
             for note in data.notes:
                 _say(f"{name}: {note}")
+        if fresh:
+            store.set_aside(plan.trials)
         missing = _missing(plan, store, retry_failed)
         store.begin(description := describe_run(plan, out), plan.cases)
         for sentence in description.get("repeats", ()):
@@ -147,7 +151,7 @@ def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
     done, others = set(), {}
     for record in store.records():
         if record.key not in plan.trials:
-            others[json.dumps(record.settings, sort_keys=True)] = record.data
+            others[json.dumps(record.settings, sort_keys=True)] = record
         elif record.outcome["status"] not in again:
             done.add(record.key)
     missing = [trial for key, trial in plan.trials.items() if key not in done]
@@ -155,7 +159,10 @@ def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
         _say(f"resuming: {len(done):,} of {len(plan.trials):,} trials are already done")
     if others:
         before = [(t, others.get(json.dumps(t.settings, sort_keys=True))) for t in missing]
-        causes = ["code" if data == trial.data else "data" for trial, data in before if data]
+        changed = [
+            (t, old) for t, old in before if old and (old.data, old.code) != (t.data, t.code)
+        ]
+        causes = ["code" if old.data == trial.data else "data" for trial, old in changed]
         for cause, count in sorted(Counter(causes).items()):
             whose = " (marginlab's, a plug-in's or a library's)" * (cause == "code")
             _say(f"the {cause} has changed{whose} since {count:,} trials ran; they run again")

@@ -19,6 +19,7 @@ from ..results.identity import numbered
 from ..results.words import describe
 from . import choices
 from .entries import Entry, read_entry
+from .imported import imported_code
 from .read import Study
 from .schema import Data
 from .sweep import Sweep, sweeps_of
@@ -36,6 +37,7 @@ class Plan:
 
 
 def make_plan(study: Study) -> Plan:
+    imported_code.cache_clear()
     entries = [[read_entry(e, study.trusted) for e in case.solvers] for case in study.cases]
     for case, own in zip(study.cases, entries):  # mistakes that need no data come first
         for entry in own:

@@ -37,14 +37,18 @@ class Study:
     repeats: Path | None = None  # the run that it was read from
 
 
-def read_study(source: StudySource, allow_plugins: bool = False) -> Study:
+def read_study(
+    source: StudySource, allow_plugins: bool = False, folder: Path | None = None
+) -> Study:
+    """A file's paths and plug-ins are looked for beside it, or else in the given `folder`."""
     if isinstance(source, Mapping):
         text = json.dumps(dict(source), indent=1, default=_as_json, ensure_ascii=False)
         return _checked(dict(source), "the study", "study", Path.cwd(), text, allow_plugins)
     if os.fspath(source) not in BUILT_IN and (Path(source) / FILE).is_file():
         return _of_run(Path(source), allow_plugins)
     path = _find(source)
-    folder, text = Path.cwd() if path in BUILT_IN.values() else path.parent, "".join(lines(path))
+    folder = folder or (Path.cwd() if path in BUILT_IN.values() else path.parent)
+    text = "".join(lines(path))
     return _checked(_toml(text, source), str(source), path.stem, folder, text, allow_plugins)
 
 
@@ -111,6 +115,8 @@ def _checked(
         raise ValueError(
             f"{where} has `plugins`, which run code; if you trust them, pass --allow-plugins"
         )
+    if allow_plugins and str(folder.resolve()) not in sys.path:  # as for a script that stood there
+        sys.path.insert(0, str(folder.resolve()))
     for plugin in header.plugins:
         _import(plugin, folder)
     return Study(name, header, cases, folder, text, allow_plugins)

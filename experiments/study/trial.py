@@ -20,6 +20,7 @@ from ..methods.estimator import Estimator
 from ..methods.named import Method
 from ..methods.parameters import code_owners
 from ..results.identity import short_hash
+from .imported import imported_code, installed_packages
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn")  # every trial runs on these
 
@@ -45,7 +46,7 @@ def library_versions(distributions: Iterable[str] = ()) -> dict[str, str]:
 
 
 def users_code(thing: Method | Kernel) -> str:
-    """The source behind a method or kernel that is not ours, so that editing it is noticed."""
+    """The source behind a method or kernel that is not ours, and what it imports."""
     if isinstance(thing, Estimator):
         return "".join(map(_source, code_owners(thing.estimator)))
     parts = map(users_code, thing.parts.values()) if isinstance(thing, Composite) else []
@@ -58,10 +59,12 @@ def _source(owner: Any) -> str:
     if module and module.__name__.startswith(("marginlab.", "sklearn.")):  # these have versions
         return ""
     try:
-        return inspect.getsource(module or owner)
+        source = inspect.getsource(module or owner)
     except (OSError, TypeError):  # typed at a prompt, so only its compiled form is left
         members = [m for _, m in inspect.getmembers(owner)] if isinstance(owner, type) else [owner]
-        return "".join(m.__code__.co_code.hex() for m in members if inspect.isfunction(m))
+        compiled = "".join(m.__code__.co_code.hex() for m in members if inspect.isfunction(m))
+        return compiled + imported_code(owner, None)
+    return source + imported_code(owner, source)
 
 
 def distributions_of(*methods: Method) -> Iterator[str]:
@@ -70,10 +73,7 @@ def distributions_of(*methods: Method) -> Iterator[str]:
         yield from method.distributions
         for owner in code_owners(method.estimator) if isinstance(method, Estimator) else ():
             if (package := owner.__module__.partition(".")[0]) != "sklearn":
-                yield from _installed_packages().get(package, ())
-
-
-_installed_packages = functools.cache(metadata.packages_distributions)
+                yield from installed_packages().get(package, ())
 
 
 @dataclass(frozen=True)

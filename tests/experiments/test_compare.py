@@ -96,6 +96,15 @@ def test_a_solver_that_keeps_its_label_is_compared_across_its_options(old):
     assert "max_iter" in found.warnings[0]
 
 
+def test_it_reports_improvements_and_what_the_noise_can_hide(old):
+    quicker = comparison_markdown(compare(old, changed(old, fit_seconds=[0.5] * 3), DEFAULTS))
+    assert "sped up 2.00×" in quicker and "beyond the noise" in quicker
+    near = compare(old, changed(old, fit_seconds=[1.05, 1.1, 1.26]), DEFAULTS)
+    assert not len(near.improvements) and not near.warnings
+    assert "within the noise of the repeats, 1.20×" in comparison_markdown(near)
+    assert "track gate" in comparison_markdown(near)
+
+
 def test_folds_with_one_fault_share_a_row(old):
     found = compare(changed(old, fold=[0, 1, 2]), old, DEFAULTS)
     text = comparison_markdown(found)

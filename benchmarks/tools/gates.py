@@ -1,0 +1,122 @@
+"""How often `marginlab track` raises a false alarm or misses a planted fault, as Markdown."""
+
+import contextlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from marginlab.experiments.running.host import machine
+
+SAMPLE = Path("tests", "samples", "tracked").resolve()
+MARGINLAB = [sys.executable, "-m", "marginlab.experiments.cli"]
+PLANTS = {
+    "stopping early": {"LOOSER": 100},
+    "an M × M array, never touched": {"COPIES": 1},
+    "a tree of depth 1": {"DEPTH": 1},
+}
+HISTORY = {4: {"SLOWER": 1.3}, 9: {"SLOWER": 1.0}}  # by the number of the commit, of twelve
+
+
+def call(*command: Any) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def commit(**settings: float) -> str:
+    for file in map(Path, ("library.py", "trees.py")):
+        text = file.read_text()
+        for name, value in settings.items():
+            text = re.sub(rf"(?m)^{name} = .*", f"{name} = {value}", text)
+        file.write_text(text)
+    call("git", "add", "--all")
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    call("git", *author, "commit", "--allow-empty", "-m", f"Set {settings}" if settings else "Tidy")
+    return call("git", "rev-parse", "HEAD")
+
+
+def gate(base: str) -> dict[str, Any]:
+    start, file = time.perf_counter(), Path(".git", "outcome.json")
+    file.unlink(missing_ok=True)
+    subprocess.run([*MARGINLAB, "track", "gate", "--base", base, "--json", file], stdout=sys.stderr)
+    return {**json.loads(file.read_text()), "seconds": time.perf_counter() - start}
+
+
+@contextlib.contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def series(title: str, base: str, count: int) -> None:
+    with busy_core():
+        busy = [gate(base) for _ in range(count // 2)]
+    for where, found in {"idle": [gate(base) for _ in range(count // 2)], "busy": busy}.items():
+        failed = sum(bool(one["regressions"] or one["errors"]) for one in found)
+        entries = [entry for one in found for entry in one["regressions"]]
+        ratios = [entry["ratio"] for entry in entries]
+        named = f"{len(ratios)} times, at {min(ratios):.2f} to {max(ratios):.2f}" if ratios else "–"
+        better, longest = (
+            sum(len(o["improvements"]) for o in found),
+            max(o["seconds"] for o in found),
+        )
+        print(
+            f"| {title}, {where} | {failed} of {len(found)} | {named} | {better} "
+            f"| {longest:.0f} s |"
+        )
+
+
+def plant(title: str, base: str, settings: dict[str, Any]) -> None:
+    call("git", "reset", "--hard", base)
+    commit(**settings)
+    found = gate(base)
+    kinds = dict.fromkeys(entry["benchmark"].split(" of ")[0] for entry in found["regressions"])
+    print(
+        f"| {title} | {int(bool(kinds))} of 1 | {'; '.join(kinds).replace(',;', ';').strip(',')} "
+        f"| {len(found['improvements'])} | {found['seconds']:.0f} s |"
+    )
+
+
+def history(base: str) -> None:
+    call("git", "reset", "--hard", base)
+    numbers = {commit(**HISTORY.get(k, {})): k for k in range(1, 13)}
+    start = time.perf_counter()
+    call(*MARGINLAB, "track", "history", f"{base}..HEAD", "--out", ".git/history")
+    steps = json.loads(Path(".git", "history", "steps.json").read_text())
+    named = ", ".join(f"{numbers[step['commit']]} ({step['ratio']:.2f})" for step in steps)
+    print(
+        f"\nOver twelve commits, of which the 4th makes the library 1.3× slower and the 9th undoes "
+        f"that, `history` took {time.perf_counter() - start:.0f} s. Its steps were at {named}."
+    )
+
+
+if __name__ == "__main__":
+    print(f"# How well the gate works\n\nMade by `make gates` on {date.today()}: {machine()}.")
+    print(
+        "The repository is `tests/samples/tracked`: six trials of 4 to 40 ms, four of which call "
+        "its library.\nBusy means that another process keeps a core busy.\n\n"
+        "| change | gates that failed | named | improvements | longest gate |\n"
+        "|---|--:|---|--:|--:|"
+    )
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        shutil.copytree(SAMPLE, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__*"))
+        call("git", "init")
+        Path(".gitignore").write_text("__pycache__\n")
+        call(*MARGINLAB, "track", "init", "study.toml")
+        first = commit()
+        commit()
+        series("none", first, 20)
+        commit(SLOWER=1.2)
+        series("the library is 1.2× slower", first, 10)
+        for name, planted in PLANTS.items():
+            plant(name, first, planted)
+        history(first)

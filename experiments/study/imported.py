@@ -1,0 +1,123 @@
+"""The code that a user's module imports, so that a change to a library behind it is noticed.
+
+Imports are read from the source, since one inside a function has not run when a study is planned.
+"""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import inspect
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from importlib import metadata
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+KNOWN = {"marginlab", "numpy", "scipy", "numba", "llvmlite", "sklearn", *sys.stdlib_module_names}
+CODE = (".py", ".so", ".pyd", ".dll", ".dylib")
+
+installed_packages = functools.cache(metadata.packages_distributions)
+
+
+@functools.cache  # until the next study is planned
+def imported_code(owner: Any, source: str | None) -> str:
+    """A digest of each top-level module that this class or function leads to.
+
+    That is a package's files, or for an installed one the record of its files and of those of the
+    distributions that it requires. `source` is that of its module, if there is one.
+    """
+    module = inspect.getmodule(owner)
+    waiting = set(_names_in(source) if source else _names_used(owner))
+    if module and source:  # what it has imported by now, however it named it
+        waiting |= {value.__name__ for value in vars(module).values() if inspect.ismodule(value)}
+        waiting |= {module.__package__ or ""}
+    found: dict[str, str] = {}
+    while waiting:
+        name = waiting.pop().partition(".")[0]
+        if name.isidentifier() and name not in KNOWN and name not in found and name != "__main__":
+            found[name], more = _top_level(name)
+            waiting |= more
+    return "".join(f"\n{name} {digest}" for name, digest in sorted(found.items()) if digest)
+
+
+def _top_level(name: str) -> tuple[str, set[str]]:
+    """Its digest, and the names that it imports."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None:
+        return "", set()
+    places = [*map(Path, spec.submodule_search_locations or [spec.origin or ""])]
+    installed = any(place.parent.name.endswith("-packages") for place in places)
+    owners = [
+        owner
+        for owner in (installed_packages().get(name, ()) if installed else ())
+        if all(place.parent == metadata.distribution(owner).locate_file("") for place in places)
+        and metadata.distribution(owner).read_text("RECORD")
+    ]
+    if owners:
+        return _records(owners), set()
+    files = [f for place in places for f in ([place] if place.is_file() else place.rglob("*.*"))]
+    digest, names = hashlib.sha256(), set[str]()
+    for file in sorted(file for file in files if file.suffix in CODE and file.is_file()):
+        digest.update(content := file.read_bytes())
+        names.update(_names_in(content) if file.suffix == ".py" else ())
+    return digest.hexdigest(), names
+
+
+def _records(names: Iterable[str]) -> str:
+    """A RECORD has each file's hash, so a library that is installed again as 0.1 is noticed too."""
+    waiting, hashes = list(names), dict[str, list[str]]()
+    while waiting:
+        if (name := waiting.pop()) not in hashes:
+            hashes[name] = []
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                found = metadata.distribution(name)
+                lines = (found.read_text("RECORD") or "").splitlines()
+                hashes[name] = [
+                    found.version,
+                    *(x for x in lines if re.match(r"[^.,]*\.(py|.*so),", x)),
+                ]
+                needed = (text for text in found.requires or () if "extra ==" not in text)
+                waiting += [re.split(r"[^\w.-]", text)[0] for text in needed]
+    return hashlib.sha256(repr(sorted(hashes.items())).encode()).hexdigest()
+
+
+def _names_in(source: str | bytes) -> Iterator[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError):  # the trial will say so, if it matters
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(str(module), _, 0):
+                yield module
+            case ast.Call(
+                ast.Attribute(_, "import_module") | ast.Name("import_module" | "__import__"),
+                [ast.Constant(str(name)), *_],
+            ):
+                yield name
+
+
+def _names_used(owner: Any) -> Iterator[str]:
+    """For code that was typed at a prompt: the modules behind the names in its compiled form."""
+    members = vars(owner).values() if isinstance(owner, type) else [owner]
+    for function in filter(inspect.isfunction, members):
+        for name in _code_names(function.__code__):
+            module = inspect.getmodule(function.__globals__.get(name))
+            yield module.__name__ if module else name
+
+
+def _code_names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in filter(inspect.iscode, code.co_consts):
+        yield from _code_names(constant)
