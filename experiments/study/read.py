@@ -152,4 +152,5 @@ def _import(plugin: str, folder: Path) -> None:
         else:
             importlib.import_module(plugin)
     except Exception as error:
-        raise ValueError(f"the plug-in {plugin} failed to load: {error!r}") from error
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"the plug-in {plugin} failed to load: {cause}") from error

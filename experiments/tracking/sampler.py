@@ -8,13 +8,15 @@ import itertools
 import os
 import sys
 
-from asv_runner.discovery import get_benchmark_from_name
+from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name
 
 
 def serve(root: str, turn: int) -> None:
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a benchmark prints goes to the log
+    sys.path.insert(0, os.path.dirname(root))
+    list(disc_benchmarks(root))  # imports the suite, while the other commit does too
     cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
     for name, calls in itertools.groupby(map(str.strip, requests)):
         benchmark = get_benchmark_from_name(root, name, {"repeat": 1})
