@@ -25,7 +25,7 @@ def over_sizes(evidence: Evidence) -> Section | None:
     section, sweeps = Section("Scaling with M"), evidence.sweeps[:MOST_SWEEPS]
     if not sweeps:
         return None
-    compared = [sweep for sweep in sweeps if len(sweep) > 1] or sweeps
+    compared = [sweep for sweep in sweeps if len(sweep) > 1] or sweeps[:DESCRIBED]
     for k, sweep in enumerate(section.first_few(compared, "sweeps"), 1):
         section.pictures += _pictures(k, sweep)
         if k <= DESCRIBED:

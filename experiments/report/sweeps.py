@@ -19,7 +19,8 @@ MOST_PANELS = 4  # solvers in a row of heat maps
 
 def over_grids(evidence: Evidence) -> Section | None:
     section = Section("Over σ and C")
-    found = [grid for grid in grids(evidence.cells) if grid.scored.any()]
+    scored = (grid for grid in grids(evidence.cells) if grid.scored.any())
+    found = list({grid.size_sweep.iloc[0]: grid for grid in scored}.values())  # at its last size
     for k, grid in enumerate(section.first_few(found, "grids"), 1):
         score = "accuracy" if grid.accuracy.notna().any() else "r2"
         columns = [name for name in (score, "n_support") if grid[name].notna().any()]
@@ -28,9 +29,10 @@ def over_grids(evidence: Evidence) -> Section | None:
         height = min(1.1 + 0.35 * grid.width.nunique(dropna=False), 3.2)
         draw = partial(_heatmaps, evidence.trials_of(grid), grid, columns, labels)
         size, shape = (1 + 2.9 * len(labels), height * len(columns)), (len(columns), len(labels))
-        caption = f"{grid.dataset.iloc[0]}, {grid.grid_setting.iloc[0]}."
+        rows = f", M={grid['size'].iloc[0]:,.0f}" * bool(grid["size"].notna().any())
+        caption = f"{grid.dataset.iloc[0]}, {grid.grid_setting.iloc[0]}{rows}."
         section.pictures.append(Picture(f"grid-{k}", caption, draw, size, shape))
-        if k <= 2 and grid.score.notna().any() and not _at_another_size_later(grid, found[k:]):
+        if k <= 2 and grid.score.notna().any():
             chosen = grid[grid.task.isin(evidence.headline.task)]  # as in the paper's tables
             best = next(chosen.nlargest(1, "score").itertuples())
             reached = (
@@ -47,10 +49,6 @@ def over_grids(evidence: Evidence) -> Section | None:
         "With select = true, the choice is made inside the training rows."
     )
     return section if found else None
-
-
-def _at_another_size_later(grid: pd.DataFrame, later: list[pd.DataFrame]) -> bool:
-    return any(grid.size_sweep.iloc[0] == other.size_sweep.iloc[0] for other in later)
 
 
 def _heatmaps(

@@ -1,18 +1,14 @@
 """From a TOML file, a built-in name, a dictionary or a run's folder to a checked study."""
 
 import dataclasses
-import importlib
-import importlib.util
 import json
 import os
-import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from marginlab.kernels.registry import unknown
@@ -20,6 +16,7 @@ from marginlab.kernels.registry import unknown
 from ..data.readers.source import lines
 from ..results.store import FILE, reading
 from .builtins import BUILT_IN
+from .plugins import import_plugin, search_folder
 from .schema import VERSION, Case, Header, listed, validated
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
@@ -115,10 +112,10 @@ def _checked(
         raise ValueError(
             f"{where} has `plugins`, which run code; if you trust them, pass --allow-plugins"
         )
-    if allow_plugins and str(folder.resolve()) not in sys.path:  # as for a script that stood there
-        sys.path.insert(0, str(folder.resolve()))
+    if allow_plugins:
+        search_folder(folder.resolve())
     for plugin in header.plugins:
-        _import(plugin, folder)
+        import_plugin(plugin, folder)
     return Study(name, header, cases, folder, text, allow_plugins)
 
 
@@ -135,22 +132,3 @@ def _find(source: str | os.PathLike[str]) -> Path:
     raise ValueError(
         f"there is no file {source}, and it is an {unknown('study', str(source), BUILT_IN)}"
     )
-
-
-def _import(plugin: str, folder: Path) -> None:
-    """A file beside the study is sent to workers by value, as they may not have it."""
-    path = folder / (plugin if plugin.endswith(".py") else f"{plugin}.py")
-    if plugin.endswith(".py") and not path.is_file():
-        raise ValueError(f"the plug-in {plugin} is not in {folder}; put it beside the study")
-    try:
-        if path.is_file() and (
-            spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)
-        ):
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)  # type: ignore[union-attr]
-            cloudpickle.register_pickle_by_value(module)
-        else:
-            importlib.import_module(plugin)
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise ValueError(f"the plug-in {plugin} failed to load: {cause}") from error

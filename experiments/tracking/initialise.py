@@ -44,10 +44,7 @@ def initialise(study: Path, requirement: str | None) -> tuple[dict[str, bool], i
     repository = Repository.around()
     root = repository.root
     if not (study.is_file() and study.resolve().is_relative_to(root)):
-        raise ValueError(
-            f"{study} is not a file in {root}; write the study there, or start one with "
-            "`marginlab init quick`"
-        )
+        raise ValueError(f"{study} is not a file in {root}; write the study there, and commit it")
     sys.path += [str(root), *[str(root / "src")] * _is_installable(root)]
     trials = tracked_trials(make_plan(read_study(study.resolve(), allow_plugins=True)))
     files = _files(root, study.resolve().relative_to(root).as_posix(), requirement)

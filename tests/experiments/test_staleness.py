@@ -9,6 +9,7 @@ import pytest
 from helpers import SAMPLES
 from marginlab.experiments import read_results
 from marginlab.experiments.study.imported import imported_code, installed_packages
+from marginlab.experiments.study.read import read_study
 
 
 @pytest.fixture
@@ -37,6 +38,17 @@ def test_a_changed_library_runs_again_and_fresh_keeps_the_old_rows(folder, cli, 
     said = cli(*command, "--fresh").err
     assert "resuming" not in said and "changed" not in said and "2 earlier rows" in said
     assert "the same measurements" not in cli("compare", "before", "run").out
+
+
+def test_each_study_gets_the_modules_beside_itself(folder, capsys):
+    for name in "ab":
+        (folder / name).mkdir()
+        (folder / name / "beside.py").write_text(f"NAME = {name!r}")
+        (folder / name / "plugin.py").write_text("import beside\nprint(beside.NAME)")
+        (folder / name / "s.toml").write_text('plugins=["plugin"]\ndatasets="iris"\nsolvers="smo"')
+    for name in "aba":
+        read_study(folder / name / "s.toml", allow_plugins=True)
+    assert capsys.readouterr().out.split() == [*"aba"]
 
 
 @pytest.mark.parametrize(

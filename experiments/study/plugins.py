@@ -1,0 +1,45 @@
+"""Import a study's plug-ins, and let them import the modules beside them."""
+
+import contextlib
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+import cloudpickle
+
+_added: list[Path] = []  # the folder that the last study put on the path, if it did
+
+
+def search_folder(folder: Path) -> None:
+    """Look for modules there first, as for a script. Another study's modules are forgotten."""
+    if _added and _added[0] != folder:
+        last = _added.pop()
+        with contextlib.suppress(ValueError):
+            sys.path.remove(str(last))
+        for name, module in list(sys.modules.items()):
+            file, top = Path(getattr(module, "__file__", None) or ""), name.partition(".")[0]
+            if file.is_relative_to(last / top) or file == last / f"{top}.py":
+                del sys.modules[name]
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+        _added[:] = [folder]
+
+
+def import_plugin(plugin: str, folder: Path) -> None:
+    """A file beside the study is sent to workers by value, as they may not have it."""
+    path = folder / (plugin if plugin.endswith(".py") else f"{plugin}.py")
+    if plugin.endswith(".py") and not path.is_file():
+        raise ValueError(f"the plug-in {plugin} is not in {folder}; put it beside the study")
+    try:
+        if path.is_file() and (
+            spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)
+        ):
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)  # type: ignore[union-attr]
+            cloudpickle.register_pickle_by_value(module)
+        else:
+            importlib.import_module(plugin)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"the plug-in {plugin} failed to load: {cause}") from error
