@@ -140,6 +140,9 @@ class Curve:
         peaks, growth = self.sizes.peak_mb[self.model.fitted].clip(0.1), M / self.model.largest
         if peaks.isna().any():
             return math.nan
+        if growth < 1:
+            seen = self.sizes.peak_mb.dropna().cummax()
+            return min(float(np.interp(M, seen.index, seen)), self.megabytes(self.model.largest))
         if self.order >= CUBIC:
             rows = peaks.index.to_series()
             found = apportion(peaks, [rows**0, rows, rows**2]) @ growth ** np.arange(3)
@@ -153,7 +156,9 @@ class Curve:
     @property
     def _cache_mb(self) -> float:
         kind, options = SOLVERS.own.get(self.first.solver), self.trials.options.fillna("{}").iloc[0]
-        return float(json.loads(options).get("cache_mb", kind._cache_mb)) if kind else math.inf
+        return (
+            float(np.max(json.loads(options).get("cache_mb", kind._cache_mb))) if kind else math.inf
+        )
 
     def rows_within(self, seconds: float) -> int | None:
         """The largest M that takes no longer. None if the smallest that was measured does."""

@@ -61,8 +61,12 @@ def gate(
 
     if json_file:
         json_file.parent.mkdir(parents=True, exist_ok=True)
-    with _interruptible():
-        outcome = gate.gate(Repository.around(), base, _pattern(bench), budget)
+        json_file.unlink(missing_ok=True)  # or an earlier pass would outlive an interruption
+    try:
+        with _interruptible():
+            outcome = gate.gate(Repository.around(), base, _pattern(bench), budget)
+    except ValueError as error:  # which the pull request should show too
+        outcome = gate.Outcome("", "", {}, [], faults=[str(error)])
     print(summary.as_text(outcome))
     if json_file:
         json_file.write_text(json.dumps(summary.as_json(outcome), indent=1), "utf-8")

@@ -26,7 +26,7 @@ def plot_operations(curves: list[Curve], ax: Axes) -> None:
     for label, law in sorted(laws.items(), key=lambda item: -item[1].exponent):
         ax.plot(law.means, label=f"{plain(label, 20)}: $M^{{{law.exponent:.1f}}}$", **looks[label])
     axes(ax).set(xlabel=ROWS, ylabel="floating-point operations", yscale="log")
-    ax.set_title("The work, counted", loc="left")
+    ax.set_title("The work, where the solver counts it", loc="left")
     logarithmic(ax, "x")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.yaxis.grid(alpha=0.2)
@@ -62,7 +62,7 @@ def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
         ax.plot([], [], ls="", marker="$↑$", ms=10, color=GREY, label="out of time: at least this")
     axes(ax).set(xlabel=ROWS, ylabel="time for one fit", xscale="log", yscale="log")
     ax.set_xlim(right=rows)
-    ax.set_title(f"The time, and what to expect at {rows:,} rows", loc="left")
+    ax.set_title(f"The time, with time and memory at {rows:,} rows", loc="left")
     logarithmic(ax)
     low, high = ax.get_ylim()
     if len(ticks := {name: t for name, t in TIMES.items() if low < t < high}) > 2:
@@ -103,6 +103,7 @@ def plot_shares(curve: Curve, rows: int, ax: Axes) -> None:
         ax.axvline(takeover, color="black", lw=0.8)
     axes(ax).set(xscale="log", xlim=(M[0], rows), ylim=(0, 1), xlabel=ROWS)
     ax.set_title(title, size="medium")
+    ax.set_ylabel("share of the time" * ax.get_subplotspec().is_first_col())  # type: ignore[union-attr]
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.xaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")
     ax.xaxis.set_minor_formatter(lambda *_: "")

@@ -62,7 +62,7 @@ def _top_level(name: str) -> tuple[str, set[str]]:
         and metadata.distribution(owner).read_text("RECORD")
     ]
     if owners:
-        return _records(owners), set()
+        return _records(owners)
     files = [f for place in places for f in ([place] if place.is_file() else place.rglob("*.*"))]
     digest, names = hashlib.sha256(), set[str]()
     for file in sorted(file for file in files if file.suffix in CODE and file.is_file()):
@@ -71,22 +71,31 @@ def _top_level(name: str) -> tuple[str, set[str]]:
     return digest.hexdigest(), names
 
 
-def _records(names: Iterable[str]) -> str:
-    """A RECORD has each file's hash, so a library that is installed again as 0.1 is noticed too."""
-    waiting, hashes = list(names), dict[str, list[str]]()
+def _records(names: Iterable[str]) -> tuple[str, set[str]]:
+    """A RECORD has each file's hash, so a library that is installed again as 0.1 is noticed too.
+
+    An editable requirement's does not, so its modules' names are returned, to be read as files.
+    """
+    waiting, hashes, editable = list(names), dict[str, list[str]](), set[str]()
     while waiting:
         if (name := waiting.pop()) not in hashes:
             hashes[name] = []
             with contextlib.suppress(metadata.PackageNotFoundError):
                 found = metadata.distribution(name)
-                lines = (found.read_text("RECORD") or "").splitlines()
-                hashes[name] = [
-                    found.version,
-                    *(x for x in lines if re.match(r"[^.,]*\.(py|.*so),", x)),
-                ]
+                files = [line.split(",") for line in (found.read_text("RECORD") or "").splitlines()]
+                code = (f[1] for f in files if f[0].endswith(CODE) and not f[0].startswith(".."))
+                hashes[name] = [found.version, *code]
                 needed = (text for text in found.requires or () if "extra ==" not in text)
                 waiting += [re.split(r"[^\w.-]", text)[0] for text in needed]
-    return hashlib.sha256(repr(sorted(hashes.items())).encode()).hexdigest()
+                if '"editable": true' in (found.read_text("direct_url.json") or ""):
+                    editable.update(top_level_names(found))
+    return hashlib.sha256(repr(sorted(hashes.items())).encode()).hexdigest(), editable
+
+
+def top_level_names(distribution: metadata.Distribution) -> list[str]:
+    """Its modules as it lists them, or else by its own name."""
+    names = distribution.read_text("top_level.txt") or re.sub(r"\W", "_", distribution.name).lower()
+    return [name for name in names.split() if name.isidentifier()]
 
 
 def _names_in(source: str | bytes) -> Iterator[str]:

@@ -8,22 +8,24 @@ from pathlib import Path
 
 import cloudpickle
 
-_added: list[Path] = []  # the folder that the last study put on the path, if it did
+_searched: dict[Path, bool] = {}  # the last study's folder, and whether it was added to the path
 
 
 def search_folder(folder: Path) -> None:
-    """Look for modules there first, as for a script. Another study's modules are forgotten."""
-    if _added and _added[0] != folder:
-        last = _added.pop()
-        with contextlib.suppress(ValueError):
-            sys.path.remove(str(last))
+    """Look for modules there first, as for a script. Another study's give way to them."""
+    if _searched and folder not in _searched:
+        last, added = _searched.popitem()
+        if added:
+            with contextlib.suppress(ValueError):
+                sys.path.remove(str(last))
         for name, module in list(sys.modules.items()):
             file, top = Path(getattr(module, "__file__", None) or ""), name.partition(".")[0]
-            if file.is_relative_to(last / top) or file == last / f"{top}.py":
+            from_last = file.is_relative_to(last / top) or file == last / f"{top}.py"
+            if from_last and (added or (folder / top).exists() or (folder / f"{top}.py").exists()):
                 del sys.modules[name]
-    if str(folder) not in sys.path:
+    if added := str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
-        _added[:] = [folder]
+    _searched[folder] = added or _searched.get(folder, False)
 
 
 def import_plugin(plugin: str, folder: Path) -> None:

@@ -7,6 +7,8 @@ installs goes into the virtualenv, and comes first.
 import os
 import site
 import sys
+import sysconfig
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +38,20 @@ class BesideMarginlab(Virtualenv):
         if self._requirements:
             super()._install_requirements()
 
+    def _uninstall_project(self) -> None:
+        """With what it brought, or a version that one commit pinned would stay for the next."""
+        super()._uninstall_project()
+        own = metadata.distributions(path=[self._site_packages()])
+        names = {found.name for found in own} - {"pip", "setuptools", "wheel"}
+        if names and not self._requirements:
+            self._run_pip(["uninstall", "--yes", *names])
+
+    def _site_packages(self) -> str:
+        return sysconfig.get_path("purelib", "venv", {"base": self._path})
+
     def _link_packages(self) -> None:
         given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         sites = [*map(os.path.abspath, filter(None, given)), *site.getsitepackages()]
         sites += [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
-        own = self.run(["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]).strip()
         lines = [f"import site; site.addsitedir({path!a})\n" for path in sites]
-        Path(own, "marginlab-host.pth").write_text("".join(lines))
+        Path(self._site_packages(), "marginlab-host.pth").write_text("".join(lines))

@@ -1,12 +1,14 @@
 """Compare HEAD with a base commit."""
 
+import math
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from . import rules
 from .repository import Repository
 from .rules import Change, measured
-from .sides import NotBuilt, Side, last_error, workspace
+from .sides import NotBuilt, Side, workspace
 from .timing import THRESHOLD, time_both
 
 ACCEPTED = "accepted.toml"
@@ -31,7 +33,6 @@ class Outcome:
     improvements: list[Change] = field(default_factory=list)
     unsure: list[Change] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
     @property
@@ -58,9 +59,9 @@ def gate(repository: Repository, base_name: str, pattern: str, budget: float) ->
         _first_pass(base, head, pattern)
         outcome = Outcome(base.commit, head.commit, base.titles | head.titles, warnings)
         changes, times = compare_figures(base.values, head.values, outcome)
+        outcome.warnings += _doubts(base, head)
         if outcome.faults:
-            cause = last_error(head.log.read_text("utf-8", "replace"))
-            outcome.faults += [f"{cause} (see {head.log})"] * (None in head.values.values())
+            outcome.faults.append(head.last_error)
             times = []
         for timing in time_both(base, head, times, budget, lambda timing: timing.settled):
             if timing.changed:
@@ -98,6 +99,13 @@ def _first_pass(base: Side, head: Side, pattern: str) -> None:
         )
 
 
+def _doubts(base: Side, head: Side) -> Iterator[str]:
+    if None in base.values.values() or not base.values:
+        yield f"Some benchmarks could not run at the base. {base.last_error}"
+    if any(base.versions.get(name, version) != version for name, version in head.versions.items()):
+        yield "The data has changed, so some trials are not the same problem on both commits."
+
+
 def compare_figures(
     before: rules.Measurements, after: rules.Measurements, outcome: Outcome
 ) -> tuple[list[Change], list[str]]:
@@ -106,19 +114,31 @@ def compare_figures(
     both = [name for name in ran if measured(after[name])]
     outcome.compared = len(both)
     outcome.new = [name for name in after if measured(after[name]) and name not in both]
-    outcome.removed = [name for name in before if measured(before[name]) and name not in after]
-    outcome.faults = [f"{outcome.titles[n]} is broken at HEAD" for n in after if after[n] is None]
-    if not ran and (outcome.removed or not outcome.new):
-        outcome.faults.append("no benchmark ran on both commits; keep each method's `label`")
+    outcome.faults = [
+        f"{outcome.titles[name]}: broken at HEAD"
+        for name, value in after.items()
+        if value is None or (rules.is_verdict(name) and value == rules.FAILED)
+    ]
+    if not ran and not outcome.new:
+        outcome.faults.append("No benchmark ran at HEAD.")
     elif not ran:
         outcome.warnings.append("The base has none of these benchmarks, so nothing was compared.")
     counted = [name for name in both if not rules.is_time(name)]
     changes = [Change(name, before[name], after[name]) for name in counted]
-    # A trial that lost its verdict has lost its other figures too, which says nothing more.
-    lost = {c.name.rpartition(".")[0] for c in changes if c.worse and "track_verdict" in c.name}
-    changes += [
-        Change(name, before[name], after[name])
-        for name in ran
-        if name not in both and after[name] is not None and name.rpartition(".")[0] not in lost
-    ]
+    # Of a trial that has vanished or lost its verdict, one figure says it all.
+    told = {_trial(c.name) for c in changes if c.worse and rules.is_verdict(c.name)}
+    for name in sorted(before, key=lambda name: not rules.is_time(name)):
+        value = after.get(name, math.nan)
+        if (
+            measured(before[name])
+            and value is not None
+            and math.isnan(value)
+            and _trial(name) not in told
+        ):
+            changes.append(Change(name, before[name], value))
+            told |= set() if name in after else {_trial(name)}
     return changes, [name for name in both if rules.is_time(name)]
+
+
+def _trial(name: str) -> str:
+    return name.rpartition(".")[0]

@@ -7,7 +7,7 @@ So each one's times are ratios to one reference commit's, with which it takes tu
 import json
 import math
 import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,13 +59,16 @@ class History:
 
 
 def measure_history(repository: Repository, commits: str, out: Path, pattern: str) -> History:
-    """Add the commits that `out` lacks to it. Each is kept as soon as it is measured."""
+    """Add the commits that `out` lacks to it. Each is kept as soon as it is measured.
+
+    What is returned has only the points on these commits' line of first parents.
+    """
     with workspace(repository) as place:
         history, asked = History.read(out), _commits(repository, commits)
         for warning in repository.warnings:
             print(f"warning: {warning}", file=sys.stderr)
-        points = _add(history, asked, repository)
-        done = [point for point in history.points if {pattern, "."} & {*point.patterns}]
+        points, line = _add(history, asked, repository)
+        done = [point for point in line if {pattern, "."} & {*point.patterns}]
         waiting = [point for point in reversed(points) if point not in done]
         print(f"measuring {len(waiting)} of {len(points)} commits", file=sys.stderr)
         out.mkdir(parents=True, exist_ok=True)
@@ -75,12 +78,12 @@ def measure_history(repository: Repository, commits: str, out: Path, pattern: st
             name = "base" if reference is None or reference[0].name == "head" else "head"
             if side := _built(place, name, point, pattern):
                 _record(history, point, side, reference, pattern)
-                if not promoted:  # the newest has the benchmarks that matter now
+                if not (promoted or point.error):  # the newest has the benchmarks that matter now
                     reference, promoted = (side, point), True
             history.write(out)
     if not any(point.values for point in points):
         raise ValueError(f"none of these commits could be measured. {points[-1].error}")
-    return history
+    return replace(history, points=line)
 
 
 def _commits(repository: Repository, text: str) -> list[Commit]:
@@ -93,16 +96,19 @@ def _commits(repository: Repository, text: str) -> list[Commit]:
     return found
 
 
-def _add(history: History, commits: list[Commit], repository: Repository) -> list[Point]:
-    """Their points, old or new. One that git no longer knows keeps its place at the start."""
+def _add(
+    history: History, commits: list[Commit], repository: Repository
+) -> tuple[list[Point], list[Point]]:
+    """Their points, and all on their line. Those of other branches, or since rebased, are kept."""
     known = {point.hash: point for point in history.points}
     points = [known.setdefault(c.hash, Point(c.hash, c.date, c.subject.strip())) for c in commits]
-
-    def depth(point: Point) -> int:
-        return int(repository.git("rev-list", "--count", "--end-of-options", point.hash, "--") or 0)
-
-    history.points = sorted(known.values(), key=depth)
-    return points
+    for tip in ("HEAD", commits[-1].hash):
+        order = repository.git("rev-list", "--first-parent", "--reverse", tip, "--").split()
+        if commits[-1].hash in order:
+            break
+    line = [known.pop(commit) for commit in order if commit in known]
+    history.points = [*known.values(), *line]
+    return points, line
 
 
 def _earlier_reference(

@@ -70,7 +70,7 @@ def _is_installable(root: Path) -> bool:
 def _files(root: Path, study: str, requirement: str | None) -> dict[str, bytes]:
     # asv imports every module in its folder, so one that has other scripts is left to them.
     taken = any(root.glob("benchmarks/*")) and not (root / "benchmarks" / ACCEPTED).exists()
-    suite, installable = "asv_benchmarks" if taken else "benchmarks", _is_installable(root)
+    suite, installable = "benchmarks" + "/tracked" * taken, _is_installable(root)
     install = ["in-dir={env_dir} python -m pip install {build_dir}"]
     config = {
         "version": 1,

@@ -18,7 +18,8 @@ LEFT, RIGHT, TOP, BOTTOM = 72, 350, 14, 110  # of a plot, in the units of its SV
 
 
 def write_page(history: History, out: Path, project: str) -> list[Step]:
-    names = sorted(history.titles, key=lambda name: not is_time(name))
+    shown = (name for name in history.titles if any(name in p.values for p in history.points))
+    names = sorted(shown, key=lambda name: not is_time(name))
     found = {name: list(steps(history, name)) for name in names}
     in_order = [s for p in history.points for name in names for s in found[name] if s.point is p]
     entries = [

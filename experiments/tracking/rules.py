@@ -8,6 +8,7 @@ from typing import Any
 
 Measurements = dict[str, Any]
 VERDICTS = ("certified", "close", "approximate", "unfinished", "refuted", "failed")
+FAILED = len(VERDICTS)  # they are tracked by their numbers, from 1
 LARGEST = 1e9  # stands for an infinite value, which JSON lacks
 
 
@@ -85,6 +86,10 @@ def is_time(name: str) -> bool:
     return rule_of(name) is TIME
 
 
+def is_verdict(name: str) -> bool:
+    return own_name(name) == "track_verdict"
+
+
 def measured(value: float | None) -> bool:
     return value is not None and not math.isnan(value)
 
@@ -92,7 +97,7 @@ def measured(value: float | None) -> bool:
 def value_text(name: str, value: float) -> str:
     if not measured(value):
         return "not measured"
-    if own_name(name) == "track_verdict" and value in range(1, len(VERDICTS) + 1):
+    if is_verdict(name) and value in range(1, FAILED + 1):
         return VERDICTS[int(value) - 1]
     return (f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.3g}") + " s" * is_time(name)
 

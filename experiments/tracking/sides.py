@@ -101,6 +101,7 @@ class Side:
     Attributes:
         values: Of one run of each benchmark. Its times are too noisy to use.
         titles: What the suite calls each benchmark.
+        versions: asv's, which for a study's benchmarks is the hash of their data.
     """
 
     workspace: Workspace
@@ -109,6 +110,7 @@ class Side:
     values: Measurements = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
     _ids: dict[str, str] = field(default_factory=dict)
     _environment: Path = Path()
 
@@ -119,6 +121,10 @@ class Side:
     @property
     def log(self) -> Path:
         return self.folder / "log"
+
+    @property
+    def last_error(self) -> str:
+        return f"{_last_error(self.log.read_text('utf-8', 'replace'))} (see {self.log})".lstrip()
 
     @property
     def _suite(self) -> Path:
@@ -152,7 +158,7 @@ class Side:
             return
         files = [file for file in results.glob("*/*.json") if file.name != "machine.json"]
         if not files:
-            raise NotBuilt(last_error(log))
+            raise NotBuilt(_last_error(log))
         saved, about = (json.loads(f.read_text()) for f in (files[0], results / "benchmarks.json"))
         # asv names an environment's folder by a hash of its name.
         self._environment = (
@@ -165,6 +171,7 @@ class Side:
                 if re.search(pattern, label := name + parameters):
                     self.values[label] = entry["result"][k] if entry.get("result") else None
                     self.titles[label] = about[name].get("pretty_name", name) + parameters
+                    self.versions[label] = about[name]["version"]
                     self.units[label], self._ids[label] = about[name]["unit"], f"{name}-{k}"
 
     @contextlib.contextmanager
@@ -192,8 +199,8 @@ class Side:
             yield sample
 
 
-def last_error(log: str) -> str:
+def _last_error(log: str) -> str:
     """The line of asv's output that is most likely to name the cause."""
     lines = [line.strip("· ") for line in log.splitlines() if line.strip("· ")]
-    errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b.*:", line)]
-    return (errors or lines or ["asv said nothing"])[-1][:500]
+    errors = [line for line in lines if re.match(r"([\w.]*(Error|Exception)|ERROR|error):", line)]
+    return (errors or ["asv's log may say why"])[-1][:500]

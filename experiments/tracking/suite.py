@@ -1,6 +1,8 @@
 """A study as asv benchmarks: a class for each trial. This runs in one commit's environment."""
 
 import contextlib
+import importlib.util
+import json
 import math
 import os
 import re
@@ -9,6 +11,7 @@ import sysconfig
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ from ..results.words import SYMBOLS, describe
 from ..running.local import run_locally
 from ..running.measure import measuring
 from ..running.meter import UNTIMED
+from ..study.imported import top_level_names
 from ..study.plan import Plan, make_plan
 from ..study.read import read_study
 from ..study.trial import Trial
@@ -40,7 +44,7 @@ FIGURES = {  # what each is called, and its unit; rules.py says by how much each
     "kernel_evaluations": ("kernel evaluations", "count"),
     "flops": ("operations", "flops"),
 }
-Figures = dict[str, dict[str, float]]  # by class, and then as in FIGURES
+Figures = dict[str, dict[str, Any]]  # by class: those in FIGURES, and any `failure`
 
 
 def members(study: str, module_file: str | os.PathLike[str]) -> dict[str, Any]:
@@ -65,6 +69,8 @@ def _plan_at_commit(study: str, working_tree: Path) -> Plan | None:
     folder = (tree / study).parent
     after_installed = sys.path.index(sysconfig.get_path("purelib")) + 1
     sys.path[after_installed:after_installed] = map(str, dict.fromkeys([folder, tree]))
+    if tree != working_tree:
+        _refuse_other_copies(working_tree)
 
     def planned(file: Path) -> Plan:
         read = read_study(file, allow_plugins=True, folder=folder)
@@ -88,6 +94,22 @@ def _at_commit(entry: str, working_tree: Path, tree: Path) -> str:
     inside = entry and path.is_relative_to(working_tree)
     moved = tree / path.relative_to(working_tree) if inside else None
     return str(moved) if moved and moved.exists() else entry
+
+
+def _refuse_other_copies(working_tree: Path) -> None:
+    """A package that was installed from the repository would be the same for every commit."""
+    built = Path(os.environ["ASV_ENV_DIR"]).parents[1]
+    for host in metadata.distributions():
+        url = json.loads(host.read_text("direct_url.json") or "{}").get("url", "")
+        if host.name != "marginlab" and f"{url}/".startswith(f"{working_tree.as_uri()}/"):
+            first = metadata.distribution(host.name)
+            for name in {*top_level_names(first)} - {"benchmarks"}:
+                spec = importlib.util.find_spec(name)
+                if spec and spec.has_location and not Path(spec.origin or "").is_relative_to(built):
+                    raise ValueError(
+                        f"{name} would be imported from {spec.origin}, whatever the commit; "
+                        "install it in asv.conf.json's install_command, or uninstall it here"
+                    )
 
 
 def tracked_trials(plan: Plan) -> dict[str, tuple[Trial, str]]:
@@ -138,6 +160,7 @@ def _figures(plan: Plan, trials: dict[str, Trial]) -> Figures:
             "violation_over_tol": violation(row) / row.tol,
             "inaccuracy": 1 - (row.r2 if pd.isna(row.accuracy) else row.accuracy),
             "peak_memory": row.peak_mb,
+            "failure": row.message if verdict == "failed" else None,
             "support_vectors": row.n_support,
             **{key: getattr(row, key) for key in ("iterations", "kernel_evaluations", "flops")},
         }
@@ -151,7 +174,7 @@ def _threads(trial: Trial) -> int:
 
 def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any) -> type:
     class Benchmarks:
-        version, timeout, threads = "1", _patience(trial), _threads(trial)
+        version, timeout, threads = trial.data, _patience(trial), _threads(trial)
         number, repeat, rounds, warmup_time = 1, 5, 1, 0
         seconds, warm = 0.0, False
 
@@ -202,6 +225,8 @@ def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any
 
 def _figure(name: str, key: str) -> Callable[..., float]:
     def track(_: Any, figures: Figures) -> float:
+        if key == "verdict" and figures[name]["failure"]:
+            print(f"Error: {figures[name]['failure']}", file=sys.stderr)
         return float(figures[name][key])
 
     return track

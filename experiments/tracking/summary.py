@@ -5,7 +5,7 @@ from typing import Any
 
 from ..report.table import Table, as_markdown, markdown_text
 from .gate import ACCEPTED, Outcome
-from .rules import Change, measured, own_name, value_text
+from .rules import Change, is_verdict, measured, value_text
 
 VERSION, MOST_ROWS = 1, 50
 
@@ -14,10 +14,10 @@ def as_text(outcome: Outcome) -> str:
     count = len(outcome.regressions)
     verdict = f"{count} regression{'s' * (count > 1)}" if count else "No regression"
     verdict = "Cannot be judged" if outcome.exit_code == 2 else verdict
-    parts = [
-        f"### {verdict}\n\n`{outcome.head[:8]}` against `{outcome.base[:8]}`, "
-        f"on {outcome.compared} benchmarks.\n"
-    ]
+    parts = [f"### {verdict}\n"]
+    if outcome.head:
+        commits = f"`{outcome.head[:8]}` against `{outcome.base[:8]}`"
+        parts.append(f"{commits}, on {outcome.compared} benchmarks.\n")
     for kind, texts in (("Error", outcome.faults[-6:]), ("Warning", outcome.warnings)):
         parts += [f"> **{kind}.** {markdown_text(text)}\n" for text in texts]
     tables: dict[str, list[list[str]]] = {
@@ -33,10 +33,9 @@ def as_text(outcome: Outcome) -> str:
             header = ["benchmark", "base", "head", "ratio", "reason"][: len(rows[0])]
             caption = f"{title}{_cut(rows)}:"
             parts.append(as_markdown(Table("", caption, header, rows[:MOST_ROWS], 1, ("reason",))))
-    for title, names in (("New, and so not compared", outcome.new), ("Removed", outcome.removed)):
-        if names:
-            items = (f"- {markdown_text(outcome.titles[name])}\n" for name in names[:MOST_ROWS])
-            parts.append(f"{title}{_cut(names)}:\n\n{''.join(items)}")
+    if outcome.new:
+        items = (f"- {markdown_text(outcome.titles[name])}\n" for name in outcome.new[:MOST_ROWS])
+        parts.append(f"These are new, and so not compared{_cut(outcome.new)}:\n\n{''.join(items)}")
     return "\n".join(parts)
 
 
@@ -56,7 +55,7 @@ def _rows(outcome: Outcome, changes: list[Change]) -> list[list[str]]:
 
 
 def ratio_text(change: Change) -> str:
-    shown = measured(change.head) and own_name(change.name) != "track_verdict"
+    shown = measured(change.head) and not is_verdict(change.name)
     return f"{change.ratio:,.2f}" if shown else "–"
 
 
@@ -81,6 +80,5 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "accepted": [entry(change) | {"reason": reason} for change, reason in outcome.accepted],
         "unsure": [*map(entry, outcome.unsure)],
         "new": [outcome.titles[name] for name in outcome.new],
-        "removed": [outcome.titles[name] for name in outcome.removed],
         "errors": outcome.faults,
     }

@@ -40,7 +40,10 @@ def test_a_changed_library_runs_again_and_fresh_keeps_the_old_rows(folder, cli, 
     assert "the same measurements" not in cli("compare", "before", "run").out
 
 
-def test_each_study_gets_the_modules_beside_itself(folder, capsys):
+@pytest.mark.parametrize("script_beside_the_first", [False, True])
+def test_each_study_gets_the_modules_beside_itself(folder, capsys, script_beside_the_first):
+    sys.modules.pop("beside", None)
+    sys.path[:0] = [str(folder / "a")] * script_beside_the_first
     for name in "ab":
         (folder / name).mkdir()
         (folder / name / "beside.py").write_text(f"NAME = {name!r}")

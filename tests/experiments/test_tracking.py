@@ -119,12 +119,15 @@ def compared(before, after):
     return outcome, compare_figures(before, after, outcome)[0]
 
 
-def test_broken_and_disjoint_are_faults_but_new_is_not():
+def test_broken_is_a_fault_and_vanished_a_regression_but_new_is_neither():
     assert "broken" in compared({"a": 1}, {"a": None})[0].faults[0]
-    assert compared({"a": 1}, {"b": 1})[0].exit_code == 2
-    outcome, _ = compared({"a": 1, "b": math.nan, "d": 1}, {"a": 1, "b": 1, "c": 1})
-    assert (outcome.new, outcome.removed, outcome.exit_code) == (["b", "c"], ["d"], 0)
+    assert compared(*[{"a.track_verdict": rules.FAILED}] * 2)[0].exit_code == 2
+    assert compared({"a": math.nan}, {"a": math.nan})[0].exit_code == 2
+    outcome, changes = compared({"a": 1, "b": math.nan}, {"a": 1, "b": 1, "c": 1})
+    assert (outcome.new, outcome.exit_code, changes[0].worse) == (["b", "c"], 0, False)
     assert compared({"a": 1, "b": 1}, {"a": 1, "b": math.nan})[1][1].worse
+    _, changes = compared({"a.x": 1, "old.track_y": 1, "old.time_fit": 1}, {"a.x": 1})
+    assert [change.name for change in changes if change.worse] == ["old.time_fit"]
 
 
 def test_an_accepted_slowdown_covers_its_own_change_and_ratio_only():
