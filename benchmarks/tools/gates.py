@@ -81,7 +81,7 @@ def plant(title: str, base: str, settings: dict[str, Any]) -> None:
     found = gate(base)
     kinds = dict.fromkeys(entry["benchmark"].split(" of ")[0] for entry in found["regressions"])
     print(
-        f"| {title} | {int(bool(kinds))} of 1 | {'; '.join(kinds).replace(',;', ';').strip(',')} "
+        f"| {title} | {int(bool(kinds))} of 1 | {'; '.join(kinds)} "
         f"| {len(found['improvements'])} | {found['seconds']:.0f} s |"
     )
 

@@ -71,7 +71,7 @@ def gate(
     if json_file:
         json_file.write_text(json.dumps(summary.as_json(outcome), indent=1), "utf-8")
     if outcome.exit_code == 2:
-        raise ValueError(outcome.faults[-1])
+        raise ValueError("\n".join(outcome.faults[-2:]))
     raise Exit(outcome.exit_code)
 
 

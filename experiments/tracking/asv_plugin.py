@@ -29,7 +29,8 @@ class BesideMarginlab(Virtualenv):
         if self._is_setup:
             return
         super().create()
-        (Path(self._env_dir) / ".gitignore").write_text("*\n")
+        if (folder := Path(self._env_dir).parent).name == ".asv":
+            (folder / ".gitignore").write_text("*\n")
         self._link_packages()  # each time, since asv may now run in another environment
 
     def _install_requirements(self) -> None:

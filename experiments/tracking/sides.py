@@ -201,6 +201,6 @@ class Side:
 
 def _last_error(log: str) -> str:
     """The line of asv's output that is most likely to name the cause."""
-    lines = [line.strip("· ") for line in log.splitlines() if line.strip("· ")]
+    lines = [re.sub(r"^(\[[ \d.]+%\])?[· ]*", "", line) for line in log.splitlines()]
     errors = [line for line in lines if re.match(r"([\w.]*(Error|Exception)|ERROR|error):", line)]
     return (errors or ["asv's log may say why"])[-1][:500]

@@ -37,7 +37,7 @@ MOST_TRIALS = 100
 FIGURES = {  # what each is called, and its unit; rules.py says by how much each may change
     "verdict": ("verdict", "1 is certified"),
     "violation_over_tol": ("KKT violation", "× tol"),
-    "inaccuracy": ("accuracy, as 1 − {score}", "error"),
+    "inaccuracy": ("1 − {score}", "error"),
     "peak_memory": ("peak memory", "MB"),
     "support_vectors": ("support vectors", "rows"),
     "iterations": ("iterations", "count"),
@@ -216,7 +216,7 @@ def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any
     score = "R²" if "regression" in trial.settings["problem"] else "accuracy"
     for key, (title, unit) in FIGURES.items():
         track = _figure(name, key)
-        pretty = f"{title.format(score=score)}{',' * (key == 'inaccuracy')} of {words}"
+        pretty = f"{title.format(score=score)} of {words}"
         vars(track).update(pretty_name=pretty, unit=unit, setup_cache=setup_cache)
         setattr(Benchmarks, f"track_{key}", track)
     Benchmarks.__name__ = name
@@ -226,7 +226,7 @@ def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any
 def _figure(name: str, key: str) -> Callable[..., float]:
     def track(_: Any, figures: Figures) -> float:
         if key == "verdict" and figures[name]["failure"]:
-            print(f"Error: {figures[name]['failure']}", file=sys.stderr)
+            print(f"Error: {figures[name]['failure']}", file=sys.stderr, flush=True)
         return float(figures[name][key])
 
     return track
