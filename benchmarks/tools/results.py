@@ -74,6 +74,7 @@ def index() -> None:
     lines.append("- [yardstick](yardstick.md): `smo` against the faster peer (`make yardstick`)")
     lines.append("- [forecasts](forecasts.md): how far they miss (`make forecasts`)")
     lines.append("- [gates](gates.md): false alarms and caught faults (`make gates`)")
+    lines.append("- [perf](perf.md): faults planted in marginlab, and what `make perf` named")
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 
