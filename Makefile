@@ -32,25 +32,12 @@ perf-history: .venv/base  ## measure the commits in RANGE, into .asv/history/ind
 results: .venv/full  ## run the built-in studies, or those in STUDIES, into results/
 	$(BIN)/python -m benchmarks.tools.results $(STUDIES)
 
-targets: .venv/full  ## measure results/targets.md
+targets yardstick forecasts: .venv/full
+gates: .venv/base
+targets yardstick forecasts gates:  ## measure results/NAME.md
 	mkdir -p build
-	$(BIN)/python -m benchmarks.tools.targets > build/targets.md
-	mv build/targets.md results/targets.md
-
-yardstick: .venv/full  ## measure results/yardstick.md
-	mkdir -p build
-	$(BIN)/python -m benchmarks.tools.yardstick > build/yardstick.md
-	mv build/yardstick.md results/yardstick.md
-
-forecasts: .venv/full  ## measure results/forecasts.md
-	mkdir -p build
-	$(BIN)/python -m benchmarks.tools.forecasts > build/forecasts.md
-	mv build/forecasts.md results/forecasts.md
-
-gates: .venv/base  ## measure results/gates.md
-	mkdir -p build
-	$(BIN)/python -m benchmarks.tools.gates > build/gates.md
-	mv build/gates.md results/gates.md
+	$(BIN)/python -m benchmarks.tools.$@ > build/$@.md
+	mv build/$@.md results/$@.md
 
 lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \

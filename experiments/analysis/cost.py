@@ -5,6 +5,7 @@ much of the time there, and BLAS gets faster as its matrices grow. Counts suffer
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -83,7 +84,7 @@ class CostModel:
     def largest(self) -> float:
         return self.fitted[-1]
 
-    @property
+    @cached_property
     def all_overhead(self) -> bool:
         return is_overhead(self.times)
 
@@ -120,7 +121,8 @@ def cost_model(sizes: pd.DataFrame, order: float) -> CostModel:
     """From three sizes or more. The expected `order` stands in where there are no counts."""
     priced = max(int(sum(sizes.index[-1] < sizes.index * LEAST_SPAN)) + 1, FEWEST_SIZES)
     last = sizes.iloc[-max(priced, COUNTED_SIZES) :]
-    rest, known, terms = last.fit_seconds.iloc[-priced:], (last > 0).all(), []
+    times = last.fit_seconds.iloc[-priced:]
+    rest, known, terms = times, (last > 0).all(), []
     # An SMO's occasional Newton steps follow no law of their own.
     minor = order < CUBIC and last.factor_flops.iloc[-1] < 0.05 * last.flops.iloc[-1]
     factorises = known.factor_flops and not minor
@@ -130,7 +132,7 @@ def cost_model(sizes: pd.DataFrame, order: float) -> CostModel:
     if factorises and known.factor_seconds:
         terms.append(_timed(FACTORISING, last.factor_flops, last.factor_seconds, priced))
         rest = rest - last.factor_seconds.iloc[-priced:]
-    counted, times = _counted_work(last, factorises, order), last.fit_seconds.iloc[-priced:]
+    counted = _counted_work(last, factorises, order)
     assumed = [] if known.flops or factorises else _assumed_exponents(times, counted, order)
     M = last.index.to_series()
     amounts = iter(apportion(rest, [M**0, M, *counted.values(), *(M**p for p in assumed)]))

@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator, PercentFormatter
 from ..analysis.cost import FACTORISING, OVERHEAD
 from ..analysis.curve import GUESS, Curve
 from ..results.words import duration, memory, rounded
+from .scaling import explain_time_outs, plot_time_outs
 from .style import BLUE, GREEN, GREY, RED, SKY, axes, legend, logarithmic, plain, styles
 
 ROWS = "training rows, M"
@@ -35,14 +36,12 @@ def plot_operations(curves: list[Curve], ax: Axes) -> None:
 
 def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
     """Measured times, carried on to `rows`, where each is labelled with its time and memory."""
-    looks, labels = styles(pd.concat(curve.trials for curve in curves)), []
+    trials = pd.concat(curve.trials for curve in curves)
+    looks, labels = styles(trials), []
     for curve in curves:
         look, name = looks[curve.label], plain(curve.label, 20)
         ax.plot(curve.sizes.fit_seconds, **look)
-        late = (
-            curve.trials[curve.trials.status == "time_limit"].groupby("n_train").fit_seconds.max()
-        )
-        ax.plot(late, ls="", marker="$↑$", ms=12, color=look["color"])
+        plot_time_outs(curve.trials, look["color"], ax)
         if not curve.grows:
             ax.plot([], [], label=name, **look)
             continue
@@ -58,8 +57,7 @@ def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:
         labels.append((seconds[-1], text, look["color"]))
     ax.plot([], [], "-o", color=GREY, label="measured")
     ax.plot([], [], "--", color=GREY, lw=1.2, label="forecast, with its interval")
-    if any((curve.trials.status == "time_limit").any() for curve in curves):
-        ax.plot([], [], ls="", marker="$↑$", ms=10, color=GREY, label="out of time: at least this")
+    explain_time_outs(trials, ax)
     axes(ax).set(xlabel=ROWS, ylabel="time for one fit", xscale="log", yscale="log")
     ax.set_xlim(right=rows)
     ax.set_title(f"The time, with time and memory at {rows:,} rows", loc="left")

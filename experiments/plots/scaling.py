@@ -50,17 +50,28 @@ def plot_scaling(
             if law and curve.long_enough and largest > 1.01 * ends[1]:
                 beyond = np.geomspace(ends[1], largest, 20)
                 ax.plot(beyond, list(map(curve.seconds, beyond)), ":", color=look["color"], lw=1)
-            late = trials[trials.status == "time_limit"].groupby("n_train").fit_seconds.max()
-            ax.plot(late, ls="", marker="$↑$", ms=12, color=look["color"])
+            plot_time_outs(trials, look["color"], ax)
     if any(line.get_linestyle() == ":" and line.get_linewidth() == 1 for line in ax.lines):
         ax.plot([], [], ":", color=GREY, lw=1, label="extrapolated")
-    if column == "fit_seconds" and (sized.status == "time_limit").any():
-        ax.plot([], [], ls="", marker="$↑$", ms=10, color=GREY, label="out of time: at least this")
+    if column == "fit_seconds":
+        explain_time_outs(sized, ax)
     ax.set(xscale="log", yscale="log", xlabel="training rows, M", ylabel=heading(column))
     _guides(ax, GUIDES.get(column, (1, 2)))
     logarithmic(ax)
     legend(ax, loc="upper left")
     return ax
+
+
+def plot_time_outs(trials: pd.DataFrame, colour: str, ax: Axes) -> None:
+    """An arrow at each size that ran out of time."""
+    late = trials[trials.status == "time_limit"].groupby("n_train").fit_seconds.max()
+    ax.plot(late, ls="", marker="$↑$", ms=12, color=colour)
+
+
+def explain_time_outs(trials: pd.DataFrame, ax: Axes) -> None:
+    """The legend's entry for those arrows, if there are any."""
+    if (trials.status == "time_limit").any():
+        ax.plot([], [], ls="", marker="$↑$", ms=10, color=GREY, label="out of time: at least this")
 
 
 def _guides(ax: Axes, orders: tuple[int, int]) -> None:

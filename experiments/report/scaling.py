@@ -71,9 +71,9 @@ def _growth(sweep: list[Curve]) -> str:
 
 
 def _findings(sweep: list[Curve], first: bool) -> list[str]:
-    findings = [f"On {_where(sweep)}, by their leading terms, {_growth(sweep)}."] * bool(
-        _growth(sweep)
-    )
+    findings = []
+    if growth := _growth(sweep):
+        findings.append(f"On {_where(sweep)}, by their leading terms, {growth}.")
     if first and (curves := [curve for curve in sweep if curve.grows]):
         M = horizon(sweep)
         times = (

@@ -6,8 +6,10 @@ import tomllib
 from dataclasses import dataclass
 from typing import Any
 
+from ..results import verdict
+
 Measurements = dict[str, Any]
-VERDICTS = ("certified", "close", "approximate", "unfinished", "refuted", "failed")
+VERDICTS = (*verdict.VERDICTS, "failed")
 FAILED = len(VERDICTS)  # they are tracked by their numbers, from 1
 LARGEST = 1e9  # stands for an infinite value, which JSON lacks
 

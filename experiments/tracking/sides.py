@@ -27,8 +27,7 @@ ASV = """
 import sys, asv.machine, asv.main
 path = sys.argv.pop(1)
 asv.machine.MachineCollection.get_machine_file_path = lambda: path
-if "run" in sys.argv:
-    asv.machine.Machine.load(use_defaults=True, force_interactive=True)
+asv.machine.Machine.load(use_defaults=True, force_interactive=True)
 asv.main.main()
 """
 
@@ -124,7 +123,7 @@ class Side:
 
     @property
     def last_error(self) -> str:
-        return f"{_last_error(self.log.read_text('utf-8', 'replace'))} (see {self.log})".lstrip()
+        return f"{_last_error(self.log.read_text('utf-8', 'replace'))} (see {self.log})"
 
     @property
     def _suite(self) -> Path:

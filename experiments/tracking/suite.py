@@ -1,6 +1,5 @@
 """A study as asv benchmarks: a class for each trial. This runs in one commit's environment."""
 
-import contextlib
 import importlib.util
 import json
 import math
@@ -17,8 +16,10 @@ from typing import Any
 
 import pandas as pd
 
+from marginlab.solvers import Declined
+
 from ..results import identity
-from ..results.columns import COLUMNS
+from ..results.columns import COLUMNS, EXTRAS
 from ..results.store import Record
 from ..results.table import as_table
 from ..results.verdict import violation
@@ -147,7 +148,7 @@ def _figures(plan: Plan, trials: dict[str, Trial]) -> Figures:
     """Each trial is run as a study runs it: in a worker, under its limits, and then certified."""
     alone = [replace(t, settings=t.settings | {"threads": _threads(t)}) for t in trials.values()]
     records = [
-        Record(trial.key, trial.settings, trial.data, trial.code, {"extras": {}} | row)
+        Record(trial.key, trial.settings, trial.data, trial.code, {EXTRAS: {}} | row)
         for trial, row in run_locally(alone, plan.datasets, 1)
     ]
     found = {}
@@ -183,21 +184,19 @@ def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any
             with measuring(trial, data, self.threads, lambda *_: None, {}) as measurement:
                 self.seconds += measurement.fit_seconds()
 
-        def warm_up(self) -> None:
-            from marginlab.solvers import Declined
-
-            try:
-                self.warm = self.warm or self.fit() is None  # type: ignore[func-returns-value]
-            except Declined as reason:
-                raise NotImplementedError(reason) from None
-
         def timer(self) -> float:
             """It runs only during a fit, so that a time here is a study's `fit_seconds`."""
             return self.seconds
 
         def setup(self, *figures: Figures) -> None:
-            if not figures:
-                self.warm_up()
+            """One untimed fit, unless the benchmark only reads figures from the cache."""
+            if figures or self.warm:
+                return
+            try:
+                self.fit()
+            except Declined as reason:
+                raise NotImplementedError(reason) from None
+            self.warm = True
 
         def time_fit(self) -> None:
             self.fit()
@@ -205,10 +204,11 @@ def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any
         def track_allocated_memory(self) -> float:
             """Unlike resident memory, this sees an array that is allocated and hardly touched."""
             tracemalloc.start()
-            with contextlib.ExitStack() as stack:
-                stack.callback(tracemalloc.stop)
+            try:
                 self.fit()
                 return tracemalloc.get_traced_memory()[1] / 2**20
+            finally:
+                tracemalloc.stop()
 
         time_fit.pretty_name = f"time of {words}"  # type: ignore[attr-defined]
         vars(track_allocated_memory).update(pretty_name=f"allocated memory of {words}", unit="MB")

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ..report.table import Table, as_markdown, markdown_text
+from ..results.words import counted
 from .gate import ACCEPTED, Outcome
 from .rules import Change, is_verdict, measured, value_text
 
@@ -12,7 +13,7 @@ VERSION, MOST_ROWS = 1, 50
 
 def as_text(outcome: Outcome) -> str:
     count = len(outcome.regressions)
-    verdict = f"{count} regression{'s' * (count > 1)}" if count else "No regression"
+    verdict = counted(count, "regression") if count else "No regression"
     verdict = "Cannot be judged" if outcome.exit_code == 2 else verdict
     parts = [f"### {verdict}\n"]
     if outcome.head:
