@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +19,6 @@ from marginlab.kernels.compute.threads import (
 from .clock import Clock
 from .errors import Declined
 from .problems.base import STATUSES, Problem, Solution, restated
-from .problems.dual_qp import EPSILON, DualQP
 from .problems.least_squares import LeastSquares
 from .problems.solutions import Solutions
 from .problems.task import Task
@@ -160,50 +159,3 @@ def check_answer(solver: Solver, solution: Solution, rows: int) -> None:
             raise ValueError(f"{solver.name} gave {name} of shape {shape} for {rows} rows")
         if not (np.isfinite(values).all() and math.isfinite(solution.bias)):
             raise ValueError(f"{solver.name} returned NaN or infinity")
-
-
-@dataclass
-class Outcome:
-    """Where a QP solver stopped."""
-
-    beta: Array
-    gradient: Array | None
-    status: str
-    iterations: int
-    extras: dict[str, Any] = field(default_factory=dict)
-
-
-class DualSolver(Solver):
-    """A solver of the dual QP, and so of every formulation."""
-
-    @abstractmethod
-    def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        """From the feasible `beta`. "converged" must mean a float64 violation of at most `tol`."""
-
-    def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
-        return self.solve_from(problem, tol, time_limit, None)
-
-    def solve_from(
-        self, problem: Problem, tol: float, time_limit: float | None, start: Array | None
-    ) -> Solution:
-        clock, qp, used = Clock(time_limit), problem.dual(), tol
-        beta = qp.start if start is None else qp.restore(qp.snap(problem.variables(qp, start)[0]))
-        end = self.minimise(qp, beta, tol, clock)
-        while end.status == "converged" and end.gradient is not None:  # the ν forms may need more
-            met = problem.violation(qp, end.beta, end.gradient) <= tol
-            patient = end.iterations < 25 * max(len(beta), 2000)
-            if met and (problem.resolved(qp, end.beta, end.gradient, used) or not patient):
-                break
-            if (used := used / 30) < 100 * EPSILON * (qp.scale or 1):
-                end.status = "converged" if met else "stalled"
-                break
-            spent, end = end.iterations, self.minimise(qp, end.beta, used, clock)
-            end.iterations += spent
-            if end.status == "stalled":
-                if problem.violation(qp, end.beta, qp.gradient(end.beta)) <= tol:
-                    end.status = "converged"  # it fell short only of the finer tolerance
-                break
-        with serial_blas:
-            return problem.solution(
-                qp, end.beta, end.status, end.iterations, gradient=end.gradient, **end.extras
-            )

@@ -9,7 +9,8 @@ from marginlab.kernels.gram.linear import LinearGram
 
 from ..clock import Clock
 from ..errors import Declined
-from ..interface import COUNTED, DualSolver, Outcome
+from ..dual_solver import DualSolver, Outcome
+from ..interface import COUNTED
 from ..problems.dual_qp import DualQP
 from .descent import Descent
 

@@ -87,9 +87,14 @@ class Problem(ABC):
         """The KKT violation that the certificate will find in this β's coefficients."""
         return qp.violation(beta, gradient)
 
-    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
-        """Can f be read from a β that was solved to `tol`?"""
-        return True
+    @property
+    def unit(self) -> float:
+        """The factor that the weights or the targets put on the QP's gradient, and so on `tol`."""
+        return 1.0
+
+    def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
+        """What the QP's gradient is to be compared with, where only the solution can tell."""
+        return math.inf
 
     def working_kernel(self, balanced: bool = True) -> Kernel:
         """The kernel to compute with: centred, wherever that leaves the model unchanged."""

@@ -14,7 +14,7 @@ from marginlab.kernels.arrays import Array, Items, positive
 from ..errors import InfeasibleNu
 from .base import Problem, Solution
 from .dual_qp import EPSILON, DualQP
-from .inputs import as_labels, as_targets, fraction
+from .inputs import as_labels, as_targets, fraction, mean_weight, target_range
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,9 +91,13 @@ class NuClassification(_TwoClasses):
         factor = np.abs(qp.start).sum() / (np.abs(coef).sum() or 1.0)
         return factor * coef[qp.rows], float(factor)
 
-    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
-        """A margin no wider than the tolerance may be noise, and f is about to be divided by it."""
-        return self._margin(qp.multipliers(beta, gradient)) > 4 * tol
+    @property
+    def unit(self) -> float:
+        return mean_weight(self.weights)
+
+    def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
+        """The margin, by which f is about to be divided."""
+        return self._margin(qp.multipliers(beta, gradient))
 
     def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
         coef, bias, _ = super()._read(qp, beta, gradient)
@@ -136,6 +140,10 @@ class _RealTargets(Problem):
         self._check_rows()
         self._set(targets=as_targets(self.y, len(self.weights)))
         self._fit_kernel()
+
+    @property
+    def unit(self) -> float:
+        return target_range(self.targets, self.weights)
 
     def _two_sided(self, epsilon: float, totals: list[float] | None = None) -> DualQP:
         kept = np.flatnonzero(self.weights)
@@ -228,11 +236,23 @@ class Novelty(Problem):
             rows, np.zeros(len(rows)), self.weights[rows], [self.nu * self.weights.sum()]
         )
 
+    @property
+    def unit(self) -> float:
+        return mean_weight(self.weights)
+
+    def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
+        """ρ, the level at which the boundary is drawn."""
+        return abs(float(qp.multipliers(beta, gradient)[0]))
+
     def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
-        """Rows on the boundary have f = 0 to within `tol`. Rounding must not make some novel."""
+        """Any level within `tol` of the boundary's rows will do. The lowest keeps the ν-property:
+        only rows at their bound can then be novel, whatever the tolerance and the rounding.
+        """
         coef, bias, _ = super()._read(qp, beta, gradient)
-        if len(edge := gradient[qp.free(beta)]):
-            bias = float(1e-12 * np.abs(edge).max() - edge.min())
+        rising, reach = beta < qp.high, 2 * qp.violation(beta, gradient) + 1e-4 * abs(bias)
+        if (near := rising & (gradient <= reach - bias)).any():
+            edge = qp.outputs(beta, qp.rows[near])  # the solver's may have passed through float32
+            bias = max(bias, float(1e-12 * np.abs(edge).max() - edge.min()))
         return coef, bias, ""
 
     def shortfall(self, solution: Solution) -> Array:

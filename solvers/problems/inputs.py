@@ -75,3 +75,13 @@ def stratified_order(labels: Array, seed: Any) -> Array:
     for stratum, count in enumerate(np.bincount(strata)):
         position[strata == stratum] = np.arange(count) / count
     return shuffled[np.argsort(position, kind="stable")]
+
+
+def mean_weight(weights: Array) -> float:
+    """Among the rows that have any."""
+    return float(weights.sum() / np.count_nonzero(weights))
+
+
+def target_range(targets: Array, weights: Array) -> float:
+    """Among the rows that have weight; 1 if the targets are all the same."""
+    return float(np.ptp(targets[weights > 0])) or 1.0

@@ -5,7 +5,7 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 
 from ..clock import Clock
-from ..interface import Outcome
+from ..dual_solver import Outcome
 from ..linalg.newton import newton_steps
 from ..problems.dual_qp import DualQP
 

@@ -8,7 +8,8 @@ from scipy import sparse
 from marginlab.kernels.arrays import Array
 
 from ..clock import Clock
-from ..interface import COUNTED, DualSolver, Outcome
+from ..dual_solver import DualSolver, Outcome
+from ..interface import COUNTED
 from ..linalg.cholesky import cholesky, solve_factored
 from ..linalg.guards import kernel_matrix, require_memory
 from ..problems.dual_qp import EPSILON, DualQP

@@ -10,7 +10,8 @@ from marginlab.kernels.arrays import Array, dense
 from marginlab.kernels.compute.work import count
 
 from ..clock import Clock
-from ..interface import COUNTED, DualSolver, Outcome
+from ..dual_solver import DualSolver, Outcome
+from ..interface import COUNTED
 from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..linalg.guards import require_memory
 from ..problems.dual_qp import DualQP

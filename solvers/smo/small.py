@@ -25,6 +25,7 @@ from ..problems.base import ILL_SCALED
 from ..problems.batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, positions, tiles
 from ..problems.dual_qp import EPSILON, operator_on
 from ..problems.formulations import Classification, NuClassification, Regression
+from ..problems.inputs import target_range
 from ..problems.solutions import Solutions
 from ..problems.task import Task
 from .batch import WHOLE, minimise_batch
@@ -155,7 +156,7 @@ class _Job:
             batch = Batch.join(batches)
             if position is not None:
                 batch.rows[:] = position[batch.rows]
-            coef, bias, steps, met = self._solve(K, scale, batch, np.array(Cs), tasks[0])
+            coef, bias, steps, met = self._solve(K, scale, batch, np.array(Cs), tasks)
             first = q = 0
             for fold, own, where in zip(grid, parts, places):
                 variables, qps = slice(first, first + len(where)), slice(q, q + len(own))
@@ -167,28 +168,60 @@ class _Job:
                 first, q = variables.stop, qps.stop
 
     def _solve(
-        self, K: Array | PanelGram, scale: float, batch: Batch, Cs: Array, task: Task
+        self, K: Array | PanelGram, scale: float, batch: Batch, Cs: Array, tasks: list[Task]
     ) -> tuple[Array, ...]:
         """Coefficients, biases, pair steps, and which QPs have surely reached the tolerance."""
-        groups = 2 if "nu" in task.settings else 1
-        job = batch, groups, Cs, 0.9 * self.tol, self.max_iter, self.clock
+        tol = self.tol * min(1.0, _unit(batch, tasks))
+        if tasks[0].formulation is NuClassification:
+            coef, bias, steps, met = self._solve_to_margin(K, scale, batch, tol)
+        else:
+            coef, found, violation = self._minimise(K, scale, batch, 1, Cs, tol)
+            bias, steps, met = found["multipliers"][..., 0], found["steps"], violation <= tol
+        met &= np.isfinite(bias)
+        if not met.all():
+            coef = np.where(batch.repeat(met), coef, 0.0)
+        return coef, bias, steps, met
+
+    def _solve_to_margin(
+        self, K: Array | PanelGram, scale: float, batch: Batch, tol: float
+    ) -> tuple[Array, ...]:
+        """ν-SVC's f is divided by its margin, so a narrow one needs a finer tolerance."""
+        coef, found, violation = self._minimise(K, scale, batch, 2, np.ones(1), tol)
+        margin = np.diff(found["multipliers"])[..., 0] / 2
+        if (again := ((margin > 4 * tol) & (violation > self.tol * margin))[0]).any():
+            left, finer = batch.repeat(again), min(tol, 0.8 * self.tol * margin[0, again].min())
+            rest, steps = batch._replace(start=coef[0]).only(left), found["steps"][:, again]
+            coef[:, left], found[:, again], violation[:, again] = self._minimise(
+                K, scale, rest, 2, np.ones(1), finer
+            )
+            found["steps"][:, again] += steps
+            margin = np.diff(found["multipliers"])[..., 0] / 2
+        rounding = 100 * EPSILON * scale * batch.sum(np.abs(coef))
+        met = (margin > rounding) & (violation <= np.minimum(tol, self.tol * margin))
+        margin[~met] = 1.0
+        bias = found["multipliers"][..., 0] / margin + 1
+        return coef / batch.repeat(margin), bias, found["steps"], met
+
+    def _minimise(
+        self, K: Array | PanelGram, scale: float, batch: Batch, groups: int, Cs: Array, tol: float
+    ) -> tuple[Array, Array, Array]:
+        """β, the results, and the most that the certificate can find each violation to be."""
+        job = batch, groups, Cs, 0.9 * tol, self.max_iter, self.clock
         if isinstance(K, PanelGram) and len(Cs) == 1 and self.max_iter is None:
             coef, found = minimise_by_rows(K, *job)
         else:
             coef, found, _ = minimise_batch(K, *job)
-        coef *= Cs[:, None]
         # How far the certificate's outputs may be from these, by rounding in sums and in K.
         in_sums = 100 * EPSILON * found["total_step"]
         in_values = 10 * self.gram.rounding * found["squares"] ** 0.5
-        met = found["violation"] + (in_sums + in_values) * (scale * Cs[:, None]) <= self.tol
-        bias = found["multipliers"][..., 0]
-        if groups == 2:  # ν-SVC, whose f is divided by its margin
-            margin = (found["multipliers"][..., 1] - bias) / 2
-            rounding = 100 * EPSILON * scale * batch.sum(np.abs(coef))
-            met &= margin > np.maximum(4 * self.tol, rounding)
-            margin[~met] = 1.0
-            coef, bias = coef / batch.repeat(margin), bias / margin + 1
-        met &= np.isfinite(bias)
-        if not met.all():
-            coef = np.where(batch.repeat(met), coef, 0.0)
-        return coef, bias, found["steps"], met
+        rounding = (in_sums + in_values) * (scale * Cs[:, None])
+        return coef * Cs[:, None], found, found["violation"] + rounding
+
+
+def _unit(batch: Batch, tasks: list[Task]) -> float:
+    """The least `Problem.unit` among the batch's QPs."""
+    if tasks[0].formulation is NuClassification:
+        return float((batch.sum(batch.high - batch.low) / batch.sizes).min())
+    if tasks[0].formulation is Regression:
+        return min(target_range(np.asarray(task.y, float), task.weights) for task in tasks)
+    return 1.0

@@ -8,7 +8,8 @@ from marginlab.kernels.arrays import Array, positive, whole
 from marginlab.kernels.compute.threads import serial_blas
 
 from ..clock import Clock, OutOfTime
-from ..interface import COUNTED, DualSolver, Outcome
+from ..dual_solver import DualSolver, Outcome
+from ..interface import COUNTED
 from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP
 from .block import whole_block

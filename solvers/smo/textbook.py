@@ -15,7 +15,8 @@ from marginlab.kernels.compute.work import computing_kernel, count
 from marginlab.kernels.gram.operator import checked
 
 from ..clock import Clock
-from ..interface import COUNTED, DualSolver, Outcome
+from ..dual_solver import DualSolver, Outcome
+from ..interface import COUNTED
 from ..problems.dual_qp import DualQP
 from .progress import Callback, Progress
 
