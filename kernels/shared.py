@@ -54,6 +54,12 @@ class Shared(Kernel):
             return LinearGram(right if A is B else whole.A[A], right)
         return _Part(self, self.bound, A, B)
 
+    def feature_map(self, X: Any) -> Items:
+        return self.kernel.feature_map(self.X[X])
+
+    def dimension(self, X: Items) -> int | None:
+        return self.kernel.dimension(self.X)
+
     def centred(self, X: Items) -> Kernel:
         return self._centred
 

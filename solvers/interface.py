@@ -159,3 +159,5 @@ def check_answer(solver: Solver, solution: Solution, rows: int) -> None:
             raise ValueError(f"{solver.name} gave {name} of shape {shape} for {rows} rows")
         if not (np.isfinite(values).all() and math.isfinite(solution.bias)):
             raise ValueError(f"{solver.name} returned NaN or infinity")
+    if solution.primal is not None and not np.isfinite(solution.primal).all():
+        raise ValueError(f"{solver.name} returned NaN or infinity")

@@ -40,7 +40,7 @@ def solve(
 
     `options` are the solver's own. A solver that cannot take the problem raises `Declined`.
     """
-    solver, limits = make_solver(solver, **options), _limits(tol, time_limit)
+    solver, limits = make_solver(solver, **options), checked_limits(tol, time_limit)
     with use_threads(threads):
         if is_built_in(solver):
             return run(solver, problem, *limits)
@@ -57,7 +57,7 @@ def train(
     untimed: Callable[[], Any] = contextlib.nullcontext,
 ) -> Fit:
     """Solve each part of a task. Copying and checking are not the solver's, so `untimed`."""
-    tol, time_limit = _limits(tol, time_limit)
+    tol, time_limit = checked_limits(tol, time_limit)
     if is_built_in(solver):
         return Fit(solve_parts(solver, task, tol, Clock(time_limit)))
     with untimed():
@@ -103,7 +103,7 @@ def _copy_problem(problem: Problem) -> Problem:
     return copy.deepcopy(problem, replaced)
 
 
-def _limits(tol: float, time_limit: float | None) -> tuple[float, float | None]:
+def checked_limits(tol: float, time_limit: float | None) -> tuple[float, float | None]:
     if time_limit is not None:
         time_limit = positive("time_limit", time_limit, zero=True, infinite=True)
     return positive("tol", tol), time_limit
@@ -117,6 +117,7 @@ def _plain(solver: Solver, answer: Solution, problem: Problem) -> Solution:
         "problem": problem,
         "coef": np.array(answer.coef, float),
         "dual_coef": None if answer.dual_coef is None else np.array(answer.dual_coef, float),
+        "primal": None if answer.primal is None else np.array(answer.primal, float),
         "bias": float(answer.bias),
         "loss": "squared" if answer.loss == "squared" else "svm",
         "intercept": bool(answer.intercept),

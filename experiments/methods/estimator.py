@@ -49,7 +49,8 @@ class Estimator(Baseline):
             return copy_items(X)
         if get_tags(self.estimator).input_tags.sparse:
             return as_csr32(X).copy()
-        require_memory(X.shape[0] * X.shape[1], f"{self.name}, which takes no sparse rows,")
+        what = f"{self.name}, which takes no sparse rows,"
+        require_memory(X.shape[0] * X.shape[1], what, "use fewer rows, or another method")
         return X.toarray()
 
     def fit(self, request: Request, X: Items, y: Array) -> Any:

@@ -21,6 +21,7 @@ from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
 from ..interface import Solver
+from ..models.constant import no_worse_than_constant
 from ..models.fitted import Fit, Model
 from ..problems.base import FINISHED, STALLED, Solution
 from ..problems.certificate import Certificate
@@ -144,13 +145,20 @@ class KernelEstimator(BaseEstimator):
         return {}
 
     def _train(self, task: Task, solver: Solver) -> Fit:
-        fit = train(task, solver, self.tol, self.time_limit)
+        return self._accepted(train(task, solver, self.tol, self.time_limit), solver)
+
+    def _accepted(self, fit: Fit, solver: Solver) -> Fit:
+        """Raise or warn as the fit's ending requires. One that fell short may be corrected."""
         if fit.status == "infeasible":
             raise ValueError(fit.message or "no hard margin exists; use a finite C")
         if fit.status not in FINISHED:
             cause = fit.message or STALLED
             if fit.status == "time_limit":
                 cause = f"it ran out of time; raise time_limit. {fit.message}"
+            elif _reached_max_iter(fit, solver):
+                cause = f"it was terminated early; raise max_iter. {cause.removeprefix(STALLED)}"
+            if no_worse_than_constant(fit.solutions):
+                cause = f"{cause.strip('. ')}. It did worse than a constant, and was moved towards one"
             text = f"{solver.name} did not reach tol={self.tol:g}: {cause}"
             warnings.warn(text.strip(), ConvergenceWarning, stacklevel=3)
         elif fit.message:
@@ -231,6 +239,11 @@ class SupportVectorEstimator(KernelEstimator):
         if not isinstance(self.model_.machine.kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self.model_.machine.weight_vectors()
+
+
+def _reached_max_iter(fit: Fit, solver: Solver) -> bool:
+    limit = getattr(solver, "max_iter", None)
+    return limit is not None and 0 <= limit <= np.fmax.reduce(fit.solutions.counts["iterations"])
 
 
 def _plain(array: Any, dimensions: int, kinds: str) -> bool:

@@ -46,9 +46,8 @@ class Columns(TransformerMixin, BaseEstimator):
         if self.fills_:
             X = self._encode(X)
         if self.densify and sparse.issparse(X):
-            require_memory(
-                3 * X.shape[0] * X.shape[1], "scaling this data (maxabs keeps it sparse)"
-            )
+            remedy = "scale it by maxabs, which keeps it sparse"
+            require_memory(3 * X.shape[0] * X.shape[1], "scaling this data", remedy)
             return X.toarray()
         return X
 

@@ -12,8 +12,19 @@ from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.custom import MatrixFunction
 from marginlab.kernels.precomputed import MatrixRows
 
+from ..clock import Clock
+from ..interface import Solver, check_answer
 from ..models.expansion import Machine
-from ..ridge.loo import leave_one_out
+from ..models.fitted import Fit
+from ..problems.base import restated
+from ..problems.dual_qp import EPSILON
+from ..problems.least_squares import LeastSquares
+from ..problems.solutions import Solutions
+from ..problems.task import Task
+from ..registry import is_built_in
+from ..ridge.loo import errors_by_target
+from ..ridge.system import RidgeSolver
+from ..training import checked_limits, train
 from .base import KernelEstimator
 
 DEFAULT_ALPHAS = 10.0 ** np.arange(-8, 4.1, 0.25)
@@ -24,8 +35,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     """a = (K + alpha·I)⁻¹y, with scikit-learn's parameters and fitted attributes.
 
     Args:
-        alpha: λ > 0, or one for each target, or "loo" to choose it by exact leave-one-out error
-            among 10⁻⁸, 10⁻⁷·⁷⁵, …, 10⁴. The value used is `alpha_`.
+        alpha: λ, or one for each target, or "loo" to choose it by exact leave-one-out error
+            among 10⁻⁸, 10⁻⁷·⁷⁵, …, 10⁴. The value used is `alpha_`; for 0 that is K's rounding.
         fit_intercept: Off as in scikit-learn, though targets far from 0 need it.
         solver: "ridge" (Cholesky), or "ridge-cg" for more rows than fit in memory.
         tol: The relative residual at which "ridge-cg" stops.
@@ -59,26 +70,52 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         targets = np.reshape(y, (len(y), -1)).T
         if np.size(self.alpha) not in (1, len(targets)):
             raise ValueError(f"alpha has {np.size(self.alpha)} values for {len(targets)} targets")
-        alphas, fits = np.resize(np.array(self.alpha, object), len(targets)), []
-        for k, target in enumerate(targets):
-            task = self._task(kernel, X, target, sample_weight, C=1.0)
-            if alphas[k] == "loo":
-                errors = leave_one_out(task.problem(0), DEFAULT_ALPHAS, self.fit_intercept)
-                alphas[k] = DEFAULT_ALPHAS[np.nanargmin(errors)]
-            C = 1 / positive('alpha (if not "loo")', alphas[k])
-            fits.append(self._train(task.with_settings(C=C), solver))
-            if fits[-1].solutions.loss != "squared":
-                raise ValueError(f"{solver.name} trains SVMs; KernelRidge takes ridge or ridge-cg")
+        task = self._task(kernel, X, targets[0], sample_weight, C=1.0)
+        alphas, by_target = self._alphas(task, targets), {}
+        for alpha in np.unique(alphas):
+            chosen = np.flatnonzero(alphas == alpha).tolist()
+            tasks = [task.with_settings(C=1 / alpha).with_targets(targets[k]) for k in chosen]
+            by_target.update(zip(chosen, self._train_targets(tasks, solver)))
+        fits = [self._accepted(by_target[k], solver) for k in range(len(targets))]
         solutions, task = [fit.solutions[0] for fit in fits], fits[0].task
         coef, bias = np.array([s.coef for s in solutions]).T, np.array([s.bias for s in solutions])
         rows, balanced = np.arange(len(coef)), all(s.balanced for s in solutions)
         machine = Machine.plain(task.kernel, task.X[rows], coef, bias, balanced)
+        if primal := {k: s.primal for k, s in enumerate(solutions) if s.primal is not None}:
+            machine = machine.through(primal)
         self.model_ = dataclasses.replace(fits[0].model, machine=machine, support=rows)
         self._keep(fits)
         self.target_shape_ = np.shape(y)[1:]
         self.status_ = next((fit.status for fit in fits if fit.status != "converged"), "converged")
-        self.alpha_ = self._shaped(alphas.astype(float))
+        self.alpha_ = self._shaped(alphas)
         return self
+
+    def _alphas(self, task: Task, targets: Array) -> Array:
+        alphas = np.resize(np.array(self.alpha, object), len(targets))
+        if (chosen := alphas == "loo").any():
+            problem = LeastSquares.of(task.problem(0), self.fit_intercept)
+            errors = errors_by_target(problem, np.array(targets[chosen].T, float), DEFAULT_ALPHAS)
+            alphas[chosen] = DEFAULT_ALPHAS[np.nanargmin(errors, axis=0)]
+        values = np.array([positive('alpha (if not "loo")', one, zero=True) for one in alphas])
+        if not values.all():
+            values[values == 0] = EPSILON * (task.problem(0).dual().scale or 1.0)
+        return values
+
+    def _train_targets(self, tasks: list[Task], solver: Solver) -> list[Fit]:
+        """Tasks that differ only in their targets. Our ridge solvers factorise once for all."""
+        if not (is_built_in(solver) and isinstance(solver, RidgeSolver)):
+            fits = [train(task, solver, self.tol, self.time_limit) for task in tasks]
+            if fits[0].solutions.loss != "squared":
+                raise ValueError(f"{solver.name} trains SVMs; KernelRidge takes ridge or ridge-cg")
+            return fits
+        tol, time_limit = checked_limits(self.tol, self.time_limit)
+        problems, fits = [task.problem(0) for task in tasks], [Fit(Solutions(t)) for t in tasks]
+        for fit, problem, solution in zip(
+            fits, problems, solver._solve_targets(problems, tol, Clock(time_limit))
+        ):
+            check_answer(solver, solution, len(problem.weights))
+            fit.solutions.put(0, restated(solution, problem))
+        return fits
 
     def predict(self, X: Any) -> Array:
         return self._shaped(self._values(X))

@@ -22,13 +22,14 @@ def usable_bytes() -> float:
     return float(USABLE * psutil.virtual_memory().available)
 
 
-def require_memory(doubles: float, what: str) -> None:
+def require_memory(
+    doubles: float, what: str, remedy: str = "use smo or ridge-cg, whose memory is bounded"
+) -> None:
     """Decline, before anything is allocated, work that needs more memory than is free."""
     if doubles >= 2**23 and 8 * doubles > (usable := usable_bytes()):
         needed, free = 8 * doubles / 1e9, usable / USABLE / 1e9
         raise Declined(
-            f"{what} would need {needed:,.1f} GB of memory, and {free:,.1f} GB is free; "
-            "use smo or ridge-cg, whose memory is bounded"
+            f"{what} would need {needed:,.1f} GB of memory, and {free:,.1f} GB is free; {remedy}"
         )
 
 

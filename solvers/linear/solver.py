@@ -9,9 +9,9 @@ from marginlab.kernels.gram.linear import LinearGram
 
 from ..clock import Clock
 from ..errors import Declined
-from ..dual_solver import DualSolver, Outcome
+from ..dual_solver import DualSolver
 from ..interface import COUNTED
-from ..problems.dual_qp import DualQP
+from ..problems.dual_qp import DualQP, Outcome
 from .descent import Descent
 
 WORK_BETWEEN_CLOCK_CHECKS = 3e7  # entries of X that are read

@@ -1,14 +1,14 @@
 """A trained kernel machine: support vectors, coefficients and biases, and nothing else."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from marginlab.kernels import Gram, Kernel
-from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.arrays import Array, Items, centre_of, shifted
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.compute.threads import parallel_map, serial_blas
 from marginlab.kernels.gram.linear import LinearGram
@@ -25,6 +25,8 @@ class Machine:
 
     The support vectors come in groups of `sizes` (the classes, for one-against-one). Column c of
     `coef` (support vectors × width) feeds function `outputs[group, c]`.
+
+    If there are `weights` (functions × features), it is they that predict: f = w·φ(x) + bias.
     """
 
     kernel: Kernel
@@ -34,6 +36,7 @@ class Machine:
     sizes: Array
     outputs: Array
     balanced: bool
+    weights: Array | None = None
 
     @classmethod
     def plain(
@@ -48,8 +51,17 @@ class Machine:
         rows = np.split(np.arange(len(self.coef)), np.cumsum(self.sizes)[:-1])
         return list(zip(rows, self.outputs))
 
+    def through(self, given: dict[int, Array]) -> Self:
+        """A machine that predicts through w: the `given` functions' own, and the others' Σβφ."""
+        features = self.kernel.feature_map(self.support)
+        weights = self._weights(shifted(features, self.balanced * centre_of(features)))
+        weights[list(given)] = list(given.values())
+        return replace(self, weights=weights)
+
     def weight_vectors(self) -> Array:
         """Each f's w, for a linear kernel: functions × features."""
+        if self.weights is not None:
+            return self.weights
         kernel = self.kernel.centred(self.support) if self.balanced else self.kernel
         return self._weights(kernel.feature_map(self.support))
 
@@ -59,6 +71,8 @@ class Machine:
 
     def map(self, Z: Any, function: Callable[[Array], Array]) -> Array:
         """`function` of `values(Z)`, a block of items at a time, so that those are never stored."""
+        if self.weights is not None:
+            return self._map_features(self.kernel.items(Z), self.weights, function)
         kernel, bias = (
             self.kernel.centred(self.support) if self.balanced else self.kernel,
             self.bias,
@@ -77,6 +91,11 @@ class Machine:
                 sums = gram.product(self.coef if len(bias) > 1 else self.coef[:, 0])
                 out[part] = function(sums.reshape(-1, len(bias)) + bias)
         return out
+
+    def _map_features(self, Z: Items, weights: Array, function: Callable[[Array], Array]) -> Array:
+        parts = spans(Z.shape[0], BOUND_VALUES // max(weights.shape) + 1) or [slice(0)]
+        blocks = (self.kernel.feature_map(Z[part]) @ weights.T + self.bias for part in parts)
+        return np.concatenate(list(map(function, blocks)))
 
     def _items_to_bind(self, Z: Items) -> int:
         """Enough to make it cheap that each binding prepares the support vectors again."""

@@ -120,6 +120,13 @@ def model_of(fits: Sequence[Solutions]) -> Model:
         sizes = np.bincount(task.y[support], minlength=len(task.classes))
     balanced = all(fit.balanced for fit in fits)
     machine = Machine(task.kernel, task.X[support], coef[support], bias, sizes, outputs, balanced)
+    if primal := {
+        k * task.part_count + index: solution.primal
+        for k, fit in enumerate(fits)
+        for index, solution in fit.objects.items()
+        if solution.primal is not None
+    }:
+        machine = machine.through(primal)
     return Model(task.kind, machine, task.classes, task.pairwise, support)
 
 

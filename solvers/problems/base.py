@@ -3,14 +3,14 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from marginlab.kernels import Kernel, Linear, Precomputed
-from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.arrays import Array, Items, dense, squared_norms
 
 from ..models.expansion import Machine
 from .dual_qp import EPSILON, ROUNDING, DualQP
@@ -19,7 +19,12 @@ from .inputs import as_weights
 STATUSES = ("converged", "approximate", "stalled", "time_limit", "infeasible")  # best first
 FINISHED = STATUSES[:2]  # the solver did all that it meant to
 ILL_SCALED = 1e7  # a kernel value above which the user is advised to scale the features
-STALLED = "it stalled; raise max_iter or tol, or scale the features"
+NEGLIGIBLE = 1e-7  # an error in f
+STALLED = "it stalled; raise tol, or scale the features"
+THROUGH_W = (
+    "float64 cannot hold the dual at this scale, so the primal was solved and the model predicts "
+    "through w. For a certified fit, scale the features, for example to unit variance"
+)
 
 
 class Problem(ABC):
@@ -79,9 +84,9 @@ class Problem(ABC):
         coef, bias, warning = self._read(
             qp, beta, qp.gradient(beta) if gradient is None else gradient
         )
-        bias, counts = bias - self.offset(qp.kernel, coef), (iterations, qp.gram.evaluations)
-        message = _advice(qp, status, warning)
-        return Solution(self, coef, bias, status, *counts, extras=extras, message=message)
+        counts, message = (iterations, qp.gram.evaluations), _advice(qp, status, warning)
+        found = Solution(self, coef, bias, status, *counts, extras=extras, message=message)
+        return uncentred(found, qp.kernel)
 
     def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
         """The KKT violation that the certificate will find in this β's coefficients."""
@@ -95,6 +100,10 @@ class Problem(ABC):
     def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
         """What the QP's gradient is to be compared with, where only the solution can tell."""
         return math.inf
+
+    def divisor(self, multipliers: Array) -> float:
+        """What the QP's f is divided by to give the model's."""
+        return 1.0
 
     def working_kernel(self, balanced: bool = True) -> Kernel:
         """The kernel to compute with: centred, wherever that leaves the model unchanged."""
@@ -159,6 +168,8 @@ class Solution:
         message: Advice for the user, if there is any.
         dual_coef: A point of the dual, laid out as `coef`, if `coef` itself is not one. It never
             predicts; it gives the certificate its lower bound.
+        primal: w, over the kernel's `feature_map`, where float64 cannot hold the expansion. Then
+            f(x) = w·φ(x) + bias, and `coef` is only the point of the dual.
     """
 
     problem: Problem
@@ -173,6 +184,7 @@ class Solution:
     message: str = ""
     _: KW_ONLY
     dual_coef: Array | None = None
+    primal: Array | None = None
 
     def __post_init__(self) -> None:
         if self.problem.loss == "squared":
@@ -198,7 +210,8 @@ class Solution:
     def machine(self) -> Machine:
         rows, problem = self.support, self.problem
         coef, bias = self.coef[rows, None], np.array([self.bias])
-        return Machine.plain(problem.kernel, problem.X[rows], coef, bias, self.balanced)
+        machine = Machine.plain(problem.kernel, problem.X[rows], coef, bias, self.balanced)
+        return machine if self.primal is None else machine.through({0: self.primal})
 
     def decision_function(self, Z: Any) -> Array:
         """f on new items, evaluated stably: centred, and through w for a linear kernel."""
@@ -207,6 +220,8 @@ class Solution:
     @property
     def w(self) -> Array:
         """Σₘ coef[m] φ(X[m]), for a kernel with a finite feature map."""
+        if self.primal is not None:
+            return self.primal
         kernel, X = self.problem.kernel, self.problem.X
         if self.balanced and isinstance(kernel, Linear):
             kernel = kernel.centred(X)
@@ -215,6 +230,8 @@ class Solution:
     @property
     def margin(self) -> float:
         """1/‖w‖: the distance from the boundary to either margin, in feature space."""
+        if self.primal is not None:
+            return margin_of(float(self.primal @ self.primal))
         rows = self.support
         gram = self.problem.working_kernel(self.balanced).bind(self.problem.X[rows])
         return margin_of(float(self.coef[rows] @ gram.product(self.coef[rows])))
@@ -246,6 +263,30 @@ class Solution:
             f"Solution({self.status}: {len(self.support):,} of {len(self.coef):,} rows kept, "
             f"bias {self.bias:.6g}{steps})"
         )
+
+
+def uncentred(solution: Solution, centred: Kernel) -> Solution:
+    """A solution whose bias is that under the `centred` kernel, with its true one instead.
+
+    The two differ by w·φ(centre). Far from the origin, that magnifies the rounding of w = Σβφ,
+    which is then computed once and kept, so that the bias and the predictions have the same w.
+    """
+    problem, rows = solution.problem, solution.support
+    if centred is problem.kernel or not len(rows):
+        return solution
+    X, coef = problem.X[rows], solution.coef[rows]
+    if offset_rounding(problem.kernel, centred, X, coef) <= NEGLIGIBLE:
+        return replace(solution, bias=solution.bias - float(centred.offset(X, coef)))
+    features, first = centred.feature_map(X), dense(problem.kernel.feature_map(X[:1]))[0]
+    w = np.pad(coef @ features, (0, len(first) - features.shape[1]))  # coef0's feature has none
+    centre = first[: features.shape[1]] - dense(features[:1])[0]
+    return replace(solution, bias=solution.bias - float(centre @ w[: len(centre)]), primal=w)
+
+
+def offset_rounding(kernel: Kernel, centred: Kernel, X: Items, coef: Array) -> float:
+    """The most that rounding does to `centred.offset`."""
+    lengths = (squared_norms(one.feature_map(X)).max(initial=0) ** 0.5 for one in (kernel, centred))
+    return float(EPSILON * np.abs(coef).sum() * math.prod(lengths))
 
 
 def restated(solution: Solution, problem: Problem) -> Solution:

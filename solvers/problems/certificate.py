@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from marginlab.kernels import Gram
-from marginlab.kernels.arrays import Array, sample
+from marginlab.kernels.arrays import Array, centre_of, sample, shifted
 from marginlab.kernels.checks import check_matrix
 from marginlab.kernels.definitions import spot_check
+from marginlab.kernels.gram.linear import LinearGram
 
 from .base import Problem, Solution, margin_of, sums_to_zero
 from .dual_qp import EPSILON, ROUNDING, DualQP
@@ -69,12 +70,16 @@ NOT_FINITE = Certificate(False, math.nan, math.nan, math.nan, math.inf, 0, 0, 0,
 
 @dataclass(frozen=True)
 class _Expansion:
-    """f = `outputs` + `bias` on the training rows, under a kernel that is centred if it may be."""
+    """f = `outputs` + `bias` on the training rows, under a kernel that is centred if it may be.
+
+    Where a solution predicts through w, `gram` is of the explicit features, and f is w's.
+    """
 
     coef: Array
     gram: Gram
     outputs: Array
     bias: float
+    w: Array | None = None
 
     @staticmethod
     def of(problem: Problem, coef: Array, bias: float, centred: bool) -> "_Expansion":
@@ -84,9 +89,23 @@ class _Expansion:
         spot_check(kernel, problem.X, gram, coef, outputs)
         return _Expansion(coef, gram, outputs, bias + problem.offset(kernel, coef))
 
+    @staticmethod
+    def pair(
+        problem: Problem, w: Array, bias: float, coef: Array, centred: bool
+    ) -> tuple["_Expansion", "_Expansion"]:
+        """The model of this w, and the expansion of the dual point."""
+        features = problem.kernel.feature_map(problem.X)
+        if w.shape != features.shape[1:]:
+            raise ValueError(f"primal has shape {w.shape} for {features.shape[1]} features")
+        centre = (problem.balanced and centred) * centre_of(features)
+        features = shifted(features, centre)
+        gram, implied = LinearGram(features, features), coef @ features
+        model = _Expansion(coef, gram, features @ w, float(bias + centre @ w), w)
+        return model, _Expansion(coef, gram, features @ implied, 0.0, implied)
+
     @property
     def squared_norm(self) -> float:
-        return float(self.coef @ self.outputs)
+        return float(self.coef @ self.outputs if self.w is None else self.w @ self.w)
 
 
 def certify(problem: Problem, solution: Solution) -> Certificate:
@@ -102,8 +121,12 @@ def certify(problem: Problem, solution: Solution) -> Certificate:
     if solution.loss == "squared":
         problem = LeastSquares.of(problem, solution.intercept)
     with np.errstate(over="ignore", invalid="ignore"):
-        model = _Expansion.of(problem, coef, bias, solution.intercept and sums_to_zero(coef))
-        dual = model if own else _Expansion.of(problem, dual_coef, 0.0, sums_to_zero(dual_coef))
+        if solution.primal is None:
+            model = _Expansion.of(problem, coef, bias, solution.intercept and sums_to_zero(coef))
+            dual = model if own else _Expansion.of(problem, dual_coef, 0.0, sums_to_zero(dual_coef))
+        else:
+            w, centred = np.array(solution.primal, float), sums_to_zero(dual_coef)
+            model, dual = _Expansion.pair(problem, w, bias, dual_coef, centred)
         if not math.isfinite(model.squared_norm + dual.squared_norm + model.bias):
             return NOT_FINITE
     if isinstance(problem, LeastSquares):
@@ -127,6 +150,8 @@ def _support_vector(problem: Problem, model: _Expansion, dual: _Expansion) -> Ce
     P, D, kkt, bias_error = _primal(qp, model, problem.scale_is_free), math.nan, math.inf, math.inf
     if feasible:
         D = qp.objective(beta, factor * dual.outputs[qp.rows] + qp.p)
+        if dual.w is not None:  # βᵀKβ would cancel
+            D = -(factor**2) * dual.squared_norm / 2 - float(beta @ qp.p)
         beta, gradient = qp.snap(beta), factor * model.outputs[qp.rows] + qp.p
         kkt = max(qp.violation(beta, gradient), factor * _distance(problem, model, dual))
         bias_error = _bias_error(qp, beta, gradient, factor * model.bias)
@@ -155,7 +180,7 @@ def _primal(qp: DualQP, model: _Expansion, scale_is_free: bool) -> float:
     loss = width @ np.maximum(slack - level, 0.0) + budget * level
     if scale_is_free:  # the least, over s ≥ 0, of ½s²‖w‖² + s·loss
         rounding = 100 * EPSILON * qp.scale * np.abs(model.coef).sum() ** 2
-        has_margin = loss < 0 and model.squared_norm > rounding
+        has_margin = loss < 0 and model.squared_norm > (rounding if model.w is None else 0.0)
         return float(-(loss**2) / 2 / model.squared_norm) if has_margin else 0.0
     return float(model.squared_norm / 2 + loss)
 
@@ -174,6 +199,8 @@ def _distance(problem: Problem, model: _Expansion, dual: _Expansion) -> float:
     """The violation of w = Σ βφ(x), as the most by which it can move f at a training row."""
     if model is dual:
         return 0.0
+    if model.w is not None and dual.w is not None:
+        return float(np.linalg.norm(model.w - dual.w) * model.gram.diagonal().max() ** 0.5)
     centred = sums_to_zero(model.coef) and sums_to_zero(dual.coef)
     difference = _Expansion.of(problem, model.coef - dual.coef, 0.0, centred)
     bound = math.sqrt(abs(difference.squared_norm) * np.abs(difference.gram.diagonal()).max())

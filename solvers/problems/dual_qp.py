@@ -1,7 +1,7 @@
 """The one quadratic programme that every SVM is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,17 @@ def operator_on(kernel: Kernel, X: Items) -> Gram:
     if tuple(gram.shape) != (rows, rows):
         raise ValueError(f"the kernel's operator has shape {gram.shape} for {rows} items")
     return gram
+
+
+@dataclass
+class Outcome:
+    """Where a QP solver stopped."""
+
+    beta: Array
+    gradient: Array | None
+    status: str
+    iterations: int
+    extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,11 +97,11 @@ class NuClassification(_TwoClasses):
 
     def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
         """The margin, by which f is about to be divided."""
-        return self._margin(qp.multipliers(beta, gradient))
+        return self.divisor(qp.multipliers(beta, gradient))
 
     def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
         coef, bias, _ = super()._read(qp, beta, gradient)
-        margin = self._margin(qp.multipliers(beta, gradient))
+        margin = self.divisor(qp.multipliers(beta, gradient))
         if margin > max(
             qp.violation(beta, gradient), 100 * EPSILON * qp.scale * np.abs(beta).sum()
         ):
@@ -116,8 +116,8 @@ class NuClassification(_TwoClasses):
             f"{largest:.4g}; raise nu, or use a more flexible kernel"
         )
 
-    @staticmethod
-    def _margin(multipliers: Array) -> float:
+    def divisor(self, multipliers: Array) -> float:
+        """The margin."""
         return float(multipliers[1] - multipliers[0]) / 2
 
     def _largest_nu(self) -> float:

@@ -134,6 +134,12 @@ class Task:
         task.settings = self.settings | settings
         return task
 
+    def with_targets(self, y: Array) -> "Task":
+        """The same regression, for other targets."""
+        task = copy.copy(self)
+        task.y = y
+        return task
+
     def with_data(self, X: Items, kernel: Kernel) -> "Task":
         """The task on a copy of its items and kernel. The two then share nothing."""
         replaced = {id(self.X): X, id(self.kernel): kernel, id(self.shared): Shared(kernel, X)}

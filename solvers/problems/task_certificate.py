@@ -46,7 +46,10 @@ def _small_pairs(solutions: Solutions) -> bool:
         and not solutions.expansion
         and task.kernel.mercer is not None
         and solutions.loss == "svm"
-        and all(s.dual_coef is None and s.intercept for s in solutions.objects.values())
+        and all(
+            s.dual_coef is None and s.primal is None and s.intercept
+            for s in solutions.objects.values()
+        )
     )
 
 

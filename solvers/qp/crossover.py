@@ -5,32 +5,38 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 
 from ..clock import Clock
-from ..dual_solver import Outcome
 from ..linalg.newton import newton_steps
-from ..problems.dual_qp import DualQP
+from ..problems.dual_qp import DualQP, Outcome
 
 ROUNDS = 200
+
+
+def onto_bounds(
+    qp: DualQP, beta: Array, at_low: Array, at_high: Array, gradient_size: float
+) -> Array:
+    """`at_low` and `at_high` are the multipliers of the bounds.
+
+    By complementarity either a bound's multiplier or the distance to it is zero, so the smaller is
+    taken to be.
+    """
+    typical_distance = np.minimum(
+        qp.high - qp.low, max(np.abs(beta).max(), 1e-3 / max(qp.scale, 1e-300))
+    )
+    typical_gradient = max(np.median(at_low + at_high), gradient_size)
+    beta = np.where((beta - qp.low) * typical_gradient < at_low * typical_distance, qp.low, beta)
+    return qp.restore(
+        np.where((qp.high - beta) * typical_gradient < at_high * typical_distance, qp.high, beta)
+    )
 
 
 def cross_over(
     qp: DualQP, beta: Array, at_low: Array, at_high: Array, tol: float, clock: Clock, steps: int
 ) -> Outcome:
-    """`at_low` and `at_high` are the multipliers of the bounds.
-
-    By complementarity either a bound's multiplier or the distance to it is zero, so the smaller is
-    taken to be. Newton steps then solve the KKT equations of the variables that remain free, and
-    free any variable that was put on a bound wrongly.
+    """Put variables `onto_bounds`. Newton steps then solve the KKT equations of those that remain
+    free, and free any that was put on a bound wrongly.
     """
-    typical_distance = np.minimum(
-        qp.high - qp.low, max(np.abs(beta).max(), 1e-3 / max(qp.scale, 1e-300))
-    )
-    typical_gradient = max(
-        np.median(at_low + at_high), qp.p.std() or np.median(np.abs(qp.gradient(beta)))
-    )
-    beta = np.where((beta - qp.low) * typical_gradient < at_low * typical_distance, qp.low, beta)
-    beta = qp.restore(
-        np.where((qp.high - beta) * typical_gradient < at_high * typical_distance, qp.high, beta)
-    )
+    gradient_size = qp.p.std() or np.median(np.abs(qp.gradient(beta)))
+    beta = onto_bounds(qp, beta, at_low, at_high, gradient_size)
     for round_ in range(ROUNDS):
         g = qp.gradient(beta)
         if qp.unbounded(beta):

@@ -8,11 +8,11 @@ from scipy import sparse
 from marginlab.kernels.arrays import Array
 
 from ..clock import Clock
-from ..dual_solver import DualSolver, Outcome
+from ..dual_solver import DualSolver
 from ..interface import COUNTED
 from ..linalg.cholesky import cholesky, solve_factored
 from ..linalg.guards import kernel_matrix, require_memory
-from ..problems.dual_qp import EPSILON, DualQP
+from ..problems.dual_qp import EPSILON, DualQP, Outcome
 from .crossover import cross_over, without_point
 from .interior import BLAS_REMARK, Programme, Solve, interior_point
 

@@ -49,7 +49,9 @@ class Point:
     iterations: int
 
 
-def interior_point(programme: Programme, clock: Clock, noise: float = 0.0) -> Point | None:
+def interior_point(
+    programme: Programme, clock: Clock, noise: float = 0.0, least_gap: float = 1e-13
+) -> Point | None:
     """The last iterate, or None if there is none. Residuals below `noise` count as 0."""
     from cvxopt import matrix, solvers
 
@@ -81,7 +83,7 @@ def interior_point(programme: Programme, clock: Clock, noise: float = 0.0) -> Po
     options = {
         "show_progress": False,
         "maxiters": MAX_ITERATIONS,
-        "abstol": 1e-13,
+        "abstol": least_gap,
         "reltol": ACCURACY,
         "feastol": max(1e-9, noise),
     }

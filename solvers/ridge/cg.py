@@ -36,7 +36,8 @@ class RidgeCG(RidgeSolver):
         if self.rank is not None:
             whole("rank", self.rank, 1)
 
-    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
+    def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:
+        system = systems[0]
         if system.kernel.mercer is False:
             raise Declined(NOT_MERCER)
         M = len(system.rows)
@@ -49,17 +50,26 @@ class RidgeCG(RidgeSolver):
         precondition = _preconditioner(system, F)
         single = system.gram.single()
         needs_float64 = single.rounding * system.gram.diagonal().max() > 0.1 * system.ridge.min()
-        a, residual, iterations = np.zeros(M), system.targets, 0
-        # Solve in float32 where λ is well above its rounding; refine what that leaves in float64.
-        for gram in (system.gram if needs_float64 else single, system.gram):
-            goal = max(0.9 * tol, 1e-5 if gram is not system.gram else 1e-15)
-            if system.error(residual) > tol:
-                step, taken = _conjugate_gradients(
-                    system, gram, residual, precondition, goal, clock
-                )
-                a, iterations = system.without_bias(a + step), iterations + taken
-                residual = system.residual(a)
-        return a, residual, iterations
+        grams = system.gram if needs_float64 else single, system.gram
+        return [_refined(one, grams, precondition, tol, clock) for one in systems]
+
+
+def _refined(
+    system: System,
+    grams: tuple[Gram, Gram],
+    precondition: Callable[[Array], Array],
+    tol: float,
+    clock: Clock,
+) -> Answer:
+    """Solve in float32 where λ is well above its rounding; refine what that leaves in float64."""
+    a, residual, iterations = np.zeros(len(system.rows)), system.targets, 0
+    for gram in grams:
+        goal = max(0.9 * tol, 1e-5 if gram is not system.gram else 1e-15)
+        if system.error(residual) > tol:
+            step, taken = _conjugate_gradients(system, gram, residual, precondition, goal, clock)
+            a, iterations = system.without_bias(a + step), iterations + taken
+            residual = system.residual(a)
+    return a, residual, iterations
 
 
 def _conjugate_gradients(

@@ -18,18 +18,21 @@ class Ridge(RidgeSolver):
     name, order = "ridge", 3
     budgets: ClassVar = {}  # it takes the same time whatever `tol` is
 
-    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
-        M = len(system.rows)
+    def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:
+        system, M = systems[0], len(systems[0].rows)
         require_memory((1.3 if system.kernel.mercer else 3) * M**2, f"ridge on {M:,} rows")
         K = kernel_matrix(system.kernel, system.gram, system.rows)
         if clock.expired:
-            return np.zeros(M), system.targets, None
+            return [(np.zeros(M), one.targets, None) for one in systems]
         np.fill_diagonal(K, K.diagonal() + system.ridge)
         if not factorise(L := np.asfortranarray(K.T, float)):  # λ is lost in the rounding of K
             del K, L
             require_memory(2.1 * M**2, f"ridge on {M:,} rows")
             L = cholesky(system.gram.block(system.rows, system.rows), system.ridge)
-        sides = np.column_stack([system.without_bias(system.targets), np.ones(M)])
-        a, ones = solve_factored(L, sides).T
-        a = system.without_bias(a - system.intercept * a.sum() / ones.sum() * ones)
-        return a, system.residual(a), None
+        sides = [*(one.without_bias(one.targets) for one in systems), np.ones(M)]
+        *solved, ones = solve_factored(L, np.column_stack(sides)).T
+        found = [
+            system.without_bias(a - system.intercept * a.sum() / ones.sum() * ones) for a in solved
+        ]
+        images = system.times(np.column_stack(found), system.gram).T
+        return [(a, one.targets - image, None) for a, one, image in zip(found, systems, images)]

@@ -19,7 +19,13 @@ def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = 
     With G the inverse of the system's matrix, row m's error is aₘ / Gₘₘ (Allen's PRESS). The
     problem's own C is not used.
     """
-    system = System.of(LeastSquares.of(problem, intercept))
+    problem = LeastSquares.of(problem, intercept)
+    return errors_by_target(problem, problem.targets[:, None], lambdas)[:, 0]
+
+
+def errors_by_target(problem: LeastSquares, targets: Array, lambdas: Iterable[float]) -> Array:
+    """`leave_one_out` with each column of `targets` in place of the problem's: λ × targets."""
+    system = System.of(problem)
     M, weights = len(system.rows), problem.weights[system.rows]
     if M < 2:
         raise ValueError("leaving one out needs at least 2 rows, and there is 1 sample")
@@ -28,13 +34,15 @@ def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = 
     K = kernel_matrix(system.kernel, system.gram, system.rows) * root * root[:, None]
     values, V = scipy.linalg.eigh(K, overwrite_a=True, driver="evd")
     V *= root[:, None]  # now G = V diag(1 / (values + λ)) Vᵀ
-    t, ones, squares = system.without_bias(system.targets) @ V, V.sum(axis=0), V**2
+    targets = targets[system.rows]
+    t = V.T @ (targets - system.intercept * targets.mean(axis=0))
+    ones, squares = V.sum(axis=0), V**2
     errors = []
     for ridge in lambdas:
         inverse = 1 / (np.maximum(values, 0.0) + positive("lambda", ridge))
-        a, diagonal = V @ (inverse * t), squares @ inverse
+        a, diagonal = V @ (inverse[:, None] * t), squares @ inverse
         if system.intercept:
             u = V @ (inverse * ones)
-            a, diagonal = a - u * a.sum() / u.sum(), diagonal - u**2 / u.sum()
-        errors.append(np.average((a / diagonal) ** 2, weights=weights))
+            a, diagonal = a - np.outer(u, a.sum(axis=0)) / u.sum(), diagonal - u**2 / u.sum()
+        errors.append(np.average((a.T / diagonal) ** 2, 1, weights))
     return np.array(errors)

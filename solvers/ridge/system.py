@@ -1,7 +1,8 @@
 """The linear system that both ridge solvers solve."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from marginlab.kernels.compute.work import computing_kernel
 
 from ..clock import Clock
 from ..interface import COUNTED, Solver
-from ..problems.base import Solution
+from ..problems.base import THROUGH_W, Solution, uncentred
 from ..problems.formulations import Problem
 from ..problems.least_squares import LeastSquares, no_least_squares, residual_unit
+from ..scaled.features import factorisation_flops
+from ..scaled.least_squares import ridge_in_primal
 
 Answer = tuple[Array, Array, int | None]
 
@@ -37,8 +40,10 @@ class System:
         return cls(kernel, gram, rows, problem.targets[rows], ridge, problem.intercept)
 
     def times(self, a: Array, gram: Gram) -> Array:
+        """For a vector, or for each column of a matrix."""
         with computing_kernel():
-            return gram.product(a, self.rows, self.rows) + self.ridge * a
+            values = gram.product(a[:, 0] if a.shape[1:] == (1,) else a, self.rows, self.rows)
+        return values.reshape(a.shape) + (self.ridge * a.T).T
 
     def residual(self, a: Array) -> Array:
         """In float64, and with the bias still in it."""
@@ -61,23 +66,38 @@ class RidgeSolver(Solver):
     _counted = COUNTED
 
     @abstractmethod
-    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
-        """a, its residual, and the iterations that it took."""
+    def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:
+        """For systems that differ only in their targets: a, its residual, and the iterations."""
 
     def declines(self, problem: Problem) -> str | None:
         return no_least_squares(problem)
 
     def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
-        clock, problem = Clock(time_limit), LeastSquares.of(problem, self.intercept)
-        system = System.of(problem)
-        a, residual, iterations = self.coefficients(system, tol, clock)
-        coef = np.zeros(len(problem.weights))
-        coef[system.rows] = a
-        bias = problem.intercept * residual.mean() - problem.offset(system.kernel, coef)
-        ending = "time_limit" if clock.expired else "stalled"
-        return Solution(
-            *(problem, coef, float(bias)),
-            status="converged" if system.error(residual) <= tol else ending,
-            iterations=iterations,
-            kernel_evaluations=system.gram.evaluations,
-        )
+        return self._solve_targets([problem], tol, Clock(time_limit))[0]
+
+    def _solve_targets(self, given: Sequence[Problem], tol: float, clock: Clock) -> list[Solution]:
+        """Problems that differ only in their targets, with one factorisation."""
+        problems = [LeastSquares.of(problem, self.intercept) for problem in given]
+        first = System.of(problems[0])
+        systems = [replace(first, targets=problem.targets[first.rows]) for problem in problems]
+        answers, ending = self.coefficients(systems, tol, clock), "stalled"
+        if clock.expired:
+            ending = "time_limit"
+        solutions = []
+        for problem, system, (a, residual, iterations) in zip(problems, systems, answers):
+            coef = np.zeros(len(problem.weights))
+            coef[system.rows] = a
+            bias = float(problem.intercept * residual.mean())
+            status = "converged" if system.error(residual) <= tol else ending
+            evaluations = 0 if solutions else system.gram.evaluations
+            found = Solution(problem, coef, bias, status, iterations, evaluations)
+            solutions.append(uncentred(found, system.kernel))
+        stalled = [k for k, solution in enumerate(solutions) if solution.status == "stalled"]
+        if stalled and factorisation_flops(problems[0]):
+            targets = np.column_stack([problems[k].targets for k in stalled])
+            coefs, biases, ws = ridge_in_primal(problems[0], targets)
+            for k, coef, bias, w in zip(stalled, coefs.T, biases.tolist(), ws.T):
+                solutions[k] = replace(
+                    solutions[k], coef=coef, bias=bias, primal=w, message=THROUGH_W
+                )
+        return solutions

@@ -5,13 +5,13 @@ Only what has reached the tolerance is kept. The rest is left for the solver to 
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, cast
 
 import numpy as np
 
-from marginlab.kernels import Gram
+from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.gram.linear import LinearGram
@@ -21,7 +21,7 @@ from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import Clock, OutOfTime
 from ..models.expansion import offsets
-from ..problems.base import ILL_SCALED
+from ..problems.base import ILL_SCALED, NEGLIGIBLE, offset_rounding, uncentred
 from ..problems.batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, positions, tiles
 from ..problems.dual_qp import EPSILON, operator_on
 from ..problems.formulations import Classification, NuClassification, Regression
@@ -64,7 +64,19 @@ def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> N
                 parallel_map(partial(job.solve_tile, fold), tiles(fold[0].task))
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
-        solutions.bias -= offsets(kernel, task.X, solutions.coef, solutions.task.groups())
+        _uncentre(solutions, kernel)
+
+
+def _uncentre(solutions: Solutions, centred: Kernel) -> None:
+    """`uncentred` for each part, and at once for all where none needs its w."""
+    task, support = solutions.task, np.flatnonzero(solutions.kept)
+    largest = np.abs(solutions.coef[support]).max(axis=1)
+    if offset_rounding(task.kernel, centred, task.X[support], largest) <= NEGLIGIBLE:
+        solutions.bias -= offsets(centred, task.X, solutions.coef, task.groups())
+        return
+    for index in np.flatnonzero(solutions.solved).tolist():
+        one = replace(solutions[index], kernel_evaluations=0)
+        solutions.put(index, uncentred(one, one.problem.working_kernel()))
 
 
 def _way(

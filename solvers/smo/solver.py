@@ -8,10 +8,10 @@ from marginlab.kernels.arrays import Array, positive, whole
 from marginlab.kernels.compute.threads import serial_blas
 
 from ..clock import Clock, OutOfTime
-from ..dual_solver import DualSolver, Outcome
+from ..dual_solver import DualSolver
 from ..interface import COUNTED
 from ..linear.solver import descend, unsuited
-from ..problems.dual_qp import EPSILON, DualQP
+from ..problems.dual_qp import EPSILON, DualQP, Outcome
 from .block import whole_block
 from .guess import begin
 from .progress import Callback, Reporter

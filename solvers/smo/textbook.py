@@ -15,9 +15,9 @@ from marginlab.kernels.compute.work import computing_kernel, count
 from marginlab.kernels.gram.operator import checked
 
 from ..clock import Clock
-from ..dual_solver import DualSolver, Outcome
+from ..dual_solver import DualSolver
 from ..interface import COUNTED
-from ..problems.dual_qp import DualQP
+from ..problems.dual_qp import DualQP, Outcome
 from .progress import Callback, Progress
 
 SELECTIONS = ("first-order", "second-order")

@@ -203,7 +203,7 @@ def test_a_second_check_still_allows_for_the_errors_that_the_first_left(seed, mo
     ("kind", "settings", "precisions"),
     [
         (SVC, {}, [32, 64]),
-        (NuSVC, {"nu": 0.3}, [32, 64]),
+        (NuSVC, {"nu": 0.3}, [32, 64, 32, 64]),  # again, since the margin is below 1
         (SVC, {"C": 1e-3}, [32, 64]),  # no variable is free
         (SVC, {"C": 100, "tol": 0.01, "gamma": 0.1}, [32, 64, 64]),  # float64 must finish
         (SVC, {"tol": 1e-7}, [64]),

@@ -1,0 +1,1 @@
+"""The primal in scaled coordinates, for raw columns whose dual float64 cannot hold."""
