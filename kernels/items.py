@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Items
+from .arrays import Items, is_frame
+from .custom import Given
 from .precomputed import MatrixRows
 
 
@@ -20,6 +21,8 @@ def copy_items(X: Items) -> Items:
     """Items of a class that we do not know are shared, since their identity may matter."""
     if isinstance(X, MatrixRows):
         return MatrixRows(X.matrix.copy(), X.rows.copy())
+    if isinstance(X, Given):
+        return Given(X.data.copy() if is_frame(X.data) else copy_items(X.data))
     if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
         return np.fromiter(map(copy_items, X), object, len(X))
     mutable = isinstance(X, np.ndarray | list | set | dict) or sparse.issparse(X) or is_graph(X)
@@ -30,6 +33,10 @@ def checksum(X: Items) -> int:
     """A number that changes if the items do, within one process."""
     if isinstance(X, MatrixRows):
         return checksum(X.matrix)
+    if isinstance(X, Given):
+        if isinstance(X.data, list | tuple):
+            return hash(tuple(map(checksum, X.data)))
+        return checksum(X.data if sparse.issparse(X.data) else np.asarray(X.data))
     if sparse.issparse(X):
         return hash((checksum(X.data), checksum(X.indices), checksum(X.indptr)))
     if isinstance(X, np.ndarray):

@@ -97,7 +97,7 @@ class DualSolver(Solver):
                 break
             spent, end = end.iterations, self.minimise(qp, end.beta, used, clock)
             end.iterations += spent
-        if end.status == "stalled" and used < tol:
-            if problem.violation(qp, end.beta, qp.gradient(end.beta)) <= finest:
-                end.status = "converged"  # it fell short only of the finer tolerance
+        refined = end.status == "stalled" and used < finest
+        if refined and problem.violation(qp, end.beta, qp.gradient(end.beta)) <= finest:
+            end.status = "converged"  # it fell short only of the finer tolerance
         return end

@@ -1,5 +1,6 @@
 """What the estimators share: checking input, making the kernel and the solver, and predicting."""
 
+import copy
 import dataclasses
 import sys
 import time
@@ -13,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from marginlab.kernels import Kernel, Linear, Precomputed
+from marginlab.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from marginlab.kernels.arrays import Array, Items, whole
-from marginlab.kernels.custom import MatrixFunction
+from marginlab.kernels.custom import Given, Pairwise, matrix_function
 from marginlab.kernels.items import checksum
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
@@ -32,6 +33,12 @@ from ..smo.progress import Callback, Progress
 from ..training import train
 
 NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"
+SCIKIT_LEARN_NAMES = {
+    Gaussian: "rbf",
+    Laplacian: "laplacian",
+    Polynomial: "poly",
+    Sigmoid: "sigmoid",
+}
 
 
 class _Training:
@@ -39,6 +46,15 @@ class _Training:
 
     def __init__(self, fits: list[Fit]) -> None:
         self.fits, self.checksum = fits, checksum(fits[0].task.X)
+
+    def with_bias(self, bias: Array) -> "_Training":
+        fits = [Fit(copy.copy(fit.solutions)) for fit in self.fits]
+        for fit, own in zip(fits, np.split(bias, len(fits))):
+            fit.solutions.objects = dict(fit.solutions.objects)
+            fit.solutions.rescale(1.0, own)
+        moved = _Training(fits)
+        moved.checksum = self.checksum
+        return moved
 
     @cached_property
     def certificate(self) -> Certificate:
@@ -102,17 +118,23 @@ class KernelEstimator(BaseEstimator):
     def _keep(self, fits: list[Fit]) -> None:
         self._training = _Training(fits)
 
-    def _make_kernel(self) -> Kernel:
-        return self._kernel_with(self.gamma)
+    def _make_kernel(self, X: Any) -> Kernel:
+        return self._kernel_with(self.gamma, X)
 
-    def _kernel_with(self, gamma: Any) -> Kernel:
+    def _kernel_with(self, gamma: Any, X: Any) -> Kernel:
         if isinstance(self.kernel, Kernel):
             return self.kernel
         if callable(self.kernel):
-            return MatrixFunction(self.kernel)
+            return matrix_function(self.kernel, X)
         kind = KERNELS.find(self.kernel)
-        given = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
-        return kind(**{key: given[key] for key in given if key in parameters_of(kind)})
+        given = {"gamma": gamma, "degree": self._degree(), "coef0": self.coef0}
+        given = {key: given[key] for key in given if key in parameters_of(kind)}
+        if given.get("gamma") == 0 and kind in SCIKIT_LEARN_NAMES:  # a constant kernel
+            return Pairwise(SCIKIT_LEARN_NAMES[kind], **given)
+        return kind(**given)
+
+    def _degree(self) -> Any:
+        return self.degree
 
     def _make_solver(self, **options: Any) -> Solver:
         """scikit-learn's solver settings go to whichever solver has them."""
@@ -123,7 +145,7 @@ class KernelEstimator(BaseEstimator):
         return make_solver(solver, **{f.name: options[f.name] for f in fields if f.name in options})
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Items, Any]:
-        for stale in ("model_", "_training", "n_features_in_", "feature_names_in_"):
+        for stale in ("model_", "_training", "calibration_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         unsupervised = PROBLEMS[self._kind] is Novelty
         if _plain(X, 2, "f") and (unsupervised or _plain(y, 1, "fiub")) and X.size:
@@ -158,7 +180,9 @@ class KernelEstimator(BaseEstimator):
             elif _reached_max_iter(fit, solver):
                 cause = f"it was terminated early; raise max_iter. {cause.removeprefix(STALLED)}"
             if no_worse_than_constant(fit.solutions):
-                cause = f"{cause.strip('. ')}. It did worse than a constant, and was moved towards one"
+                cause = (
+                    f"{cause.strip('. ')}. It did worse than a constant, and was moved towards one"
+                )
             text = f"{solver.name} did not reach tol={self.tol:g}: {cause}"
             warnings.warn(text.strip(), ConvergenceWarning, stacklevel=3)
         elif fit.message:
@@ -166,6 +190,17 @@ class KernelEstimator(BaseEstimator):
         if self.verbose:
             print(f"[{solver.name}] {fit.status}: {fit.certificate}", file=sys.stderr)
         return fit
+
+    def _set_bias(self, value: Any) -> None:
+        """Move the model's thresholds. The certificate then judges the model as it has become."""
+        check_is_fitted(self, "model_", msg=NOT_FITTED)
+        machine, bias = self.model_.machine, np.array(value, float).ravel()
+        if len(bias) not in (1, len(machine.bias)) or not np.isfinite(bias).all():
+            raise ValueError(f"intercept_ takes {len(machine.bias)} finite numbers, not {value!r}")
+        machine = dataclasses.replace(machine, bias=np.resize(bias, len(machine.bias)))
+        self.model_ = dataclasses.replace(self.model_, machine=machine)
+        if self._training is not None:
+            self._training = self._training.with_bias(machine.bias)
 
     def _checked(self, X: Any) -> Any:
         """New items, for a fitted model."""
@@ -192,11 +227,18 @@ class SupportVectorEstimator(KernelEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train. A row of weight k counts as k copies of it, and one of weight 0 as none."""
-        kernel = self._make_kernel()
+        kernel = self._make_kernel(X)
         X, y = self._training_data(kernel, X, y)
-        settings = {key: getattr(self, key) for key in PROBLEMS[self._kind].setting_names}
-        task = self._task(kernel, X, y, sample_weight, **settings)
-        return self._adopt(self._train(task, self._make_solver(**self._solver_options())))
+        task = self._task(kernel, X, y, sample_weight, **self._settings(y))
+        solver = self._make_solver(**self._solver_options())
+        self._before_fit(task, kernel, sample_weight, solver)
+        return self._adopt(self._train(task, solver))
+
+    def _settings(self, y: Any) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in PROBLEMS[self._kind].setting_names}
+
+    def _before_fit(self, task: Task, kernel: Kernel, weights: Any, solver: Solver) -> None:
+        """Given the `kernel` and the `weights` as they were before the task fitted and checked."""
 
     def _solver_options(self) -> dict[str, Any]:
         options = {"max_iter": self.max_iter} if whole("max_iter", self.max_iter, -1) >= 0 else {}
@@ -224,7 +266,9 @@ class SupportVectorEstimator(KernelEstimator):
     @property
     def support_vectors_(self) -> Items:
         machine = self.model_.machine
-        return np.empty((0, 0)) if isinstance(machine.kernel, Precomputed) else machine.support
+        if isinstance(machine.kernel, Precomputed):
+            return np.empty((0, 0))
+        return machine.support.data if isinstance(machine.support, Given) else machine.support
 
     @property
     def dual_coef_(self) -> Array:
@@ -233,6 +277,10 @@ class SupportVectorEstimator(KernelEstimator):
     @property
     def intercept_(self) -> Array:
         return self.model_.machine.bias
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._set_bias(value)
 
     @property
     def coef_(self) -> Array:

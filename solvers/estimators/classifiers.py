@@ -2,11 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import Array
 
+from ..interface import Solver
+from ..models.calibration import calibrate, probabilities
+from ..models.fitted import Model
+from ..problems.inputs import as_weights
+from ..problems.task import Task
 from .base import SupportVectorEstimator
 
 
@@ -33,15 +41,44 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
             return model.predict(X)
         return self.classes_[model.machine.map(X, lambda f: model.class_scores(f).argmax(axis=1))]
 
+    def _has_probabilities(self) -> bool:
+        if self.probability == "deprecated" or not self.probability:
+            raise AttributeError("predict_proba is not available when probability=False")
+        return True
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of `classes_`. Near a boundary the largest may not be `predict`'s."""
+        X, model = self._checked(X), self.model_
+        if not hasattr(self, "calibration_"):
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return model.machine.map(X, lambda f: probabilities(self.calibration_, model.scores(f)))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _before_fit(self, task: Task, kernel: Kernel, weights: Any, solver: Solver) -> None:
+        if not hasattr(self, "predict_proba"):
+            return
+        weights, kept = as_weights(weights, len(task.y)), np.flatnonzero(task.weights)
+
+        def fitted_on(rows: Array) -> Model:
+            X, y = task.X[kept[rows]], task.classes[task.y[kept[rows]]]
+            fold = self._task(kernel, X, y, weights[kept[rows]], **task.settings)
+            return self._train(fold, solver).model
+
+        self.calibration_ = calibrate(fitted_on, task.X[kept], task.y[kept], weights[kept])
+
     def _task_options(self) -> dict[str, Any]:
         return {"class_weight": self.class_weight, "multiclass": self.multiclass}
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
-        if self.probability is True:
-            raise ValueError(
-                "probability=True is not supported; "
-                "use CalibratedClassifierCV(SVC(), ensemble=False) from scikit-learn"
-            )
+        if self.probability not in (True, False, "deprecated"):
+            raise ValueError(f"probability must be True or False, not {self.probability!r}")
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError("decision_function_shape must be 'ovr' or 'ovo'")
         return super()._training_data(kernel, X, y, **checks)
@@ -53,6 +90,8 @@ class SVC(Classifier):
     Args:
         C: The price of a margin error. `inf` is the hard margin.
         kernel: One of scikit-learn's names or callables, one of our names, or a kernel object.
+        probability: Also fit `predict_proba`, as `CalibratedClassifierCV(ensemble=False)` does.
+            That takes five more fits. `calibration_` then has each sigmoid's slope and offset.
         multiclass: "ovo" (one-against-one) or "ovr" (one-against-rest).
         solver: A solver's name, or a `Solver`.
         time_limit: Seconds, after which the fit stops with a `ConvergenceWarning`.

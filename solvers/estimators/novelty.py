@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import OutlierMixin
 
 from marginlab.kernels.arrays import Array
@@ -44,3 +45,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
     @property
     def offset_(self) -> Array:
         return -self.intercept_
+
+    @offset_.setter
+    def offset_(self, value: Any) -> None:
+        self._set_bias(np.negative(value))

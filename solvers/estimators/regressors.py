@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from .base import SupportVectorEstimator
@@ -11,6 +12,8 @@ class SVR(RegressorMixin, SupportVectorEstimator):
     """ε-support-vector regression. `kernel`, `solver` and `time_limit` are as for `SVC`."""
 
     _kind = "regression"
+
+    C: float
 
     def __init__(
         self,
@@ -30,6 +33,12 @@ class SVR(RegressorMixin, SupportVectorEstimator):
         time_limit: float | None = None,
     ) -> None:
         self._remember(locals())
+
+    def _settings(self, y: Any) -> dict[str, Any]:
+        """For C = inf, a bound that no coefficient reaches if a tube holds all the rows."""
+        if np.inf != self.C:
+            return super()._settings(y)
+        return super()._settings(y) | {"C": 1e10 * (float(np.ptp(y)) or 1.0)}
 
 
 class NuSVR(RegressorMixin, SupportVectorEstimator):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from marginlab.kernels import Custom, Kernel
 from marginlab.kernels.arrays import Array, Items, positive
-from marginlab.kernels.custom import MatrixFunction
+from marginlab.kernels.custom import Pairwise, matrix_function
 from marginlab.kernels.precomputed import MatrixRows
 
 from ..clock import Clock
@@ -65,7 +66,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         self._remember(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        kernel, solver = self._make_kernel(), self._make_solver(intercept=self.fit_intercept)
+        kernel = self._make_kernel(X)
+        solver = self._make_solver(intercept=self.fit_intercept, indefinite=True)
         X, y = self._training_data(kernel, X, y, multi_output=True, y_numeric=True)
         targets = np.reshape(y, (len(y), -1)).T
         if np.size(self.alpha) not in (1, len(targets)):
@@ -128,6 +130,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     def intercept_(self) -> Any:
         return self._shaped(self.model_.machine.bias)
 
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._set_bias(value)
+
     @property
     def X_fit_(self) -> Items:
         support = self.model_.machine.support
@@ -136,13 +142,21 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     def _shaped(self, by_target: Array) -> Any:
         return by_target if self.target_shape_ else by_target[..., 0][()]
 
-    def _make_kernel(self) -> Kernel:
-        if isinstance(self.kernel, str) and self.kernel in SCIKIT_LEARN_ONLY:
-            from sklearn.metrics import pairwise_kernels
-
-            width = {} if self.gamma is None else {"gamma": self.gamma}
-            settings = {"metric": self.kernel, "filter_params": True, **width}
-            return MatrixFunction(partial(pairwise_kernels, **settings))
+    def _make_kernel(self, X: Any) -> Kernel:
         if callable(self.kernel) and not isinstance(self.kernel, Kernel):
-            return Custom(partial(self.kernel, **self.kernel_params or {}))
-        return self._kernel_with("auto" if self.gamma is None else self.gamma)
+            from sklearn.gaussian_process import kernels
+
+            function = partial(self.kernel, **self.kernel_params or {})
+            takes_matrices = isinstance(self.kernel, kernels.Kernel)  # and others, two rows
+            return matrix_function(function, X) if takes_matrices else Custom(function)
+        polynomial = self.kernel in ("poly", "polynomial")
+        if self.kernel in SCIKIT_LEARN_ONLY or (polynomial and _is_fraction(self.degree)):
+            return Pairwise(self.kernel, self.gamma, self.degree, self.coef0)
+        return self._kernel_with("auto" if self.gamma is None else self.gamma, X)
+
+    def _degree(self) -> Any:
+        return int(self.degree) if isinstance(self.degree, float | np.floating) else self.degree
+
+
+def _is_fraction(degree: Any) -> bool:
+    return isinstance(degree, Real) and float(degree) > 0 and float(degree) % 1 != 0

@@ -60,7 +60,8 @@ class SVCCV(Classifier):
     ) -> None:
         self._remember(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` go to the splitter, for one such as `GroupKFold`."""
         given = np.ravel(DEFAULT_CS if self.Cs is None else self.Cs)
         Cs = sorted(positive("C", C, infinite=True) for C in given)
         gammas: list[Any] = [None]
@@ -70,11 +71,12 @@ class SVCCV(Classifier):
             ).tolist()
         if not Cs or not gammas:
             raise ValueError("Cs and gammas must each have at least one value")
-        kernels = [self._kernel_with(gamma) for gamma in gammas]
+        kernels = [self._kernel_with(gamma, X) for gamma in gammas]
         X, y = self._training_data(kernels[0], X, y)
         X, solver = kernels[0].items(X), self._make_solver()
         self._task(kernels[0], X, y, sample_weight, C=Cs[0])  # bad input fails before any search
-        folds = list(check_cv(self.cv, y, classifier=True).split(np.zeros((len(y), 1)), y))
+        splitter = check_cv(self.cv, y, classifier=True)
+        folds = list(splitter.split(np.zeros((len(y), 1)), y, groups))
         options = self._task_options()
         limits = (positive("tol", self.tol), Clock(self.time_limit))
         search = Search(self._kind, X, y, folds, solver, *limits, options, sample_weight)
@@ -84,7 +86,7 @@ class SVCCV(Classifier):
             warnings.warn(text, ConvergenceWarning, stacklevel=2)
         row, column = best_cell(scores)
         self.C_, self.gamma_ = Cs[row], gammas[column]
-        self.best_params_ = {"C": self.C_} | ({"gamma": self.gamma_} if self.gamma_ else {})
+        self.best_params_ = {"C": self.C_} | ({} if self.gamma_ is None else {"gamma": self.gamma_})
         self.best_score_ = float(scores[row, column].mean())
         self.cv_results_ = {
             "param_C": [C for C, _ in product(Cs, gammas)],

@@ -4,8 +4,11 @@ Reading builds only the classes listed here, so a model file cannot name code to
 the class names are the file format: they must keep their meaning.
 """
 
+import contextlib
 import dataclasses
+import inspect
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +17,9 @@ from sklearn import mixture, neighbors, preprocessing
 from sklearn.pipeline import Pipeline
 
 from marginlab.kernels import Kernel, Normalized
-from marginlab.kernels.arrays import Array, as_objects
+from marginlab.kernels.arrays import Array, as_objects, is_frame
 from marginlab.kernels.base import Composite, Multiple, Product, Sum
-from marginlab.kernels.custom import Custom, MatrixFunction
+from marginlab.kernels.custom import Custom, Given, GivenFunction, MatrixFunction, Pairwise
 from marginlab.kernels.items import is_graph
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.precomputed import MatrixRows
@@ -31,7 +34,10 @@ from ..interface import Solver
 from ..models.expansion import Machine
 from ..models.fitted import Model
 
-_KERNELS = KERNELS.own | {kind.name: kind for kind in (Normalized, Sum, Product, Multiple)}
+_KERNELS = KERNELS.own | {
+    kind.name: kind for kind in (Normalized, Sum, Product, Multiple, Pairwise)
+}
+_WRAPPERS: dict[str, Any] = {kind.name: kind for kind in (Custom, MatrixFunction, GivenFunction)}
 _RECORDS = {"Machine": Machine, "Model": Model}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _ESTIMATORS = {
@@ -84,6 +90,8 @@ class Writer:
             return {"csr": self.encode([value.data, value.indices, value.indptr, value.shape])}
         if isinstance(value, MatrixRows):
             return {"rows": self.encode([value.rows, value.shape[1]])}
+        if isinstance(value, Given):
+            return {"given": self.encode(_container(value.data))}
         if isinstance(value, Kernel) or callable(value):
             return self._kernel(value, list(users_parts(value)))
         if isinstance(value, Solver):
@@ -152,6 +160,7 @@ class Reader:
             "array": self.arrays.__getitem__,
             "csr": _csr,
             "rows": _matrix_rows,
+            "given": _given,
             "users": self._users,
             "record": lambda body: _RECORDS[body[0]](**body[1]),
             "pipeline": lambda steps: Pipeline(list(map(tuple, steps))),
@@ -168,8 +177,36 @@ class Reader:
                 "load it with load_model(path, kernel=...)"
             )
         part = self.own[index]
-        wrapper = {"custom": Custom, "callable": MatrixFunction}.get(name)
+        wrapper = _WRAPPERS.get(name)
         return wrapper(part) if wrapper and not isinstance(part, Kernel) else part
+
+
+def _container(data: Any) -> list[Any]:
+    """The kind of a user's container, and what `_given` builds it from."""
+    if is_frame(data):
+        columns = [_container(column)[1:] for _, column in data.items()]
+        return ["frame", columns]
+    if hasattr(data, "iloc"):
+        return ["series", data.to_numpy(), str(data.dtype), data.index.to_numpy(), data.name]
+    if isinstance(data, np.ndarray):
+        return ["array", data.ravel(), data.shape]
+    return ["matrix" if sparse.isspmatrix(data) else "plain", data]
+
+
+def _given(body: Any) -> Given:
+    import pandas as pd
+
+    def series(values: Array, dtype: str, index: Array, name: Any) -> Any:
+        return pd.Series(values, index, dtype, name)
+
+    builders: dict[str, Any] = {
+        "frame": lambda columns: pd.concat([series(*column) for column in columns], axis=1),
+        "series": series,
+        "array": np.reshape,
+        "matrix": sparse.csr_matrix,
+        "plain": lambda data: data,
+    }
+    return Given(builders[body[0]](*body[1:]))
 
 
 def _csr(body: Any) -> Any:
@@ -192,7 +229,17 @@ def _estimator(body: Any) -> Any:
         return estimator.fit(fitted["tree_"][0], sample_weight=fitted["tree_"][1])
     for key in filter(_is_fitted_name, fitted):
         setattr(estimator, key, fitted[key])
+    if isinstance(estimator, KernelRidge) and estimator.kernel_params:
+        _bind(estimator.model_.machine.kernel, estimator.kernel_params)
     return estimator
+
+
+def _bind(kernel: Any, parameters: dict[str, Any]) -> None:
+    """Give `kernel_params` to the user's function, unless it came with them built in."""
+    if type(kernel) in _WRAPPERS.values():
+        with contextlib.suppress(TypeError):
+            inspect.signature(kernel.function).bind_partial(**parameters)
+            object.__setattr__(kernel, "function", partial(kernel.function, **parameters))
 
 
 def _graph(body: Any) -> Any:

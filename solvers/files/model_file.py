@@ -14,7 +14,7 @@ from ..estimators.base import NOT_FITTED, KernelEstimator
 from .atomic import replacing
 from .codec import NeedsKernel, Reader, Writer
 
-FORMAT, VERSION = "marginlab-model", 1
+FORMAT, VERSION = "marginlab-model", 2
 
 
 def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
@@ -78,3 +78,7 @@ def _check(machine: Any) -> None:
         raise ValueError("its arrays do not fit together")
     if not (np.isfinite(machine.coef).all() and np.isfinite(machine.bias[machine.outputs]).all()):
         raise ValueError("its coefficients are not finite")
+    if machine.weights is not None:
+        expected = len(machine.bias), machine.kernel.dimension(machine.support)
+        if machine.weights.shape != expected or not np.isfinite(machine.weights).all():
+            raise ValueError("its weight vectors do not fit its kernel")

@@ -33,11 +33,11 @@ def require_memory(
         )
 
 
-def kernel_matrix(kernel: Kernel, gram: Gram, rows: Array) -> Array:
+def kernel_matrix(kernel: Kernel, gram: Gram, rows: Array, indefinite: bool = False) -> Array:
     """K[rows, rows], declined if it has a negative eigenvalue that rounding cannot explain."""
     with computing_kernel():
         K = gram.block(rows, rows)
-    if not kernel.mercer:
+    if not (kernel.mercer or indefinite):
         shifted = np.array(K.T, float, order="F")  # a user's matrix may have passed through float32
         np.fill_diagonal(shifted, K.diagonal() + 1e-6 * len(K) ** 0.5 * np.abs(K).max() + 1e-300)
         if not factorise(shifted):

@@ -8,8 +8,8 @@ from marginlab.kernels.compute.threads import check_cancelled, serial_blas
 from marginlab.kernels.gram.linear import LinearGram
 
 from ..clock import Clock
-from ..errors import Declined
 from ..dual_solver import DualSolver
+from ..errors import Declined
 from ..interface import COUNTED
 from ..problems.dual_qp import DualQP, Outcome
 from .descent import Descent

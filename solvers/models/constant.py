@@ -1,7 +1,5 @@
 """A fit that fell short, moved towards the best constant until it is no worse than that."""
 
-import dataclasses
-
 import numpy as np
 
 from marginlab.kernels.arrays import Array, sample
@@ -33,7 +31,7 @@ def _shrink(solutions: Solutions, f: Array, y: Array, weights: Array) -> bool:
         return False
     spread = shares @ (f - centre) ** 2
     factor = float(np.clip(shares @ ((f - centre) * (y - level)) / (spread or 1.0), 0.0, 1.0))
-    _rescale(solutions, factor, np.array([level - factor * centre]))
+    solutions.rescale(factor, factor * (solutions.bias - centre) + level)
     return True
 
 
@@ -50,19 +48,5 @@ def _favour_majority(
         if weights @ right >= totals.max() * (1 - 1e-12):
             break
     if shift:
-        _rescale(solutions, 1.0, shift * towards)
+        solutions.rescale(1.0, solutions.bias + shift * towards)
     return bool(shift)
-
-
-def _rescale(solutions: Solutions, factor: float, shifts: Array) -> None:
-    """f becomes factor · f + shift, so that the certificate is still of the model that predicts."""
-    solutions.bias = factor * solutions.bias + shifts
-    if expansion := solutions.expansion:
-        solutions.expansion = expansion._replace(coef=factor * expansion.coef)
-    else:
-        solutions.coef = factor * solutions.coef
-    for index, one in solutions.objects.items():
-        primal = None if one.primal is None else factor * one.primal
-        solutions.objects[index] = dataclasses.replace(
-            one, coef=factor * one.coef, bias=float(solutions.bias[index]), primal=primal
-        )

@@ -13,6 +13,7 @@ from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.compute.threads import parallel_map, serial_blas
 from marginlab.kernels.gram.linear import LinearGram
 from marginlab.kernels.gram.operator import TILE, checked_tile, spans
+from marginlab.kernels.precomputed import MatrixRows
 
 BOUND_VALUES = 2**22  # of new items, and of their results, that are in hand at a time
 BLOCK_VALUES = 2**18  # of f, for class pairs, that a thread holds at a time
@@ -37,6 +38,12 @@ class Machine:
     outputs: Array
     balanced: bool
     weights: Array | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Of a precomputed matrix, prediction needs only which columns are the support's."""
+        if not isinstance(rows := self.support, MatrixRows):
+            return self.__dict__
+        return self.__dict__ | {"support": MatrixRows(np.empty((0, rows.shape[1])), rows.rows)}
 
     @classmethod
     def plain(

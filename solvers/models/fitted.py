@@ -46,6 +46,10 @@ class Model:
             return self.classes[(values[:, 0] > 0).astype(int)]
         return self.classes[(self._tally(values)[0].T if self.pairwise else values).argmax(1)]
 
+    def scores(self, values: Array) -> Array:
+        """A column for each class; for two classes, only the second's."""
+        return self.class_scores(values) if self.pairwise else values
+
     def class_scores(self, values: Array) -> Array:
         """As in scikit-learn: the pairs' votes, plus a confidence too small to overturn one."""
         votes, confidence = self._tally(values)

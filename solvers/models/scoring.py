@@ -54,7 +54,7 @@ def score_model(metric: str, model: Model, values: Array, truth: Array) -> float
     """The score of a model whose functions have these values on the held-out rows."""
     responses: Responses = {"predict": lambda: model.decide(values)}
     if len(model.classes):
-        scores = model.class_scores(values) if model.pairwise else values
+        scores = model.scores(values)
         responses["decision_function"] = lambda: scores[:, 0] if scores.shape[1] == 1 else scores
     return score(metric, model.classes, truth, responses)
 

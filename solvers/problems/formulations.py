@@ -252,7 +252,8 @@ class Novelty(Problem):
         rising, reach = beta < qp.high, 2 * qp.violation(beta, gradient) + 1e-4 * abs(bias)
         if (near := rising & (gradient <= reach - bias)).any():
             edge = qp.outputs(beta, qp.rows[near])  # the solver's may have passed through float32
-            bias = max(bias, float(1e-12 * np.abs(edge).max() - edge.min()))
+            rounding = 1e-12 * np.abs(edge).max() + EPSILON * qp.scale * beta.sum()
+            bias = max(bias, float(rounding - edge.min()))
         return coef, bias, ""
 
     def shortfall(self, solution: Solution) -> Array:

@@ -1,5 +1,6 @@
 """The solutions of a task's parts, as arrays, since there may be half a million of them."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -105,6 +106,19 @@ class Solutions(Sequence[Solution]):
             True,
         )
         self.counts["iterations"][parts] = iterations
+
+    def rescale(self, factor: float, bias: Array) -> None:
+        """Multiply each w by `factor` and replace the biases, for the certificate too."""
+        self.bias = np.array(bias, float)
+        if self.expansion:
+            self.expansion = self.expansion._replace(coef=factor * self.expansion.coef)
+        else:
+            self.coef = factor * self.coef
+        for index, one in self.objects.items():
+            primal = None if one.primal is None else factor * one.primal
+            self.objects[index] = dataclasses.replace(
+                one, coef=factor * one.coef, bias=float(bias[index]), primal=primal
+            )
 
     def start_unsolved(self) -> None:
         """Give the parts that were never begun a feasible point. Without a ν that is 0."""

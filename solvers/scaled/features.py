@@ -18,6 +18,7 @@ from ..linalg.guards import usable_bytes
 from ..problems.base import Problem
 
 MAX_FLOPS = 2e11  # of one factorisation
+COPIES = 10  # of the features, that are in memory at once
 
 
 def factorisation_flops(problem: Problem) -> float | None:
@@ -27,7 +28,8 @@ def factorisation_flops(problem: Problem) -> float | None:
         return None
     M = len(problem.weights)
     flops = M * D * min(M, D)
-    return float(flops) if flops <= MAX_FLOPS and 8 * 10 * M * D < usable_bytes() else None
+    fits = flops <= MAX_FLOPS and (M * D < 2**20 or usable_bytes() > 8 * COPIES * M * D)
+    return float(flops) if fits else None
 
 
 def sorted_qr(A: Array) -> tuple[Array, Array, Array]:

@@ -42,7 +42,9 @@ class PrimalOptimum:
 
 def primal_optimum(problem: Problem, qp: DualQP, clock: Clock) -> PrimalOptimum | None:
     """None if time ran out first, or if there is no margin where one is needed."""
-    penalties = problem.weights if qp.hard else np.bincount(qp.rows, qp.high - qp.low, qp.X.shape[0])
+    penalties = (
+        problem.weights if qp.hard else np.bincount(qp.rows, qp.high - qp.low, qp.X.shape[0])
+    )
     scaled = ScaledFeatures.of(problem, penalties)
     values, D = scaled.values[qp.rows], scaled.values.shape[1]
     programme = primal_programme(qp, values, normal_matrix(scaled.to_w))
