@@ -163,7 +163,7 @@ def _predict_any_width(X: Items, steps: list[Any], last: Any) -> Any:
         known = step.transform(
             known.toarray() if _needs_dense(step) and sparse.issparse(known) else known
         )
-    if extra.nnz:
+    if extra.nnz and machine.weights is None:  # w is 0 on them
         support = sparse.csr_array(machine.support, copy=True)
         support.resize(support.shape[0], X.shape[1])
         machine = dataclasses.replace(machine, support=support)

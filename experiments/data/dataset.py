@@ -23,6 +23,7 @@ class Dataset:
         notes: What reading had to decide, for the user to see.
         layout: How the file was laid out, so that another can be read the same way.
         bayes_error: The least error that any classifier can expect, where that is known.
+        weights: Of the training rows, if the file gives any.
     """
 
     X: Items
@@ -36,6 +37,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
     bayes_error: float | None = None
+    weights: Array | None = None
 
     def __post_init__(self) -> None:
         if not self.problem and self.y is not None:

@@ -37,6 +37,7 @@ def load_dataset(
     folder: Source = ".",
     stratify: bool = False,
     noise: float = 0.0,
+    missing: Iterable[str] | None = None,
 ) -> Dataset:
     """Load a file, a folder of graphs, or a data set by name (see `marginlab list datasets`).
 
@@ -51,6 +52,8 @@ def load_dataset(
         folder: What relative paths start from. A file there wins over a name.
         stratify: Keep a random sample with each class in proportion, and not the first rows.
         noise: For a generator of classes, the chance with which each label is flipped.
+        missing: The words that mean a missing value in a table, in place of `?`, `NA`, `N/A`,
+            `NaN` and `null`. An empty cell always does.
     """
     for key, count in {"rows": rows, "test_rows": test_rows, "features": features}.items():
         if count is not None:
@@ -58,17 +61,20 @@ def load_dataset(
     name, here = os.fspath(name_or_path), Path(folder, Path(name_or_path).expanduser())
     named = not (test or here.is_file() or any(here.glob("*_graph_indicator.txt")))
     drop = tuple(drop)
+    if missing is not None:
+        words = [missing] if isinstance(missing, str) else missing
+        missing = tuple(str(word).strip() for word in words)
     if named and name in GENERATORS:
         data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed, noise)
     elif features or noise:
         raise ValueError(f"{name}: only a generator takes `{'features' if features else 'noise'}`")
     elif named and name in BUNDLED:
         data = bundled(name)
-    elif named and not (target or drop) and (entry := find_entry(name)):
+    elif named and not (target or drop or missing) and (entry := find_entry(name)):
         data = dataclasses.replace(entry.load(), name=name)
     else:
         paths = [find_path(file, folder) for file in (name, test) if file is not None]
-        data = read_files(Request(paths, target, tuple(nominal), drop))
+        data = read_files(Request(paths, target, tuple(nominal), drop, missing=missing))
     if drop and data.layout.get("format") != "table":
         raise ValueError(f"{name} has no named columns to drop")
     for count, X, y in ((rows, "X", "y"), (test_rows, "X_test", "y_test")):
@@ -101,6 +107,8 @@ def _keep_rows(data: Dataset, rows: int | None, X: str, y: str, seed: int | None
     labels, classifies = getattr(data, y), data.problem == "classification"
     kept = np.arange(rows) if seed is None else subset(labels, classifies, rows, seed)
     changes: dict[str, Any] = {key: take(getattr(data, key), kept) for key in (X, y)}
+    if y == "y" and data.weights is not None:
+        changes["weights"] = data.weights[kept]
     if classifies and seed is None and (fault := _unlike(labels, rows)):
         changes["notes"] = (
             *data.notes,

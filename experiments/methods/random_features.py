@@ -136,7 +136,6 @@ class RandomFeatures(Baseline):
     def _features(self, request: Request, kernel: Any, X: Items, y: Array) -> FourierMap:
         task, D = Task(request.kind, X, y, kernel), self.components  # it fits the kernel's width
         rows, width = task.X.shape
-        require_memory(
-            D * (2 * rows + width), f"{self.name} with {D:,} components on {rows:,} rows"
-        )
+        needed = f"{self.name} with {D:,} components on {rows:,} rows"
+        require_memory(D * (2 * rows + width), needed, "ask for fewer")
         return FourierMap(task.kernel, width, D, request.seed if self.seed is None else self.seed)

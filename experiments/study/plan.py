@@ -129,7 +129,8 @@ def _names(study: Study) -> dict[str, str]:
 
 def _details(entry: Data) -> list[str]:
     given = entry.model_dump(exclude={"name", "label"}, exclude_none=True)
-    lists = [f"{key}={given.pop(key)}" for key in ("positive", "nominal", "drop") if key in given]
+    keys = ("positive", "nominal", "drop", "missing")
+    lists = [f"{key}={given.pop(key)}" for key in keys if key in given]
     return describe(given) + lists
 
 

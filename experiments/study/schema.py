@@ -61,6 +61,7 @@ class Data(Table):
     target: str | None = None
     nominal: Many[str] | None = None
     drop: Many[str] | None = None
+    missing: Many[str | float] | None = None
     rows: Count | None = None
     test_rows: Count | None = None
     features: Count | None = None

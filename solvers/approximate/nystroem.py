@@ -113,7 +113,7 @@ class Nystroem(Solver):
         rows, seed = np.flatnonzero(data.weights), self.seed or 0
         count = min(self.components, len(rows))
         needed = f"{self.name} with {count:,} components on {len(rows):,} rows"
-        require_memory(2 * count * (len(data.weights) + count), needed)
+        require_memory(2 * count * (len(data.weights) + count), needed, "ask for fewer")
         if self.landmarks == "pivoted":
             chosen = pivoted_cholesky(gram, rows, count, seed, lambda _: False)[1]
         else:

@@ -1,13 +1,14 @@
 """From a user's table to rows of numbers, with everything learned from the training rows only."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
-from marginlab.kernels.arrays import Items, dense, is_frame
+from marginlab.kernels.arrays import Array, Items, dense, is_frame
 
 from ..linalg.guards import require_memory
 
@@ -28,18 +29,23 @@ class Columns(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fills_: dict[str, Any] = {}
         self.categories_: dict[str, list[str]] = {}
-        for name in X.columns if is_frame(X) else ():
-            present = X[name].dropna()
-            if present.dtype.kind in "fiub":
-                self.fills_[name] = float(present.median()) if len(present) else 0.0
-            else:
-                if (count := present.nunique()) > MAX_CATEGORIES:
-                    raise ValueError(
-                        f"column {name!r} has {count:,} categories, and the limit is "
-                        f"{MAX_CATEGORIES:,}; if it is an identifier or free text, remove it"
-                    )
-                self.categories_[name] = sorted(present.unique())
-                self.fills_[name] = min(present.mode(), default="")
+        if not is_frame(X):
+            return self
+        numeric = X.columns[[kind.kind in "fiubM" for kind in X.dtypes]]
+        with warnings.catch_warnings(action="ignore"):  # that a column is all gaps
+            medians = dict(zip(numeric, np.nan_to_num(np.nanmedian(_floats(X[numeric]), axis=0))))
+        for name in X.columns:
+            if name in medians:
+                self.fills_[name] = float(medians[name])
+                continue
+            counts = X[name].astype(object).value_counts()
+            if len(counts) > MAX_CATEGORIES:
+                raise ValueError(
+                    f"column {name!r} has {len(counts):,} categories, and the limit is "
+                    f"{MAX_CATEGORIES:,}; if it is an identifier or free text, remove it"
+                )
+            self.categories_[name] = sorted(counts.index)
+            self.fills_[name] = min(counts.index[counts == counts.max()], default="")
         return self
 
     def transform(self, X: Any) -> Items:
@@ -52,32 +58,64 @@ class Columns(TransformerMixin, BaseEstimator):
         return X
 
     def _encode(self, X: Any) -> Items:
-        import pandas as pd
-
-        if not is_frame(X):  # columns in the training order
-            X = pd.DataFrame(dense(X), columns=list(self.fills_))
-        if absent := [name for name in self.fills_ if name not in X.columns]:
-            raise ValueError(f"the model needs the columns {absent}, which this data lacks")
-        blocks = []
-        for name, fill in self.fills_.items():
-            if name in self.categories_:
-                blocks.append(_one_hot(X[name].astype(object).fillna(fill), self.categories_[name]))
-            else:
-                blocks.append(X[name].astype(float).fillna(fill).to_numpy()[:, None])
-        if sum(map(len, self.categories_.values())) > 1000:
+        X, categories = self._named(X), self.categories_
+        numeric = [name for name in self.fills_ if name not in categories]
+        values = _floats(X[numeric])
+        if np.isnan(values).any():
+            values = np.where(np.isnan(values), [self.fills_[name] for name in numeric], values)
+        if not categories:
+            return values
+        columns = dict(zip(numeric, values.T))
+        blocks = [
+            _one_hot(X[name].astype(object).fillna(fill), categories[name])
+            if name in categories
+            else columns[name][:, None]
+            for name, fill in self.fills_.items()
+        ]
+        if sum(map(len, categories.values())) > 1000:
             return sparse.hstack([sparse.coo_array(block) for block in blocks], format="csr")
         return np.hstack([dense(block) for block in blocks])
 
+    def _named(self, X: Any) -> Any:
+        """The columns under their training names. Without names they are in the training order."""
+        import pandas as pd
+
+        names = list(self.fills_)
+        if not is_frame(X) or isinstance(X.columns, pd.RangeIndex):
+            X = pd.DataFrame(dense(X) if sparse.issparse(X) else X)
+            if X.shape[1] != len(names):
+                raise ValueError(f"X has {X.shape[1]} features, but the model has {len(names)}")
+            return X.set_axis(names, axis=1)
+        spelled = {folded(name): name for name in X.columns}
+        found = [name if name in X.columns else spelled.get(folded(name)) for name in names]
+        if absent := [name for name, own in zip(names, found) if own is None]:
+            raise ValueError(f"the model needs the columns {absent}, which this data lacks")
+        return X[found].set_axis(names, axis=1)
+
+
+def folded(word: Any) -> str:
+    """What two spellings of a name or a category have in common."""
+    return str(word).casefold().replace("\xa0", " ").replace("\u202f", " ")
+
+
+def _floats(X: Any) -> Array:
+    """Times become days since 1970, as a file's dates do."""
+    import pandas as pd
+
+    for name in X.columns[[kind.kind == "M" for kind in X.dtypes]]:
+        since = pd.to_datetime(X[name], utc=True) - pd.Timestamp(0, tz="UTC")
+        X = X.assign(**{name: since / pd.Timedelta(days=1)})
+    return X.astype(float).to_numpy()
+
 
 def _one_hot(values: Any, categories: list[Any]) -> Items:
-    """A sparse column for each category. A word matches in any letter case."""
-    if not categories:
-        return np.zeros((len(values), 0))
-    folded = {str(word).casefold(): word for word in categories if len(str(word)) > 1}
-    known = np.array(categories, object)
-    values = values.where(values.isin(known), values.astype(str).str.casefold().map(folded))
-    encoder = OneHotEncoder(categories=[known], handle_unknown="ignore").fit(known[:, None])
-    return encoder.transform(values.to_numpy(object)[:, None])
+    """A sparse column for each category. A word that is none matches in another letter case."""
+    exact = {word: k for k, word in enumerate(categories)}
+    loose = {folded(word): k for word, k in exact.items() if len(str(word)) > 1}
+    codes, words = values.factorize()
+    places = np.array([exact.get(word, loose.get(folded(word), -1)) for word in words], int)[codes]
+    rows = np.flatnonzero(places >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, places[rows])), (len(values), len(exact)))
 
 
 def preparation(scale: str) -> list[tuple[str, Any]]:

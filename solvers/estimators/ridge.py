@@ -73,7 +73,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         if np.size(self.alpha) not in (1, len(targets)):
             raise ValueError(f"alpha has {np.size(self.alpha)} values for {len(targets)} targets")
         task = self._task(kernel, X, targets[0], sample_weight, C=1.0)
-        alphas, by_target = self._alphas(task, targets), {}
+        alphas = self._alphas(task, targets)
+        by_target: dict[int, Any] = {}
         for alpha in np.unique(alphas):
             chosen = np.flatnonzero(alphas == alpha).tolist()
             tasks = [task.with_settings(C=1 / alpha).with_targets(targets[k]) for k in chosen]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
-from marginlab.kernels import Linear
+from marginlab.kernels import Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items, squared_norms
+from marginlab.kernels.precomputed import MatrixRows
 
 from ..estimators.columns import Columns
 from ..models.expansion import Machine
@@ -35,7 +36,8 @@ def export_libsvm(estimator: Any, path: str | os.PathLike[str]) -> list[Path]:
     """Write a LIBSVM model, and return the files written.
 
     A pipeline's scaling goes to `path`.range, for `svm-scale -r`. Labels that are not integers
-    become 0, 1, …, and `path`.labels maps them back, as JSON.
+    become 0, 1, …, and `path`.labels maps them back, as JSON. An earlier export's are removed.
+    Features count from 1, unless `marginlab fit` read a file that counted from 0.
     """
     steps, last = split_pipeline(estimator)
     model, files = last.model_, {}
@@ -43,11 +45,14 @@ def export_libsvm(estimator: Any, path: str | os.PathLike[str]) -> list[Path]:
     if not all(isinstance(c, int | float) and c % 1 == 0 and abs(c) < 2**31 for c in labels):
         files[".labels"] = json.dumps(dict(enumerate(labels)), indent=1, default=str) + "\n"
         labels = range(len(labels))
-    files[""] = _model_text(model, [int(label) for label in labels])
+    layout = last.layout_ or {}
+    files[""] = _model_text(model, [int(label) for label in labels], layout)
     if scalers := [step for step in steps if not isinstance(step, Columns) or step.categories_]:
-        files[".range"] = _range_text(scalers, model.machine.support.shape[1])
+        files[".range"] = _range_text(scalers, model.machine.support.shape[1], layout)
     for suffix, text in files.items():
         write_text(f"{path}{suffix}", text)
+    for suffix in {".labels", ".range"} - files.keys():
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
     return sorted(Path(f"{path}{suffix}") for suffix in files)
 
 
@@ -55,8 +60,10 @@ def _numbers(values: Iterable[Any]) -> str:
     return " ".join(f"{value:.17g}" for value in values)
 
 
-def _model_text(model: Model, labels: list[int]) -> str:
+def _model_text(model: Model, labels: list[int], layout: dict[str, Any]) -> str:
     machine, kernel = model.machine, native_kernel(model.machine.kernel)
+    if isinstance(machine.kernel, Precomputed):
+        kernel = {"kernel": "precomputed"}
     if kernel is None:
         raise ValueError(f"LIBSVM's format has no {machine.kernel.name} kernel; use save_model")
     if model.pairwise and len(machine.sizes) == 1:
@@ -78,24 +85,39 @@ def _model_text(model: Model, labels: list[int]) -> str:
         counts = sizes if model.pairwise else (first, len(coef) - first)
         lines += [f"label {_numbers(labels)}", f"nr_sv {_numbers(counts)}"]
     lines.append("SV")
-    rows = sparse.csr_array(support)
-    for weights, start, end in zip(sign * coef, rows.indptr, rows.indptr[1:]):
-        pairs = (f"{k + 1}:{x:.17g}" for k, x in zip(rows.indices[start:end], rows.data[start:end]))
-        lines.append(" ".join([_numbers(weights), *pairs]))
+    for weights, pairs in zip(sign * coef, _rows_text(support, layout)):
+        lines.append(f"{_numbers(weights)} {pairs}".rstrip())
     return "\n".join(lines) + "\n"
+
+
+def _rows_text(support: Items, layout: dict[str, Any]) -> Iterator[str]:
+    if isinstance(support, MatrixRows):  # a row is known by the column that holds its values
+        serials = layout.get("serials", range(1, support.shape[1] + 1))
+        yield from (f"0:{serials[row]}" for row in support.rows)
+        return
+    rows, first = sparse.csr_array(support), layout.get("first_index", 1)
+    for part in map(slice, rows.indptr, rows.indptr[1:]):
+        yield " ".join(f"{k + first}:{x:.17g}" for k, x in zip(rows.indices[part], rows.data[part]))
 
 
 def _stable_expansion(machine: Machine) -> tuple[Items, Array, Array]:
     """LIBSVM does not centre. Where x·z would cancel, each w is written as one support vector."""
-    noise = EPSILON * np.abs(machine.coef).sum(axis=1) @ squared_norms(machine.support)
-    if not isinstance(machine.kernel, Linear) or noise < 1e-7:
-        return machine.support, machine.coef, machine.sizes
+    linear = isinstance(machine.kernel, Linear)
+    if machine.weights is None:
+        sums = np.abs(machine.coef).sum(axis=1)
+        if not linear or EPSILON * sums @ squared_norms(machine.support) < 1e-7:
+            return machine.support, machine.coef, machine.sizes
+    elif not linear:
+        raise ValueError(
+            "this model predicts through w, as float64 cannot hold its coefficients, and LIBSVM's "
+            "format has only those; scale the columns and fit again, or use save_model"
+        )
     first, second = np.triu_indices(machine.coef.shape[1] + 1, 1)
     sizes = np.bincount(first, minlength=machine.coef.shape[1] + 1)
     return machine.weight_vectors(), np.eye(machine.coef.shape[1])[second - 1], sizes
 
 
-def _range_text(scalers: list[Any], features: int) -> str:
+def _range_text(scalers: list[Any], features: int, layout: dict[str, Any]) -> str:
     """Any scaling of each column is given by the two values that it takes to −1 and 1."""
     ends = np.repeat([[-1.0], [1.0]], features, axis=1)
     for scaler in reversed(scalers):
@@ -103,5 +125,5 @@ def _range_text(scalers: list[Any], features: int) -> str:
             what = "nominal columns" if isinstance(scaler, Columns) else repr(scaler)
             raise ValueError(f"LIBSVM's range file cannot express {what}; use save_model")
         ends = scaler.inverse_transform(ends)
-    lines = (f"{k + 1} {_numbers(pair)}" for k, pair in enumerate(ends.T))
+    lines = (f"{k} {_numbers(pair)}" for k, pair in enumerate(ends.T, layout.get("first_index", 1)))
     return "\n".join(["x", "-1 1", *lines]) + "\n"

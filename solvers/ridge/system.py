@@ -83,7 +83,7 @@ class RidgeSolver(Solver):
         answers, ending = self.coefficients(systems, tol, clock), "stalled"
         if clock.expired:
             ending = "time_limit"
-        solutions = []
+        solutions: list[Solution] = []
         for problem, system, (a, residual, iterations) in zip(problems, systems, answers):
             coef = np.zeros(len(problem.weights))
             coef[system.rows] = a

@@ -3,6 +3,7 @@
 scikit-learn parses it. Its errors name no line, so lines that it refuses are looked at again.
 """
 
+import dataclasses
 import io
 import math
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ BATCH = 4096  # lines parsed at once
 
 def read(request: Request) -> Dataset:
     """The files share one width, and count from 0 only if one of them uses index 0."""
-    files = [_parse(path, labelled=not request.layout) for path in request.paths]
+    files = [_parse(path, request.labelled) for path in request.paths]
     least = min(int(X.indices.min(initial=1)) for X, _ in files)
     first = request.layout.get("first_index", least)
     if least < first:
@@ -36,13 +37,44 @@ def read(request: Request) -> Dataset:
         X = sparse.csr_array((X.data, indices, starts), shape=(len(labels), width))
         X.eliminate_zeros()
         parts += [X, as_targets(labels)]
-    return Dataset(*parts, layout={"format": "libsvm", "first_index": first})
+    data = Dataset(*parts, layout={"format": "libsvm", "first_index": first})
+    return _with_columns(data, request.layout["serials"]) if "serials" in request.layout else data
+
+
+def as_kernel_matrix(data: Dataset) -> Dataset:
+    """The data for a precomputed kernel, if it is in LIBSVM's layout for one.
+
+    There a training row starts with 0:i, which says that feature i of every row is its kernel value
+    with this one.
+    """
+    rows = data.X.shape[0]
+    if data.layout != {"format": "libsvm", "first_index": 0} or data.X.shape[1] <= rows:
+        return data
+    serials = data.X[:, [0]].toarray()[:, 0]
+    if len(np.unique(serials)) < rows or not np.isin(serials, range(1, data.X.shape[1])).all():
+        raise ValueError(
+            f"{data.name} is not a kernel matrix: it is not square, and its rows do not start with "
+            "their own serial numbers, as 0:1, 0:2, ..."
+        )
+    return _with_columns(data, serials.astype(int).tolist())
+
+
+def _with_columns(data: Dataset, serials: list[int]) -> Dataset:
+    def columns(X: Any) -> Array:
+        padded = sparse.csr_array(X, copy=True)
+        padded.resize(X.shape[0], max(X.shape[1], max(serials) + 1))
+        return padded[:, serials].toarray()
+
+    X_test = None if data.X_test is None else columns(data.X_test)
+    layout = data.layout | {"serials": serials}
+    return dataclasses.replace(data, X=columns(data.X), X_test=X_test, layout=layout)
 
 
 def _rows(path: Path, labelled: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and fields. A row to predict on may lack its label."""
     for number, line in enumerate(lines(path), 1):
-        if fields := line.partition("#")[0].split():
+        # LIBSVM's manual writes 0:? for the serial number that a test row does not have.
+        if fields := line.partition("#")[0].replace(" 0:? ", " 0:0 ", 1).split():
             yield number, fields if labelled or ":" not in fields[0] else ["0", *fields]
 
 

@@ -25,7 +25,7 @@ def _arrays(path: Path, request: Request) -> list[Any]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = {name.lower(): archive[name] for name in archive.files}
-        parts = _pair(arrays["x"], None if request.layout else arrays[target])
+        parts = _pair(arrays["x"], arrays[target] if request.labelled else None)
         if "x_test" in arrays and not request.layout:
             parts += _pair(arrays["x_test"], arrays[f"{target}_test"])
     except KeyError as error:

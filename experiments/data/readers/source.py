@@ -1,6 +1,7 @@
 """What a reader is asked for, and the lines of a text file."""
 
 import bz2
+import contextlib
 import gzip
 import lzma
 import zlib
@@ -16,7 +17,8 @@ OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 class Request:
     """`paths` is a file, or a training and a test file.
 
-    With the `layout` of a training file, this one is for prediction and may lack its targets.
+    With the `layout` of a training file, this one is read as that was. It may then lack its
+    targets, unless it is to be `scored`. `missing` replaces the usual words for a missing value.
     """
 
     paths: list[Path]
@@ -24,6 +26,12 @@ class Request:
     nominal: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
+    missing: tuple[str, ...] | None = None
+    scored: bool = False
+
+    @property
+    def labelled(self) -> bool:
+        return self.scored or not self.layout
 
 
 def extension(path: Path) -> str:
@@ -31,11 +39,18 @@ def extension(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
-def lines(path: Path) -> Iterator[str]:
-    with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
+@contextlib.contextmanager
+def opened(path: Path, mode: str) -> Iterator[Any]:
+    encoding = "utf-8-sig" if mode == "rt" else None
+    with OPENERS.get(path.suffix.lower(), open)(path, mode, encoding=encoding) as file:
         try:
-            yield from file
+            yield file
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise ValueError(f"{path} is damaged or incomplete ({error}); fetch it again") from None
+
+
+def lines(path: Path) -> Iterator[str]:
+    with opened(path, "rt") as file:
+        yield from file

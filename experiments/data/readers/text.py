@@ -10,15 +10,15 @@ import pandas as pd
 from marginlab.kernels.arrays import as_objects
 
 from ..dataset import Dataset, as_targets
-from .cells import USUAL_TARGETS, one_spelling
+from .cells import USUAL_TARGETS, Words
 from .source import Request, lines
 
 
 def read(request: Request) -> Dataset:
-    files = [_parse(path, labelled=not request.layout) for path in request.paths]
-    labels = one_spelling(pd.Series([label for rows in files for label, _ in rows], dtype=object))
-    numbers = pd.to_numeric(labels, errors="coerce").to_numpy(float)
-    y = as_targets(numbers) if np.isfinite(numbers).all() else labels.to_numpy(str)
+    files = [_parse(path, request.labelled) for path in request.paths]
+    labels = Words.of(label for rows in files for label, _ in rows).in_one_spelling({}).cells()
+    numbers = pd.to_numeric(labels, errors="coerce").astype(float)
+    y = as_targets(numbers) if np.isfinite(numbers).all() else labels.astype(str)
     parts: list[Any] = []
     for rows, targets in zip(files, np.split(y, [len(files[0])])):
         parts += [as_objects(text for _, text in rows), targets]
