@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 for command in (studies.run, studies.report, forecast.forecast, studies.compare, studies.init):
     app.command()(command)
-for command in (models.fit, models.tune, models.predict, models.export):  # type: ignore[assignment]
+for command in (models.fit, models.tune, models.predict, models.score, models.export):  # type: ignore[assignment]
     app.command()(command)
 app.command("list")(listing.list_names)
 app.add_typer(tracking.app, name="track")

@@ -25,6 +25,21 @@ Scale = Annotated[str, Option(help="none, standard, minmax or maxabs; stored in 
 Target = Annotated[str | None, Option(help="A table's target column.")]
 Nominal = Annotated[list[str] | None, Option(help="A column of categories that look like numbers.")]
 Drop = Annotated[list[str] | None, Option(help="A column to leave out, such as an identifier.")]
+Missing = Annotated[
+    list[str] | None,
+    Option(
+        metavar="WORD",
+        help="A word that means missing; repeat for each. An empty cell always does. "
+        "[default: ?, NA, N/A, NaN, null]",
+    ),
+]
+AsTrained = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="A word that means missing. [default: as in training]"),
+]
+Probability = Annotated[
+    bool, Option("--probability", help="Calibrate probabilities, with five more fits.")
+]
 Balanced = Annotated[bool, Option("--balanced", help="Weight the classes equally.")]
 Multiclass = Annotated[str, Option(help="ovo (one-against-one) or ovr (one-against-rest).")]
 Tol = Annotated[float, Option(help="The KKT violation to stop at.")]
@@ -59,14 +74,20 @@ def fit(
     verbose: Annotated[
         bool, Option("--verbose", help="Show progress, and an estimate of the time left.")
     ] = False,
+    missing: Missing = None,
+    probability: Probability = False,
 ) -> None:
     """Fit a model and save it. A summary and the certificate go to standard error."""
     from . import fitting
 
     made = fitting.kernel_from(kernel, param or [], sigma=sigma, gamma=gamma)
-    data = fitting.training_data(file, model, target, nominal, drop)
+    data = fitting.training_data(
+        file, model, made, target=target, nominal=nominal, drop=drop, missing=missing
+    )
+    fitting.check(data, problem or data.problem, made, scale)
     estimator = fitting.estimator_for(
         problem or data.problem,
+        probability,
         kernel=made,
         solver=solver,
         C=C,
@@ -78,7 +99,7 @@ def fit(
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    for line in fitting.fit_and_save(estimator, made, data, scale, model):
+    for line in fitting.fit_and_save(estimator, data, scale, model):
         print(line, file=sys.stderr)
 
 
@@ -93,7 +114,12 @@ def tune(
     param: Parameters = None,
     C: Annotated[
         list[float] | None,
-        Option("-C", "--C", help="Repeat for each value. [default: 2^-5, 2^-3, ..., 2^15]"),
+        Option(
+            "-C",
+            "--C",
+            help="Repeat for each value. [default: 2^-5, 2^-3, ..., 2^15; for a regression, "
+            "times the targets' spread]",
+        ),
     ] = None,
     folds: Annotated[int, Option(min=2, help="Stratified and shuffled, with a fixed seed.")] = 5,
     scale: Scale = "none",
@@ -104,33 +130,85 @@ def tune(
     multiclass: Multiclass = "ovo",
     tol: Tol = 1e-3,
     time_limit: TimeLimit = None,
+    missing: Missing = None,
+    probability: Probability = False,
+    metric: Annotated[
+        str | None,
+        Option(
+            help="A scikit-learn scorer, such as f1 or roc_auc. [default: accuracy; "
+            "balanced_accuracy with --balanced; for a regression, the squared error]"
+        ),
+    ] = None,
+    problem: Annotated[
+        str | None, Option(help="classification or regression. [default: the data's]")
+    ] = None,
+    epsilon: Annotated[
+        float | None,
+        Option(help="The half-width of a regression's tube. [default: 0.1 of the targets' spread]"),
+    ] = None,
 ) -> None:
-    """Choose a classifier's C and γ by cross-validation, fit it on all rows and save it."""
-    from . import fitting
+    """Choose C and γ by cross-validation, fit that model on all rows and save it."""
+    from . import fitting, tuning
 
+    if problem not in (None, "classification", "regression"):
+        raise ValueError(f"tune takes classification or regression, not {problem!r}")
     made = fitting.kernel_from(kernel, param or [])
-    data = fitting.training_data(file, model, target, nominal, drop)
-    estimator = fitting.tuner_for(
-        *(data, made, folds),
-        Cs=C or None,
-        gammas=gamma or None,
+    data = fitting.training_data(
+        file, model, made, target=target, nominal=nominal, drop=drop, missing=missing
+    )
+    fitting.check(data, problem := problem or data.problem, made, scale)
+    estimator = fitting.estimator_for(
+        problem,
+        probability,
+        kernel=made,
         solver=solver,
+        epsilon=0.1 * tuning.unit_of(data, problem) if epsilon is None else epsilon,
         tol=tol,
         time_limit=time_limit,
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    for line in fitting.fit_and_save(estimator, made, data, scale, model):
+    chosen = tuning.Tuning(estimator, data, scale, folds, metric).choose(C, gamma)
+    for line in fitting.fit_and_save(estimator, data, scale, model):
         print(line, file=sys.stderr)
-    chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())
-    print(f"{chosen}: cross-validated accuracy {estimator.best_score_:.2%} (optimistic)")
+    print(chosen)
 
 
-def predict(file: Data, model: Model) -> None:
-    """Write one prediction a line. A table's columns are matched by name."""
-    from . import fitting
+def predict(
+    file: Data,
+    model: Model,
+    decision: Annotated[
+        bool, Option("--decision", help="Add f or, for many classes, each one's score.")
+    ] = False,
+    proba: Annotated[
+        bool, Option("--proba", help="Add each class's probability; see `fit --probability`.")
+    ] = False,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Copy a column, such as an identifier; repeat for each."),
+    ] = None,
+    missing: AsTrained = None,
+) -> None:
+    """Write one prediction a line, or CSV with a header if there is more. Columns match by name."""
+    from . import predicting
 
-    sys.stdout.writelines(f"{value}\n" for value in fitting.predictions(file, model))
+    saved, words = predicting.Saved(model), None if missing is None else tuple(missing)
+    predicting.write_predictions(saved, file, sys.stdout, keep or [], decision, proba, words)
+
+
+def score(
+    file: Data,
+    model: Model,
+    target: Annotated[
+        str | None, Option(help="A table's target column. [default: as in training]")
+    ] = None,
+    missing: AsTrained = None,
+) -> None:
+    """Print a model's metrics on a file with targets, beside those of the best constant."""
+    from . import predicting, scoring
+
+    saved, words = predicting.Saved(model), None if missing is None else tuple(missing)
+    print(*scoring.report(saved, file, target=target, missing=words), sep="\n")
 
 
 def export(

@@ -4,6 +4,8 @@ import dataclasses
 import re
 from collections.abc import Callable
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 from .dataset import Dataset
 from .readers import arff, delimited, graphs, idx, libsvm, npz, text
@@ -28,6 +30,14 @@ def read_files(request: Request) -> Dataset:
     if data.X_test is not None and data.X.shape[1:] != data.X_test.shape[1:]:
         raise ValueError(f"{path}: the training and test rows have different numbers of features")
     return dataclasses.replace(data, name=path.name)
+
+
+def read_cells(path: Path, names: list[str]) -> list[tuple[str, list[str | None]]]:
+    """Some of a table's columns, each under its name and as the file has its text."""
+    parse = arff.parse if extension(path) == ".arff" else delimited.parse
+    cells = parse(path, Request([path], nominal=tuple(name.strip() for name in names)))
+    columns: dict[str, Any] = {name: cells.columns[name] for name in map(cells.find, names)}
+    return [(name, column.cells().tolist()) for name, column in columns.items()]
 
 
 def _by_content(request: Request) -> Callable[[Request], Dataset]:

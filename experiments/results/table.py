@@ -148,13 +148,13 @@ def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
     return published(read_run(Path(folder)).rows)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def escape_formula(value: Any) -> Any:
     """Text that a spreadsheet would take for a formula gets an apostrophe, which keeps it text."""
+    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if formula else value
 
-    def escape_formula(value: Any) -> Any:
-        formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if formula else value
 
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = published(table).astype(dict.fromkeys(of_kind(Kind.COUNT), "Int64"))
     for name in table.select_dtypes(exclude="number"):
         table[name] = table[name].map(escape_formula)

@@ -12,9 +12,11 @@ from marginlab.kernels.arrays import Array, Items
 from marginlab.solvers import Declined
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.models.grid_search import best_cell
+from marginlab.solvers.models.scoring import default_metric
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset, take
+from ..data.preparation import scores_by_fold
 from ..data.splits import folds_of, subset
 from ..methods.baseline import Folds
 from ..methods.estimator import Estimator
@@ -61,6 +63,7 @@ class Measurement(ABC):
             "class_weight": class_weights(trial.settings["class_weight"], data.y),
             "multiclass": trial.settings["multiclass"] or "ovo",
         }
+        self.metric = default_metric(trial.settings.get("metric"), self.options["class_weight"])
         self.chosen: dict[str, Any] = {}
         if "budget" in trial.settings:
             self._apply_budget(*trial.settings["budget"])
@@ -72,7 +75,7 @@ class Measurement(ABC):
         """Fit the chosen cell."""
 
     @abstractmethod
-    def scores(self, method: Any, folds: Folds, clock: Clock, meter: Meter) -> Array:
+    def scores(self, method: Any, X: Items, folds: Folds, clock: Clock, meter: Meter) -> Array:
         """One candidate's held-out scores: settings × kernels × folds."""
 
     @abstractmethod
@@ -174,7 +177,14 @@ class Measurement(ABC):
             raise Declined("novelty detection has no score to select by")
         folds = folds_of(self.rows.y, classifies, SELECTION_FOLDS, self.trial.settings["seed"])
         own = clock if self.trial.method.interruptible else Clock(None)
-        scores = np.concatenate([self.scores(method, folds, own, meter) for method in self.methods])
+
+        def of_all(X: Items, some: Any) -> Array:
+            return np.concatenate([self.scores(one, X, some, own, meter) for one in self.methods])
+
+        raw, scale = self.rows.raw, self.trial.settings["scale"]
+        scores = (
+            of_all(self.rows.X, folds) if raw is None else scores_by_fold(raw, scale, folds, of_all)
+        )
         if not clock.expired:
             first, kernel = best_cell(scores)
             self.cell = (*divmod(first, len(self.trial.grid)), kernel)

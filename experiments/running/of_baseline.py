@@ -28,7 +28,7 @@ class BaselineMeasurement(Measurement):
     def request(self) -> Request:
         (_, setting, kernel), settings = self.cell, self.trial.settings
         asked = self.kernels[kernel], self.trial.grid[setting], self.options, self.tol
-        return Request(self.kind, *asked, settings["seed"], settings.get("metric"))
+        return Request(self.kind, *asked, settings["seed"], self.metric)
 
     def run(self, definitions: Definitions) -> None:
         with self._watched():
@@ -52,9 +52,9 @@ class BaselineMeasurement(Measurement):
             self.warned.clear()
         return self.baseline.fit(self.request, X, y)
 
-    def scores(self, method: Baseline, folds: Folds, clock: Clock, meter: Meter) -> Array:
+    def scores(self, method: Baseline, X: Items, folds: Folds, clock: Clock, meter: Meter) -> Array:
         with meter.paused():
-            X = method.input(self.rows.X)
+            X = method.input(X)
         return method.scores(self.request, X, self.rows.y, folds, self.kernels, self.trial.grid)
 
     def figures(self, fit: Any) -> Row:

@@ -39,12 +39,9 @@ class SolverMeasurement(Measurement):
                 task, solver, self.tol, limit if solver.interruptible else None, meter.paused
             )
 
-    def scores(self, method: Any, folds: Folds, clock: Clock, meter: Meter) -> Array:
-        rows, settings = self.rows, self.trial.settings
-        solver, metric = method._seeded(settings["seed"]), settings.get("metric")
-        search = Search(
-            self.kind, rows.X, rows.y, folds, solver, self.tol, clock, self.options, metric=metric
-        )
+    def scores(self, method: Any, X: Items, folds: Folds, clock: Clock, meter: Meter) -> Array:
+        fixed = method._seeded(self.trial.settings["seed"]), self.tol, clock, self.options
+        search = Search(self.kind, X, self.rows.y, folds, *fixed, metric=self.metric)
         return search.scores(self.kernels, self.trial.grid)
 
     def figures(self, fit: Fit) -> Row:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from marginlab.kernels import Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.solvers import Declined
-from marginlab.solvers.estimators.columns import preparation
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset, take
+from ..data.preparation import learns_from_rows, prepared
 from ..data.splits import folds_of, subset
 from ..study.trial import Trial
 
@@ -26,6 +25,7 @@ class Rows:
     X_test: Items
     y_test: Any
     digest: str  # of the training rows
+    raw: Items  # the training rows before they were prepared, if that learned from them
     target_scale: float = 1.0
 
 
@@ -64,19 +64,11 @@ def _rows(
         train = train[subset(y[train], stratify, size, (seed, split, fold))]
     X, y = take(X, train), y[train]
     digest = f"{data.digest} {hashlib.sha256(train.data).hexdigest()} {scale} {scale_target}"
+    raw = X if form == "vectors" and learns_from_rows(X, scale) else None
     if form == "vectors":
-        X, X_test = _scaled(X, X_test, scale)
+        X, X_test = prepared(X, X_test, scale)
     if not scale_target:
-        return Rows(X, y, X_test, y_test, digest)
+        return Rows(X, y, X_test, y_test, digest, raw)
     mean, deviation = y.mean(), y.std() or 1.0
     y_test = None if y_test is None else (y_test - mean) / deviation
-    return Rows(X, (y - mean) / deviation, X_test, y_test, digest, deviation)
-
-
-def _scaled(X: Items, X_test: Items, scale: str) -> tuple[Items, Items]:
-    for _, step in preparation(scale):
-        X = step.fit(X).transform(X)
-        X_test = None if X_test is None else step.transform(X_test)
-    if sparse.issparse(X) and 2 * X.nnz > X.shape[0] * X.shape[1]:  # sparse only in its file format
-        return X.toarray(), None if X_test is None else X_test.toarray()
-    return X, X_test
+    return Rows(X, (y - mean) / deviation, X_test, y_test, digest, raw, deviation)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
+from marginlab.kernels import Precomputed
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.models.scoring import check_metric
 
@@ -14,6 +15,7 @@ from ..data.dataset import Dataset
 from ..data.download import DataUnavailable
 from ..data.generators import GENERATORS
 from ..data.load import load_dataset
+from ..data.readers.libsvm import as_kernel_matrix
 from ..results.columns import MEASURES
 from ..results.identity import numbered
 from ..results.words import describe
@@ -21,7 +23,7 @@ from . import choices
 from .entries import Entry, read_entry
 from .imported import imported_code
 from .read import Study
-from .schema import Data
+from .schema import Case, Data
 from .sweep import Sweep, sweeps_of
 from .trial import Trial
 
@@ -99,17 +101,22 @@ def _check_labels(study: Study, entries: list[list[Entry]]) -> None:
                 raise ValueError("in `expect`, " + unknown("column", expectation.column, known))
 
 
-def _load(study: Study, entry: Data, seed: int, skip_missing: bool) -> Dataset | str:
+def _load(study: Study, case: Case, entry: Data, seed: int) -> Dataset | str:
     """The data set, or why it is absent."""
     options = entry.model_dump(exclude={"name", "label", "train"}, exclude_none=True)
     try:
-        return load_dataset(
+        data = load_dataset(
             entry.train or entry.name or "", **options, seed=seed, folder=study.folder
         )
     except DataUnavailable as error:
-        if not skip_missing:
+        if not case.skip_missing:
             raise
         return str(error)
+    precomputed = any(
+        isinstance(kernel, Precomputed) or kernel == {"name": Precomputed.name}
+        for kernel in case.kernels
+    )
+    return as_kernel_matrix(data) if precomputed else data
 
 
 def _names(study: Study) -> dict[str, str]:
@@ -143,6 +150,6 @@ def _sweeps(study: Study, entries: list[list[Entry]]) -> Iterator[tuple[int, lis
             if entry.name in GENERATORS and len({s for c in study.cases for s in c.seed}) > 1:
                 name += f", seed {seed}"
             if name not in loaded:
-                loaded[name] = _load(study, entry, seed, case.skip_missing)
+                loaded[name] = _load(study, case, entry, seed)
             each = (sweeps_of(case, own, name, loaded[name], seed) for own in entries[number])
             yield number, [sweep for sweeps in each for sweep in sweeps]

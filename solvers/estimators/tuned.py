@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 
-from marginlab.kernels.arrays import positive
+from marginlab.kernels.arrays import Array, positive
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
@@ -39,6 +39,8 @@ class SVCCV(Classifier):
     Cs: Any
     gammas: Any
     cv: Any
+    C_: float
+    gamma_: Any
 
     def __init__(
         self,
@@ -81,18 +83,29 @@ class SVCCV(Classifier):
         limits = (positive("tol", self.tol), Clock(self.time_limit))
         search = Search(self._kind, X, y, folds, solver, *limits, options, sample_weight)
         scores = search.scores(kernels, [{"C": C} for C in Cs])
-        if search.clock.expired:
-            text = "the search ran out of time, so some cells were not tried; raise time_limit"
-            warnings.warn(text, ConvergenceWarning, stacklevel=2)
-        row, column = best_cell(scores)
-        self.C_, self.gamma_ = Cs[row], gammas[column]
-        self.best_params_ = {"C": self.C_} | ({} if self.gamma_ is None else {"gamma": self.gamma_})
-        self.best_score_ = float(scores[row, column].mean())
-        self.cv_results_ = {
+        vars(self).update(search_results(Cs, gammas, scores, search.clock))
+        task = self._task(kernels[gammas.index(self.gamma_)], X, y, sample_weight, C=self.C_)
+        return self._adopt(self._train(task, solver))
+
+
+def search_results(
+    Cs: list[float], gammas: list[Any], scores: Array, clock: Clock
+) -> dict[str, Any]:
+    """The attributes of an estimator that was chosen by these scores: Cs × gammas × folds."""
+    if clock.expired:
+        text = "the search ran out of time, so some cells were not tried; raise time_limit"
+        warnings.warn(text, ConvergenceWarning, stacklevel=3)
+    row, column = best_cell(scores)
+    C, gamma = Cs[row], gammas[column]
+    return {
+        "C_": C,
+        "gamma_": gamma,
+        "best_params_": {"C": C} | ({} if gamma is None else {"gamma": gamma}),
+        "best_score_": float(scores[row, column].mean()),
+        "cv_results_": {
             "param_C": [C for C, _ in product(Cs, gammas)],
             "param_gamma": [gamma for _, gamma in product(Cs, gammas)],
             "mean_test_score": scores.mean(axis=2).ravel(),
             "std_test_score": scores.std(axis=2).ravel(),
-        }
-        task = self._task(kernels[column], X, y, sample_weight, C=self.C_)
-        return self._adopt(self._train(task, solver))
+        },
+    }

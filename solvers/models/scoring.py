@@ -59,6 +59,11 @@ def score_model(metric: str, model: Model, values: Array, truth: Array) -> float
     return score(metric, model.classes, truth, responses)
 
 
+def default_metric(metric: str | None, class_weight: Any) -> str | None:
+    """Plain accuracy would choose the cell that best undoes the balancing."""
+    return metric or ("balanced_accuracy" if class_weight == "balanced" else None)
+
+
 def check_metric(metric: str, classes: int | None = None, probabilities: bool = False) -> None:
     """Refuse an unknown scorer, or one that cannot score this many classes (0 for a regression)."""
     if metric not in get_scorer_names():

@@ -26,7 +26,7 @@ class Readings:
 
     @property
     def readable(self) -> Array:
-        return ~np.isnan(self.values).all(axis=1)
+        return ~np.isnan(self.under(0))
 
     @property
     def shown(self) -> set[int]:
@@ -38,7 +38,7 @@ class Readings:
     def doubtful(self) -> list[str]:
         """The words that have two values."""
         first, second = self.values.T
-        return [self.words[k] for k in np.flatnonzero((first < second) | (first > second))]
+        return [self.words[k] for k in np.flatnonzero((first < second) | (first > second)).tolist()]
 
     def under(self, convention: int) -> Array:
         """A word that has only one value keeps it."""

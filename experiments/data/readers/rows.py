@@ -156,5 +156,5 @@ def _separators_in_body(head: Head) -> int:
     count = -sum(line.count(head.separator) for line in islice(lines(head.path), head.line))
     with opened(head.path, "rb") as file:
         while block := file.read(2**18):
-            count += np.count_nonzero(np.frombuffer(block, np.uint8) == ord(head.separator))
-    return int(count)
+            count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(head.separator)))
+    return count

@@ -1,0 +1,109 @@
+"""What `tune` does: a grid search in which each fold learns its own preparation of the columns."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import cross_val_score
+
+from marginlab.kernels import Gaussian, Kernel, Laplacian, Polynomial, Precomputed, Sigmoid
+from marginlab.kernels.arrays import Array, Items, positive
+from marginlab.kernels.named import make_kernel
+from marginlab.solvers.clock import Clock
+from marginlab.solvers.estimators.tuned import search_results
+from marginlab.solvers.models.grid_search import DEFAULT_CS, DEFAULT_GAMMAS, Search
+from marginlab.solvers.models.scoring import check_metric, default_metric
+from marginlab.solvers.problems.formulations import PROBLEMS
+
+from ..data.dataset import Dataset
+from ..data.preparation import scores_by_fold
+from ..data.splits import folds_of
+from .advice import warn_of_a_constant
+
+PERCENTAGES = ("accuracy", "balanced_accuracy")
+
+
+def unit_of(data: Dataset, problem: str) -> float:
+    """For a regression, the power of two nearest to the targets' standard deviation."""
+    spread = np.std(data.y) if PROBLEMS[problem].regresses else 0
+    return float(2 ** np.round(np.log2(spread))) if spread else 1.0
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A search for the C and γ of `estimator`, whose other parameters are final."""
+
+    estimator: Any
+    data: Dataset
+    scale: str
+    folds: int
+    metric: str | None
+
+    def choose(self, Cs: list[float] | None, gammas: list[float] | None) -> str:
+        """Set the best cell on the estimator, with `SVCCV`'s attributes, and describe it."""
+        estimator, data, kind = self.estimator, self.data, self.estimator._kind
+        classifies, unit = PROBLEMS[kind].classifies, unit_of(data, kind)
+        if self.folds > len(data.y):
+            raise ValueError(f"{len(data.y)} rows cannot make {self.folds} folds")
+        if metric := default_metric(self.metric, getattr(estimator, "class_weight", None)):
+            check_metric(metric, len(np.unique(data.y)) if classifies else 0)
+        Cs = sorted(
+            positive("C", C, infinite=classifies) for C in Cs or unit * np.array(DEFAULT_CS)
+        )
+        kernels = dict(_kernels(estimator.kernel, gammas or DEFAULT_GAMMAS))
+        folds = folds_of(data.y, classifies, self.folds, 0)
+        settings = [estimator._settings(data.y) | {"C": C} for C in Cs]
+        # To rank the cells, the tolerance need only be small beside the targets' spread.
+        tol, clock = positive("tol", estimator.tol) * max(unit, 1), Clock(estimator.time_limit)
+        fixed = (
+            estimator._make_solver(),
+            tol,
+            clock,
+            estimator._task_options(),
+            data.weights,
+            metric,
+        )
+
+        def scores(X: Items, some: Any) -> Array:
+            return Search(kind, X, data.y, some, *fixed).scores(list(kernels.values()), settings)
+
+        kernel = estimator.kernel
+        if kernel.takes_vectors and not isinstance(kernel, Precomputed):
+            found = scores_by_fold(data.X, self.scale, folds, scores)
+        else:
+            found = scores(kernel.items(data.X), folds)
+        vars(estimator).update(search_results(Cs, list(kernels), found, clock))
+        estimator.set_params(C=estimator.C_, kernel=kernels[estimator.gamma_])
+        name = metric or ("accuracy" if classifies else "neg_mean_squared_error")
+        constant = _score_of_a_constant(data.y, classifies, folds, name)
+        warn_of_a_constant(estimator.best_score_, constant, f"its cross-validated {_named(name)}")
+        chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())
+        return f"{chosen}: cross-validated {_shown(name, estimator.best_score_)} (optimistic)"
+
+
+def _kernels(kernel: Kernel, gammas: Any) -> Iterator[tuple[float | None, Kernel]]:
+    if not isinstance(kernel, Gaussian | Laplacian | Polynomial | Sigmoid):
+        yield None, kernel
+        return
+    fixed = {key: v for key, v in kernel.parameters().items() if key in ("degree", "coef0")}
+    for gamma in gammas:
+        yield gamma, make_kernel(kernel.name, gamma=gamma, **fixed)
+
+
+def _score_of_a_constant(y: Array, classifies: bool, folds: Any, metric: str) -> float:
+    constant = DummyClassifier() if classifies else DummyRegressor()
+    y = np.unique(y, return_inverse=True)[1] if classifies else y
+    with warnings.catch_warnings(action="ignore"):  # a small fold may lack a class
+        return float(cross_val_score(constant, y[:, None], y, cv=folds, scoring=metric).mean())
+
+
+def _named(metric: str) -> str:
+    return metric.removeprefix("neg_").replace("_", " ")
+
+
+def _shown(metric: str, score: float) -> str:
+    score = -score if metric.startswith("neg_") else score
+    return f"{_named(metric)} {score:{'.2%' if metric in PERCENTAGES else '.4g'}}"
