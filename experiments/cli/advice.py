@@ -1,6 +1,7 @@
 """Warnings of the two commonest ways in which a fit is certified and still useless."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,13 +16,18 @@ ROUNDING = 1e-9
 
 
 def warn_of_a_constant(score: float, constant: float, what: str) -> None:
-    """Higher is better. Within a thousandth is no better."""
-    if score <= constant + 1e-3 * abs(constant) + ROUNDING * (constant == 0):
+    """Higher is better."""
+    if score <= constant + ROUNDING:
         warnings.warn(
-            f"the model does no better than a constant prediction, by {what}. Scale the columns, "
-            "try other values of C and gamma or, if a class is rare, fit with --balanced",
+            f"the model does no better than a constant, by {what.replace('_', ' ')}. Scale the "
+            "columns, try other values of C and gamma or, if a class is rare, add --balanced",
             stacklevel=2,
         )
+
+
+def telling_metric(estimator: Any) -> str:
+    """Weighting the classes gives up accuracy on purpose."""
+    return "accuracy" if getattr(estimator, "class_weight", None) is None else "balanced_accuracy"
 
 
 def warn_of_scales(data: Dataset, kernel: Kernel, scale: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numba.core import event
+from sklearn.metrics import r2_score
 from sklearn.pipeline import Pipeline
 
 from marginlab.kernels import Kernel, Precomputed
@@ -26,7 +27,7 @@ from ..data.readers.libsvm import as_kernel_matrix
 from ..data.readers.table import as_frame
 from ..running import metrics as measured
 from ..study.checks import check_items, check_targets
-from .advice import warn_of_a_constant, warn_of_scales
+from .advice import telling_metric, warn_of_a_constant, warn_of_scales
 
 ESTIMATORS = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 MANY_CLASSES, SCORED_TERMS = 50, 1e9  # rows × coefficients, for the training accuracy
@@ -117,12 +118,14 @@ def _training_score(pipeline: Pipeline, data: Dataset) -> str:
         weights = None if weights is None else weights[rows]
     guess = pipeline.predict(X)
     if kind.regresses:
-        found = measured.regression(y, guess, 1.0, weights)
-        name, score = "R²", found["r2"] or float(np.ptp(y) == 0)
-        warn_of_a_constant(score - 1, -1.0, "R² on its own training rows")
+        name, score = "R²", r2_score(y, guess, sample_weight=weights)
+        warn_of_a_constant(score, 0.0, "its R² on the training rows")
     else:
-        found = measured.classification(y, guess, model.classes, None, weights)
-        name, score = "accuracy", found["accuracy"]
-        scores = found["balanced_accuracy"], 1 / len(np.unique(y))
-        warn_of_a_constant(*scores, "balanced accuracy on its own training rows")
+        classes, codes = np.unique(y, return_inverse=True)
+        same = np.full_like(y, classes[np.bincount(codes, weights).argmax()])
+        ours, constant = (
+            measured.classification(y, each, model.classes, None, weights) for each in (guess, same)
+        )
+        name, score, metric = "accuracy", ours["accuracy"], telling_metric(estimator)
+        warn_of_a_constant(ours[metric], constant[metric], f"its {metric} on the training rows")
     return f"; training {name} {score:.4f}{note}"

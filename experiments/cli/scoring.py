@@ -13,8 +13,9 @@ from marginlab.solvers.estimators.columns import folded
 from marginlab.solvers.problems.formulations import PROBLEMS
 from marginlab.solvers.problems.inputs import as_targets
 
+from ..data.dataset import Dataset
 from ..running import metrics as measured
-from .advice import warn_of_a_constant
+from .advice import telling_metric, warn_of_a_constant
 from .predicting import Saved
 
 NAMES = {"balanced_accuracy": "balanced accuracy", "f1": "F1", "r2": "R²"}
@@ -30,9 +31,7 @@ def report(saved: Saved, file: str, **options: Any) -> Iterator[str]:
         raise ValueError(f"{saved.path} predicts {guess.shape[1]} targets, and a file has one")
     yield f"{saved.model.kind} on {len(guess):,} {'weighted ' * (data.weights is not None)}rows"
     if problem.classifies:
-        two = len(saved.model.classes) == 2
-        values = saved.map(data.X, lambda f: f[:, 0]) if two else None
-        yield from _classification(data.y, guess, saved.model.classes, values, data.weights)
+        yield from _classification(saved, data, guess)
     elif problem.regresses:
         truth = as_targets(data.y, len(data.y), "for regression the target")
         yield from _regression(truth, guess.ravel(), data.weights)
@@ -49,17 +48,16 @@ def _regression(truth: Array, guess: Array, weights: Array | None) -> Iterator[s
     )
     yield from _side_by_side(ours, constant, f"always {mean:.6g}", "#.4g")
     if np.ptp(truth):
-        warn_of_a_constant(-ours["rmse"], -constant["rmse"], "its RMSE on this file")
+        warn_of_a_constant(ours["r2"], 0.0, "its R² on this file")
 
 
-def _classification(
-    labels: Array, guess: Array, classes: Array, values: Array | None, weights: Array | None
-) -> Iterator[str]:
-    truth, names = _numbered(labels, classes)
+def _classification(saved: Saved, data: Dataset, guess: Array) -> Iterator[str]:
+    classes, weights = saved.model.classes, data.weights
+    truth, names = _numbered(data.y, classes)
     guess, known = np.searchsorted(classes, guess), np.arange(len(classes))
     commonest = np.bincount(truth, weights).argmax()
-    if len(classes) == 2 and not np.ptp(truth == 1):
-        values = None  # nothing to rank
+    ranks = len(classes) == 2 and np.ptp((truth == 1).astype(int))
+    values = saved.map(data.X, lambda f: f[:, 0]) if ranks else None
     ours = measured.classification(truth, guess, known, values, weights)
     same = np.full(len(truth), commonest)
     constant = measured.classification(
@@ -70,9 +68,9 @@ def _classification(
     yield f"{of}." if len(classes) == 2 else "F1 is the mean over the classes."
     yield ""
     yield from _confusion(truth, guess, names)
-    if np.ptp(truth) and ours["accuracy"] <= constant["accuracy"]:
-        scores = (each["balanced_accuracy"] for each in (ours, constant))
-        warn_of_a_constant(*scores, "its accuracy on this file, balanced or not")
+    if np.ptp(truth):
+        metric = telling_metric(saved.last)
+        warn_of_a_constant(ours[metric], constant[metric], f"its {metric} on this file")
 
 
 def _numbered(labels: Array, classes: Array) -> tuple[Array, list[str]]:

@@ -83,7 +83,7 @@ class SVCCV(Classifier):
         limits = (positive("tol", self.tol), Clock(self.time_limit))
         search = Search(self._kind, X, y, folds, solver, *limits, options, sample_weight)
         scores = search.scores(kernels, [{"C": C} for C in Cs])
-        vars(self).update(search_results(Cs, gammas, scores, search.clock))
+        self.__dict__.update(search_results(Cs, gammas, scores, search.clock))
         task = self._task(kernels[gammas.index(self.gamma_)], X, y, sample_weight, C=self.C_)
         return self._adopt(self._train(task, solver))
 

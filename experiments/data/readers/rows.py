@@ -134,7 +134,7 @@ def by_pandas(head: Head) -> Cells:
                 skiprows=head.line,
                 header=None,
                 skipinitialspace=True,
-                dtype={k: float if k in plain else "category" for k in range(width)},
+                dtype={k: float if k in plain else object for k in range(width)},
                 na_values=dict.fromkeys(head.plain, head.missing),
                 keep_default_na=False,
                 **EXACT,
@@ -143,12 +143,12 @@ def by_pandas(head: Head) -> Cells:
         raise NotPlain from None
     if width == 1 or frame.shape[1] != width or separators != len(frame) * (width - 1):
         raise NotPlain
-    numbers, text = frame[head.numeric].to_numpy(), [frame[k].array for k in head.textual]
+    numbers, text = frame[head.numeric].to_numpy(), [frame[k].factorize() for k in head.textual]
     empty_rows = np.isnan(numbers[np.isnan(numbers[:, :1]).all(axis=1)]).all(axis=1).any()
     beyond = frame.iloc[:, head.used :].notna().any(axis=None)
-    if empty_rows or beyond or any(column.codes.min() < 0 for column in text):
+    if empty_rows or beyond or any(codes.min() < 0 for codes, _ in text):
         raise NotPlain
-    words = (Words(one.codes, [word.strip() for word in one.categories.tolist()]) for one in text)
+    words = (Words(codes, [word.strip() for word in words]) for codes, words in text)
     return head.cells(numbers if numbers.flags.writeable else numbers.copy("K"), words)
 
 
