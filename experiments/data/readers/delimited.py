@@ -3,12 +3,10 @@
 The first rows show the separator, the header, and which columns are plain numbers.
 """
 
-import contextlib
 import csv
-import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -19,13 +17,13 @@ from marginlab.solvers.estimators.columns import folded
 from ..dataset import Dataset
 from . import numbers, table
 from .cells import USUAL_TARGETS, Cells, Words
-from .columns import Column, Missing
-from .rows import Head, NotPlain, by_csv, by_pandas, records
+from .columns import Column
+from .plain import Plain
+from .rows import Head, as_text, records
 from .source import Request, lines
 
 SEPARATORS = ("\t", ";", "|", ",")  # on a tie the first wins: a comma may be a decimal mark
 SAMPLE_LINES, SAMPLE_CHARACTERS, LONG_LINE = 100, 2**16, 500
-PANDAS_ROWS = 300  # below this, what pandas spends on each column outweighs its speed
 
 
 def read(request: Request) -> Dataset:
@@ -35,12 +33,9 @@ def read(request: Request) -> Dataset:
 def parse(path: Path, request: Request) -> Cells:
     sample = _sample(path)
     head = _head(path, sample)
-    rows = path.stat().st_size * len(sample) / sum(map(len, sample))
-    plain = _with_plain_columns(head, sample, request)
-    for reader in (by_pandas, by_csv)[rows < PANDAS_ROWS :] if plain.plain else ():
-        with contextlib.suppress(NotPlain):
-            return reader(plain)
-    return by_csv(head)
+    plain = _plain_columns(head, sample[head.line :], request)
+    del sample
+    return (plain and plain.read()) or as_text(head)
 
 
 def _sample(path: Path) -> list[str]:
@@ -87,29 +82,33 @@ def _head(path: Path, sample: list[str]) -> Head:
     return Head(path, separator, number, [name.replace("\xa0", " ") for name in header])
 
 
-def _with_plain_columns(head: Head, sample: list[str], request: Request) -> Head:
+def _plain_columns(head: Head, sample: list[str], request: Request) -> Plain | None:
     """The columns that the sample shows can be read as floats at once, without their text.
 
     There are none if some numbers need more care, since those may need the others as evidence.
     """
     missing, width = table.missing_in(request), len(head.names)
-    rows = [row for _, row in records(head.path, sample[head.line :], head.separator)]
-    if not rows or any(len(row) != width for row in rows):
-        return head
+    rows = [row for _, row in records(head.path, sample, head.separator)]
+    if width == 1 or not rows or any(len(row) != width for row in rows):
+        return None
     text = [*table.text_columns(request), *request.layout.get("dates", ()), *request.drop]
     targets = {folded(request.target)} if request.target else USUAL_TARGETS
-    kept, absent, found = set(map(folded, text)), set(missing.words), {}
-    for k, (name, cells) in enumerate(zip(map(folded, head.names), zip(*rows))):
-        if name not in kept and not (name in targets and _may_be_classes(cells)):
-            found[k] = [cell for cell in cells if cell not in absent]
-    shown = _decimal_mark(cell for cells in found.values() for cell in cells)
+    kept, absent = set(map(folded, text)), set(missing.words)
+
+    def candidates() -> Iterator[tuple[int, list[str]]]:
+        for k, (name, cells) in enumerate(zip(map(folded, head.names), zip(*rows))):
+            if name not in kept and not (name in targets and _may_be_classes(cells)):
+                yield k, [cell for cell in cells if cell not in absent]
+
+    shown = _decimal_mark(cell for _, cells in candidates() for cell in cells)
     thousands = request.layout.get("conventions", {}).get("decimal") == 1  # 1.234, in training
-    decimal = shown or ("," if head.separator == ";" or thousands else ".")
-    plain = [k for k, cells in found.items() if all(map(numbers.PLAIN[decimal].fullmatch, cells))]
-    doubtful = not shown and decimal == "," and any("," in "".join(found[k]) for k in plain)
-    if doubtful or any(_is_numeric(found[k], missing) for k in found.keys() - set(plain)):
-        return head
-    return dataclasses.replace(head, plain=plain, decimal=decimal, missing=missing.words)
+    decimal, plain = shown or ("," if head.separator == ";" or thousands else "."), []
+    for k, cells in candidates():
+        if all(map(numbers.PLAIN[decimal].fullmatch, cells)):
+            plain.append(k)
+        elif Column(Words.of(cells), None, missing, dated=True).kind == "number":
+            return None
+    return Plain(head, plain, decimal, missing.words) if plain else None
 
 
 def _may_be_classes(cells: tuple[str, ...]) -> bool:
@@ -124,7 +123,3 @@ def _decimal_mark(cells: Iterable[str]) -> str | None:
         if not cell.isdigit() and (unread := np.isnan(numbers.both_ways(cell))).sum() == 1:
             return numbers.MARKS[unread.argmin()]
     return None
-
-
-def _is_numeric(cells: list[str], missing: Missing) -> bool:
-    return Column(Words.of(cells), None, missing, dated=True).kind == "number"

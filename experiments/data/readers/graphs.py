@@ -1,6 +1,9 @@
 """A folder of labelled graphs in the TU Dortmund format (Morris and others, 2020)."""
 
+import contextlib
+import gc
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +24,24 @@ def read(request: Request) -> Dataset:
                 f"{folder} is not a folder of graphs: it needs one NAME_graph_indicator.txt"
             )
         stem = str(found[0]).removesuffix("graph_indicator.txt")
-        graphs, y = _graphs(stem), None
+        with _no_garbage_collection():
+            graphs, y = _graphs(stem), None
         if request.labelled:
             y, problem = _targets(stem, len(graphs), request.target)
         parts += [graphs, y]
     return Dataset(*parts, problem=problem, layout={"format": "graphs"})
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Every few nodes it would search all the graphs so far, which takes most of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _numbers(path: Path, kind: type = int) -> Array:
