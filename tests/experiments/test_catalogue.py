@@ -2,6 +2,7 @@ import bz2
 import dataclasses
 import http.server
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -98,3 +99,23 @@ def test_a_failed_download_leaves_nothing_and_says_where_the_file_goes(publish, 
     with pytest.raises(ValueError, match=f"tiny is not on this machine.*put it in {tmp_path}"):
         load_dataset("tiny")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [("tiny", "tiny.bz2"), ("tiny", "a+b.zip"), ("a_b.arff", "a.b.arff"), ("t.tsv", "t.data")],
+)
+def test_the_file_that_a_failed_download_asks_for_is_taken_as_it_comes(
+    name, published, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(download, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(download, "_download", lambda *_: pytest.fail("it tried to download"))
+    monkeypatch.setenv("MARGINLAB_DATA", str(tmp_path))
+    path, body = tmp_path / published, b"EI\tACGT\n" if name == "t.tsv" else BODY
+    path.write_bytes(
+        {"tiny.bz2": bz2.compress(BODY), "t.data": b"EI, a, ACGT\n"}.get(published, BODY)
+    )
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr(name, BODY)
+    assert download.locate(name, f"http://127.0.0.1/{published}").read_bytes() == body
