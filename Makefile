@@ -6,13 +6,17 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test check bench perf perf-history results targets yardstick forecasts reading gates lessons docs
+.PHONY: demo test drop-in check bench perf perf-history results targets yardstick forecasts reading gates lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
 
 test: .venv/full
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+drop-in: .venv/full  ## run scikit-learn's own tests on our estimators; docs/scikit-learn.md explains those that fail
+	PYTHONPATH=tests $(BIN)/python -m pytest -p drop_in --quiet --tb=no -c /dev/null -p no:cacheprovider --pyargs \
+		sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse sklearn.tests.test_kernel_ridge
 
 check: .venv/full build/typing  ## lint and type-check
 	$(BIN)/ruff check .

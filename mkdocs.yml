@@ -33,6 +33,7 @@ nav:
   - Speed: speed.md
   - Regression tracking: tracking.md
   - Long sweeps and clusters: clusters.md
+  - A table, from fit to score: tables.md
   - Formats and limits: formats.md
   - Notation: notation.md
   - Architecture and extending: extending.md

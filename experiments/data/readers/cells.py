@@ -62,7 +62,7 @@ class Cells:
         columns: By name, a column's text, or its place in `numbers` if those were plain to read.
         numbers: Rows × columns, dense or sparse, with NaN for a missing value.
         lines: Finds the line number of each row, which only an error needs.
-        decimal: The decimal mark, where the format says.
+        decimal: The decimal mark, if the format or `numbers` showed it.
         declared: The kind of each column, where the format says. Its words are then exact.
     """
 

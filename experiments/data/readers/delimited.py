@@ -108,7 +108,7 @@ def _plain_columns(head: Head, sample: list[str], request: Request) -> Plain | N
             plain.append(k)
         elif Column(Words.of(cells), None, missing, dated=True).kind == "number":
             return None
-    return Plain(head, plain, decimal, missing.words) if plain else None
+    return Plain(head, plain, decimal, missing.words, bool(shown)) if plain else None
 
 
 def _may_be_classes(cells: tuple[str, ...]) -> bool:

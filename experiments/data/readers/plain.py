@@ -50,6 +50,7 @@ class Plain:
     columns: list[int]
     decimal: str
     missing: tuple[str, ...]
+    shown: bool  # that this is the decimal mark
 
     @cached_property
     def text(self) -> list[int]:
@@ -71,7 +72,9 @@ class Plain:
         places = itertools.count()
         columns = (words.get(k) or next(places) for k in range(len(self.head.names)))
         X = np.asarray(values).reshape(-1, len(self.columns))
-        return self.head.cells(columns, X) if len(X) and self._ends_are_empty(X) else None
+        if not (len(X) and self._ends_are_empty(X)):
+            return None
+        return self.head.cells(columns, X, self.decimal if self.shown else None)
 
     def _ends_are_empty(self, X: Array) -> bool:
         beyond = range(self.head.used, len(self.head.names))

@@ -32,10 +32,17 @@ class Head:
         rows = records(self.path, lines(self.path), self.separator)
         return ((number, row) for number, row in rows if number > self.line)
 
-    def cells(self, found: Iterable[Words | int], numbers: Array) -> Cells:
+    def cells(
+        self, found: Iterable[Words | int], numbers: Array, decimal: str | None = None
+    ) -> Cells:
         columns = {name: column for name, column in zip(self.names, found) if name}
         return Cells(
-            self.path, columns, numbers, lambda: [line for line, _ in self.body()], self.separator
+            self.path,
+            columns,
+            numbers,
+            lambda: [line for line, _ in self.body()],
+            self.separator,
+            decimal,
         )
 
 
