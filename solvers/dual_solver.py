@@ -87,7 +87,7 @@ class DualSolver(Solver):
         while end.status == "converged" and end.gradient is not None:
             violation = problem.violation(qp, end.beta, end.gradient)
             size = problem.size(qp, end.beta, end.gradient)
-            is_noise = size <= 4 * used  # it may be 0, which no tolerance would resolve
+            is_noise = not problem.resolved(qp, end.beta, end.gradient, used)  # the size may be 0
             patient = end.iterations < 25 * max(len(beta), 2000)
             if violation <= finest and (not patient if is_noise else violation <= tol * size):
                 break

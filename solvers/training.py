@@ -21,7 +21,7 @@ from marginlab.kernels.items import copy_items
 from .clock import Clock
 from .interface import Solver, check_answer, run, solve_parts
 from .models.fitted import Fit
-from .problems.base import Problem, Solution, restated
+from .problems.base import STALLED, Problem, Solution, restated
 from .problems.solutions import Solutions
 from .problems.task import Task
 from .registry import is_built_in, make_solver
@@ -138,3 +138,13 @@ def _check_same_model(solver: Solver, answer: Solution, solution: Solution) -> N
             f"{solver.name}'s solution does not predict Σ coef·k(X, x) + bias on the problem that "
             "it was given; it changed the data or the kernel, or overrides how a Solution predicts"
         )
+
+
+def message_of(fit: Fit, solver: Solver) -> str:
+    """The fit's own message, unless it was the solver's `max_iter` that ended it."""
+    limit, steps = getattr(solver, "max_iter", None), fit.solutions.counts["iterations"]
+    if fit.status == "stalled" and isinstance(limit, int) and 0 <= limit <= np.fmax.reduce(steps):
+        return (
+            f"it was terminated early; raise max_iter. {fit.message.removeprefix(STALLED)}".strip()
+        )
+    return str(fit.message)

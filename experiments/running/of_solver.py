@@ -17,7 +17,7 @@ from marginlab.solvers.models.grid_search import Search
 from marginlab.solvers.problems.solutions import COUNTERS
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.registry import is_built_in
-from marginlab.solvers.training import train
+from marginlab.solvers.training import message_of, train
 
 from ..methods.baseline import Folds
 from ..results.columns import COLUMNS, EXTRAS, FORMAT_1, Row
@@ -49,7 +49,9 @@ class SolverMeasurement(Measurement):
         solver = self.methods[self.cell[0]]
         counts |= _counted(solver, fit, self.work) if is_built_in(solver) else _reported(fit)
         return (
-            _own_figures(fit, counts) | counts | {"status": fit.status, "message": str(fit.message)}
+            _own_figures(fit, counts)
+            | counts
+            | {"status": fit.status, "message": message_of(fit, solver)}
         )
 
     def judge_and_score(self, fit: Fit) -> None:

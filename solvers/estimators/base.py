@@ -30,7 +30,7 @@ from ..problems.formulations import PROBLEMS, Novelty
 from ..problems.task import Task
 from ..registry import make_solver
 from ..smo.progress import Callback, Progress
-from ..training import train
+from ..training import message_of, train
 
 NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"
 SCIKIT_LEARN_NAMES = {
@@ -174,11 +174,9 @@ class KernelEstimator(BaseEstimator):
         if fit.status == "infeasible":
             raise ValueError(fit.message or "no hard margin exists; use a finite C")
         if fit.status not in FINISHED:
-            cause = fit.message or STALLED
+            cause = message_of(fit, solver) or STALLED
             if fit.status == "time_limit":
                 cause = f"it ran out of time; raise time_limit. {fit.message}"
-            elif _reached_max_iter(fit, solver):
-                cause = f"it was terminated early; raise max_iter. {cause.removeprefix(STALLED)}"
             if no_worse_than_constant(fit.solutions):
                 cause = (
                     f"{cause.strip('. ')}. It did worse than a constant, and was moved towards one"
@@ -287,11 +285,6 @@ class SupportVectorEstimator(KernelEstimator):
         if not isinstance(self.model_.machine.kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self.model_.machine.weight_vectors()
-
-
-def _reached_max_iter(fit: Fit, solver: Solver) -> bool:
-    limit = getattr(solver, "max_iter", None)
-    return limit is not None and 0 <= limit <= np.fmax.reduce(fit.solutions.counts["iterations"])
 
 
 def _plain(array: Any, dimensions: int, kinds: str) -> bool:

@@ -101,6 +101,10 @@ class Problem(ABC):
         """What the QP's gradient is to be compared with, where only the solution can tell."""
         return math.inf
 
+    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
+        """Can f be read from a β that was solved to `tol`?"""
+        return self.size(qp, beta, gradient) > 4 * tol
+
     def divisor(self, multipliers: Array) -> float:
         """What the QP's f is divided by to give the model's."""
         return 1.0

@@ -79,7 +79,7 @@ RIDGE_OPTIONS = [
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("options", RIDGE_OPTIONS, ids=lambda options: str(options)[:50])
+@pytest.mark.parametrize("options", RIDGE_OPTIONS, ids=lambda options: "-".join(options))
 def test_ridge_takes_every_parameter_that_scikit_learns_does(options, tmp_path):
     rows, targets = np.abs(X), X[:, 0] * X[:, 1]
     expected = kernel_ridge.KernelRidge(**options).fit(rows, targets).predict(rows + 0.01)
