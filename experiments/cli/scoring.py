@@ -46,7 +46,7 @@ def _regression(truth: Array, guess: Array, weights: Array | None) -> Iterator[s
         | {"mae": metrics.mean_absolute_error(truth, each, sample_weight=weights)}
         for each in (guess, np.full(len(truth), mean))
     )
-    yield from _side_by_side(ours, constant, f"always {mean:.6g}", "#.4g")
+    yield from _side_by_side(ours, constant, f"always {mean:.6g}", ".5g")
     if np.ptp(truth):
         warn_of_a_constant(ours["r2"], 0.0, "its R² on this file")
 
