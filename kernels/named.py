@@ -60,7 +60,10 @@ def make_kernel(name: str, /, **parameters: Any) -> Kernel:
 
 def _combine(name: str, parameters: dict[str, Any]) -> Kernel:
     tables = parameters.get("of")
-    if {*parameters} != {"of"} or not tables or not all("name" in table for table in tables):
+    named = isinstance(tables, list | tuple) and all(
+        isinstance(t, dict) and "name" in t for t in tables
+    )
+    if {*parameters} != {"of"} or not (tables and named):
         raise ValueError(f'a {name} takes `of`, a list of kernels such as [{{name = "linear"}}]')
     first, *rest = (
         make_kernel(table["name"], **{k: v for k, v in table.items() if k != "name"})

@@ -8,11 +8,13 @@ from collections.abc import Iterable
 from importlib.metadata import entry_points
 from typing import Any
 
+from .messages import importing
+
 
 def nearest(name: object, known: Iterable[str]) -> str | None:
     """The known name that this one may be a misspelling of."""
     by_case = {option.lower(): option for option in known}
-    near = difflib.get_close_matches(str(name).lower(), by_case, n=1)
+    near = difflib.get_close_matches(str(name)[:200].lower(), by_case, n=1)
     return by_case[near[0]] if near else None
 
 
@@ -21,7 +23,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     known = list(dict.fromkeys(known))
     if near := nearest(name, known):
         return f"unknown {what} {name!r}; did you mean {near!r}?"
-    return f"unknown {what} {name!r}; choose from {', '.join(known)}"
+    return f"unknown {what} {name!r}; choose from {', '.join(map(str, known))}"
 
 
 class Registry:
@@ -59,7 +61,8 @@ class Registry:
         if plain in self.own and name not in _installed_names(self.what, tuple(sys.path)):
             return self.own[plain]
         if point := self._installed().get(name):
-            return point.load()
+            with importing(f"the {self.what} {name!r}"):
+                return point.load()
         raise ValueError(unknown(self.what, name, self.names()))
 
     def make(self, name: str, /, **parameters: Any) -> Any:

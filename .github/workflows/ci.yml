@@ -19,6 +19,20 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3  # .ci/run gets actionlint with it
       - run: .ci/run
 
+  quick:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, macos-15-intel, windows-latest]
+    runs-on: ${{ matrix.system }}
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -c constraints.txt .
+      - run: marginlab run quick
+
   performance:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest

@@ -50,5 +50,9 @@ def main() -> None:
     except (ValueError, OSError, MemoryError) as error:
         if isinstance(error, OSError) and error.filename:
             error = OSError(f"{os.fspath(error.filename)}: {error.strerror}")
-        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+        from marginlab.kernels.messages import abridged
+
+        text = str(error) or "out of memory"
+        text = abridged(text, 20_000) if "\n" in text else abridged(text)  # a build's log has lines
+        print(f"error: {text}", file=sys.stderr)
         sys.exit(2)

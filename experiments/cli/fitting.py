@@ -15,9 +15,10 @@ from sklearn.metrics import r2_score
 from sklearn.pipeline import Pipeline
 
 from marginlab.kernels import Kernel, Precomputed
+from marginlab.kernels.messages import about
 from marginlab.kernels.named import make_kernel
 from marginlab.kernels.registry import parameters_of, unknown
-from marginlab.solvers import SVC, SVR, NuSVC, NuSVR, OneClassSVM, save_model
+from marginlab.solvers import SVC, SVR, Declined, NuSVC, NuSVR, OneClassSVM, save_model
 from marginlab.solvers.estimators.columns import preparation
 from marginlab.solvers.problems.formulations import PROBLEMS
 
@@ -58,6 +59,17 @@ def training_data(file: str, model: Path, kernel: Kernel, **options: Any) -> Dat
     for note in data.notes:
         print(note, file=sys.stderr)
     return as_kernel_matrix(data) if isinstance(kernel, Precomputed) else data
+
+
+@contextlib.contextmanager
+def working_on(file: str) -> Iterator[None]:
+    """A lack of memory, foreseen or not, names the file."""
+    with about(file, "use fewer rows and, if they are sparse, scale by maxabs or not at all"):
+        try:
+            yield
+        except Declined as reason:
+            named = file in str(reason)
+            raise Declined(reason if named else f"{file}: {reason}") from None
 
 
 def check(data: Dataset, problem: str, kernel: Kernel, scale: str) -> None:

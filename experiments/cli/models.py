@@ -1,8 +1,10 @@
 """The commands for one model."""
 
+import functools
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -46,6 +48,18 @@ Tol = Annotated[float, Option(help="The KKT violation to stop at.")]
 TimeLimit = Annotated[float | None, Option(help="Seconds.")]
 
 
+def _on_a_file(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(file: str, **options: Any) -> None:
+        from .fitting import working_on
+
+        with working_on(file):
+            command(file, **options)
+
+    return run
+
+
+@_on_a_file
 def fit(
     file: Data,
     model: Model,
@@ -103,6 +117,7 @@ def fit(
         print(line, file=sys.stderr)
 
 
+@_on_a_file
 def tune(
     file: Data,
     model: Model,
@@ -174,6 +189,7 @@ def tune(
     print(chosen)
 
 
+@_on_a_file
 def predict(
     file: Data,
     model: Model,
@@ -196,6 +212,7 @@ def predict(
     predicting.write_predictions(saved, file, sys.stdout, keep or [], decision, proba, words)
 
 
+@_on_a_file
 def score(
     file: Data,
     model: Model,

@@ -1,6 +1,5 @@
 """A saved model on another file, which is read as the training file was: `predict`."""
 
-import csv
 import dataclasses
 import sys
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -23,7 +23,8 @@ from ..data.formats import read_cells, read_files
 from ..data.load import find_path, load_dataset
 from ..data.readers.numbers import both_ways
 from ..data.readers.source import Request
-from ..results.table import escape_formula
+from ..results.table import as_csv, escape_formula
+from ..results.words import one_line
 
 
 class Saved:
@@ -107,7 +108,7 @@ def write_predictions(
     X = saved.read(file, missing=missing).X
     guess = saved.predict(X)
     if not (keep or decision or proba):
-        out.writelines(f"{value}\n" for value in guess.tolist())
+        out.writelines(f"{one_line(str(value))}\n" for value in guess.tolist())
         return
     columns += _named("prediction", guess, range(1, guess[0].size + 1))
     if decision or proba:
@@ -117,8 +118,8 @@ def write_predictions(
             columns += _named(
                 "probability", probabilities(saved.last.calibration_, scores), classes
             )
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerows(zip(*([*map(_as_text, [name, *cells])] for name, cells in columns)))
+    table = pd.DataFrame(dict(enumerate(list(map(_as_text, cells)) for _, cells in columns)))
+    out.write(as_csv(table.set_axis([_as_text(name) for name, _ in columns], axis=1)))
 
 
 def _kept(saved: Saved, file: str, names: list[str]) -> list[tuple[str, list[Any]]]:

@@ -14,6 +14,7 @@ from marginlab.solvers.problems.formulations import PROBLEMS
 from marginlab.solvers.problems.inputs import as_targets
 
 from ..data.dataset import Dataset
+from ..results.words import one_line
 from ..running import metrics as measured
 from .advice import telling_metric, warn_of_a_constant
 from .predicting import Saved
@@ -54,6 +55,7 @@ def _regression(truth: Array, guess: Array, weights: Array | None) -> Iterator[s
 def _classification(saved: Saved, data: Dataset, guess: Array) -> Iterator[str]:
     classes, weights = saved.model.classes, data.weights
     truth, names = _numbered(data.y, classes)
+    names = list(map(one_line, names))
     guess, known = np.searchsorted(classes, guess), np.arange(len(classes))
     commonest = np.bincount(truth, weights).argmax()
     ranks = len(classes) == 2 and np.ptp((truth == 1).astype(int))

@@ -7,10 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from marginlab.kernels.messages import about
+
 from .dataset import Dataset
 from .readers import arff, delimited, graphs, idx, libsvm, npz, text
 from .readers.source import Request, extension, lines
 
+SMALLER = "use fewer rows or columns or, if most values are 0, save it as LIBSVM text"
 BY_EXTENSION = {".csv": delimited.read, ".arff": arff.read, ".npz": npz.read}
 
 _LIBSVM = re.compile(r"\s*([-+.,\deE]+\s+)?(\d+|qid):\S+(\s+\d+:|\s*(#|$))|\s*[-+.\d]+\s*$")
@@ -18,6 +21,11 @@ _NUMBER = re.compile(r"\s*[-+.,\deE]*\s*")
 
 
 def read_files(request: Request) -> Dataset:
+    with about(request.paths[0], SMALLER):
+        return _read(request)
+
+
+def _read(request: Request) -> Dataset:
     path = request.paths[0]
     reader: Callable[[Request], Dataset]
     if path.is_dir():
@@ -45,7 +53,7 @@ def _by_content(request: Request) -> Callable[[Request], Dataset]:
     path, wanted = request.paths[0], request.layout.get("format")
     if wanted in ("text", "table"):
         return text.read if wanted == "text" else delimited.read
-    sample = [line for line in islice(lines(path), 200) if line.strip() and line[0] != "#"]
+    sample = [line[:10_000] for line in islice(lines(path), 200) if line.strip() and line[0] != "#"]
 
     def mostly(found: list[bool]) -> bool:
         return 2 * sum(found) > len(found)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from marginlab.kernels.arrays import Array
+from marginlab.solvers.linalg.guards import require_memory
 
 from .dataset import Dataset
 
@@ -91,6 +92,8 @@ class Recipe:
             )
         if (rows + (test_rows or 0)) * features > MAX_VALUES:
             raise ValueError(f"{name}: rows × features is limited to {MAX_VALUES:,}")
+        size = (rows + (test_rows or 0)) * (2 * features + 4)
+        require_memory(size, f"generating {name}", "ask for fewer rows")
         rng = np.random.default_rng(seed)
         parts = [
             part for count in (rows, test_rows) if count for part in self.draw(rng, count, features)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
 
+from marginlab.kernels.messages import importing
 from marginlab.kernels.registry import Registry, nearest, unknown
 from marginlab.solvers import Solver
 from marginlab.solvers.registry import SOLVERS, make_solver
@@ -118,13 +119,8 @@ def _find(name: str, trusted: bool) -> Any:
     if not trusted:
         raise ValueError(f"the estimator {name!r} is a dotted path, and importing it {RUNS_CODE}")
     module, _, attribute = name.replace(":", ".").rpartition(".")
-    try:
+    with importing(f"the estimator {name!r}", "; list a file beside the study in `plugins`"):
         owner = sys.modules.get(f"plugin_{module}") or pkgutil.resolve_name(module)
-    except Exception as error:
-        raise ValueError(
-            f"cannot import {module} for the estimator {name!r} ({error!r}); "
-            "list a file beside the study in `plugins`"
-        ) from None
     if attribute not in (known := [key for key in dir(owner) if not key.startswith("_")]):
         raise ValueError(unknown(f"estimator in {module}", attribute, known))
     return getattr(owner, attribute)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from pathlib import Path
 
@@ -88,15 +89,24 @@ def _derived_files(sections: list[Section]) -> dict[str, bytes]:
         files[f"tables/{table.name}.md"] = as_markdown(table).encode()
         files[f"tables/{table.name}.tex"] = as_latex(table).encode()
         files[f"tables/{table.name}.caption.txt"] = f"{caption_of(table)}\n".encode()
-    for section in sections:
-        for picture in section.pictures:
-            files |= _rendered(picture)
+    with warnings.catch_warnings(record=True, action="always") as said:  # matplotlib says much
+        for section in sections:
+            for picture in section.pictures:
+                files |= _rendered(picture)
+    glyphs = (re.match(r"Glyph (\d+) .*missing from", str(one.message)) for one in said)
+    letters = {chr(int(found[1])) for found in glyphs if found}
+    if lacking := sorted(filter(str.isprintable, letters)):
+        warnings.warn(
+            f"the figures' font lacks {' '.join(lacking[:10])}, so they show boxes; change the "
+            "labels, or name another font as `font.family` in a matplotlibrc file",
+            stacklevel=2,
+        )
     return files
 
 
 def _rendered(picture: Picture) -> dict[str, bytes]:
     files = {}
-    with warnings.catch_warnings(action="ignore"), matplotlib.rc_context({"pdf.fonttype": 42}):
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure = Figure(picture.size, layout="constrained")
         picture.draw(figure.subplots(*picture.shape, squeeze=False))
         for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):

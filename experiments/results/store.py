@@ -10,7 +10,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from .columns import EXTRAS, FORMAT_1, Row
 
 FILE, VERSION = "store.sqlite", 2
+DERIVED = ("results.csv", "earlier-results.csv", "report.html")
 APPLICATION = int.from_bytes(b"mlab")
 SCHEMA = f"""
 BEGIN;
@@ -98,11 +99,10 @@ def reading(folder: Path) -> Iterator[Store]:
 @contextlib.contextmanager
 def writing(folder: Path) -> Iterator[Store]:
     """The folder's store, made if need be, and held against any other run."""
-    if not (folder / FILE).exists() and any(
-        (folder / f).exists() for f in ("results.csv", "report.html")
-    ):
+    if any((folder / name).exists() for name in DERIVED) and not _has_a_run(folder / FILE):
+        state = "an empty" if (folder / FILE).exists() else "no"
         raise ValueError(
-            f"{folder} holds results but no {FILE}, and they would be lost; use another --out"
+            f"{folder} holds results but {state} {FILE}, and they would be lost; use another --out"
         )
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -123,12 +123,24 @@ def writing(folder: Path) -> Iterator[Store]:
                 db.execute("PRAGMA journal_mode = DELETE")
 
 
+def _has_a_run(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with _connection(path, "rw") as db:
+        made = db.execute("PRAGMA user_version").fetchone()[0]
+        return bool(made and Store(db).description())
+
+
+def _uri(path: PurePath, mode: str) -> str:
+    """SQLite takes no host, so a UNC path's server must stay in the path: file:////server/share."""
+    name = path.as_uri().removeprefix("file:")
+    return f"file:{name if name.startswith('///') else '//' + name}?mode={mode}"
+
+
 @contextlib.contextmanager
 def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
-        with contextlib.closing(
-            sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
-        ) as db:
+        with contextlib.closing(sqlite3.connect(_uri(path.resolve(), mode), uri=True)) as db:
             _check(db, path)
             yield db
     except (sqlite3.Error, json.JSONDecodeError) as error:

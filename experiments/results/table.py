@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -158,4 +159,10 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = published(table).astype(dict.fromkeys(of_kind(Kind.COUNT), "Int64"))
     for name in table.select_dtypes(exclude="number"):
         table[name] = table[name].map(escape_formula)
-    write_text(path, table.rename(columns=escape_formula).to_csv(index=False, lineterminator="\n"))
+    write_text(path, as_csv(table.rename(columns=escape_formula)))
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """With newlines. The csv module quotes a carriage return only if lines end in one."""
+    text = table.to_csv(index=False, lineterminator="\r\n")
+    return re.sub(r'("[^"]*")|\r(\n)', r"\1\2", text)

@@ -1,6 +1,7 @@
 """Numbers and tasks in words, the same in every table, figure and message."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -132,3 +133,10 @@ def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[str, str]:
         cell.task: cell.dataset if short else f"{cell.dataset}: {setting_of(cell)}"
         for cell, short in zip(tasks.itertuples(), alone)
     }
+
+
+def one_line(text: str) -> str:
+    """With each line break written as its escape, such as a backslash and an n."""
+    return re.sub(
+        "[\\n\\r\\v\\f\\x1c-\\x1e\\x85\\u2028\\u2029]", lambda mark: ascii(mark[0])[1:-1], text
+    )

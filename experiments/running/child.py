@@ -1,6 +1,7 @@
 """The worker process: trials arrive on standard input, and rows leave on standard output.
 
-It ends as soon as its input closes, which happens when its parent ends, however that does.
+It ends, with all that it has started, as soon as its input closes. That happens when its parent
+ends, however that does.
 """
 
 import gc
@@ -11,25 +12,40 @@ import sys
 import threading
 from typing import Any
 
+from . import processes
+
 
 def main() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a solver prints must not get among the rows
-    lock = threading.Lock()
+    # Nor may it read the trials. On Windows, NumPy cannot even load while a thread waits on 0.
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    processes.adopt_orphans()
+    lock, own = threading.Lock(), os.getpid()
 
     def listen() -> None:
         try:
             while True:
                 inbox.put(pickle.load(incoming))  # bytes, unpacked below where an error can be told
         finally:
-            os._exit(0)
+            try:
+                for _ in range(3):  # a solver may be starting more
+                    for child in processes.descendants(os.getpid()):
+                        processes.kill_tree(child)
+                processes.kill_strays(None, os.environ[processes.MARK])
+            finally:
+                os._exit(0)
 
     def send(*message: Any) -> None:
+        if os.getpid() != own:  # a solver's fork has come back from the fit
+            os._exit(0)
         with lock:
             pickle.dump(message, outgoing)
             outgoing.flush()
 
+    send(own)
     threading.Thread(target=listen, daemon=True).start()
     sys.path[:] = dict.fromkeys([*inbox.get(), *sys.path])  # a name is the same module in both
     # Idle OpenBLAS threads spin for long by default, and would take cores from the next trial.
@@ -45,7 +61,7 @@ def main() -> None:
         data = pickle.loads(new_data) if new_data else data
         try:
             trial = pickle.loads(trial)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             send(None, {"status": "failed", "message": f"the worker cannot load it: {error!r}"})
         else:
             definitions.restore()

@@ -6,12 +6,12 @@ import sys
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import cloudpickle
 
-from marginlab.kernels.compute.threads import thread_count
+from marginlab.kernels.compute.resources import cores
 
 from ..data.dataset import Dataset
 from ..results.columns import Row
@@ -24,7 +24,7 @@ CONNECT_SECONDS = 5
 
 class _ThreadsOwn(threading.local):
     def __init__(self) -> None:
-        self.worker = Worker()
+        self.worker = Worker(keeps_idle=False)  # it outlives the run
 
 
 _local = _ThreadsOwn()
@@ -74,13 +74,13 @@ def _run_remotely(packed: bytes, data: bytes, version: str) -> Row:
     dask_worker = get_worker()
     if version != code_version():  # it joined after the run began
         raise _refusal(dask_worker.address, code_version(), version)
-    slots = dask_worker.state.nthreads
-    row = _local.worker.run(pickle.loads(packed), lambda: data, max(thread_count() // slots, 1))
+    slots = dask_worker.state.nthreads  # Dask itself sets OMP_NUM_THREADS to 1, so that is ignored
+    row = _local.worker.run(pickle.loads(packed), lambda: data, max(cores() // slots, 1))
     return row | {"worker": dask_worker.address}
 
 
 def run_on_cluster(
-    trials: Sequence[Trial], datasets: dict[str, Dataset], client: Any
+    trials: Sequence[Trial], datasets: Mapping[str, Dataset], client: Any
 ) -> Generator[tuple[Trial, Row]]:
     from distributed import KilledWorker, as_completed
 

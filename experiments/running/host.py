@@ -14,17 +14,29 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.kernels.compute.threads import thread_count
+from marginlab.kernels.compute.resources import cores
+
+CPUINFO = Path("/proc/cpuinfo")
 
 
 @functools.cache
 def machine() -> str:
     """The kind of machine. Times are comparable only where this is the same."""
-    name = platform.processor() or platform.machine()
+    return f"{_processor() or platform.processor() or platform.machine()}, {cores()} cores"
+
+
+def _processor() -> str:
+    """Python knows its name only on Windows. ARM Linux only numbers its maker and design."""
     with contextlib.suppress(OSError):
-        if found := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
-            name = found[1]
-    return f"{name}, {thread_count()} cores"
+        if sys.platform == "darwin":
+            command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        text = CPUINFO.read_text()
+        if parts := re.findall(r"CPU implementer\s*: (\w+)(?:.|\n)*?CPU part\s*: (\w+)", text):
+            return "ARM " + " + ".join(f"{maker}:{part}" for maker, part in sorted(set(parts)))
+        if found := re.search(r"model name\s*: (.*)", text):
+            return found[1]
+    return ""
 
 
 def environment() -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import pickle
 import queue
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 from marginlab.kernels.compute.threads import thread_count
@@ -15,7 +15,7 @@ from .worker import Worker
 
 
 def run_locally(
-    trials: Sequence[Trial], datasets: dict[str, Dataset], count: int
+    trials: Sequence[Trial], datasets: Mapping[str, Dataset], count: int
 ) -> Generator[tuple[Trial, Row]]:
     """Rows as they finish. The machine's threads are divided between `count` workers."""
     workers = [Worker() for _ in range(min(count, len(trials)))]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from threadpoolctl import threadpool_limits
 
 from marginlab.kernels import use_threads
+from marginlab.kernels.messages import abridged
 from marginlab.solvers import Declined, Solver
 
 from ..data.dataset import Dataset
@@ -37,9 +38,14 @@ def measure(
             measurement.run(definitions)
     except Declined as reason:
         row |= {"status": "skipped", "message": str(reason)}
+    except MemoryError:
+        remedy = (
+            "use fewer rows or another solver, and for sparse rows scale by maxabs or not at all"
+        )
+        row |= {"status": "failed", "message": f"it ran out of memory on {data.name}; {remedy}"}
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-        row |= {"status": "failed", "message": f"{kind}{error}"}
+        row |= {"status": "failed", "message": abridged(f"{kind}{error}", 2000)}
     return plain_row(row)
 
 

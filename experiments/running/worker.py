@@ -1,10 +1,11 @@
-"""A process that runs trials, and is killed and replaced when one overruns.
+"""A process that runs trials, and is killed, with all that it started, when one overruns.
 
 It is a plain subprocess: `multiprocessing` would import the user's script again, and is forbidden
 inside a stock Dask worker.
 """
 
 import contextlib
+import os
 import pickle
 import queue
 import socket
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +22,7 @@ import psutil
 
 from ..results.columns import Row
 from ..study.trial import Trial
+from . import processes
 from .host import machine, now
 from .meter import UNTIMED
 
@@ -27,9 +30,13 @@ POLL_SECONDS = 0.05
 
 
 class Worker:
-    def __init__(self) -> None:
+    """Idle processes that a trial leaves, such as a pool, serve the next if `keeps_idle`."""
+
+    def __init__(self, keeps_idle: bool = True) -> None:
         self.process: Any = None
-        self.data_digest, self.closed = "", False
+        self.data_digest, self.closed, self.keeps_idle = "", False, keeps_idle
+        self.mark, self.threads = "", 0
+        self.lock = threading.RLock()  # `close` comes from another thread
 
     def run(self, trial: Trial, data: Callable[[], bytes], threads: int) -> Row:
         """The trial's row. `data` gives the pickled data set, if the process lacks it."""
@@ -40,23 +47,42 @@ class Worker:
             packed = cloudpickle.dumps(trial)
         except Exception as error:
             return where | {"status": "failed", "message": f"cannot be sent to a worker: {error}"}
-        if self.process is None or self.process.poll() is not None:
-            self._start()
+        # Apple's Accelerate takes its number of threads only as it loads.
+        if (
+            self.process is None
+            or self._ended()
+            or (sys.platform == "darwin" and threads != self.threads)
+        ):
+            self._start(threads)
         self._send((packed, None if self.data_digest == trial.data else data(), threads))
         self.data_digest = trial.data
-        return where | self._wait(trial.memory_limit)
+        row = self._wait(trial.memory_limit)
+        left = [] if self._ended() else processes.descendants(self.interpreter)
+        if left and (not self.keeps_idle or processes.any_busy(left)):
+            self._kill()
+        return where | row
 
     def close(self) -> None:
         self.closed = True
         self._kill()
 
-    def _start(self) -> None:
-        if self.closed:
-            raise InterruptedError
+    def _ended(self) -> bool:
+        return self.process.poll() is not None
+
+    def _start(self, threads: int) -> None:
         command = [sys.executable, "-P", "-m", "marginlab.experiments.running.child"]
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen(command, **pipes, start_new_session=True)  # no Ctrl-C
-        self.data_digest = ""
+        with self.lock:
+            self._kill()
+            if self.closed:
+                raise InterruptedError
+            self.mark, self.threads, self.data_digest = uuid.uuid4().hex, threads, ""
+            own = {processes.MARK: self.mark, "VECLIB_MAXIMUM_THREADS": str(threads)}
+            # A session of its own keeps Ctrl-C from it, and makes a group of what it starts.
+            self.process = subprocess.Popen(
+                command, **pipes, env=os.environ | own, start_new_session=True
+            )
+        self.interpreter = self.process.pid
         self.inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(self.process, self.inbox), daemon=True).start()
         self._send(sys.path)
@@ -70,15 +96,23 @@ class Worker:
         deadline = time.monotonic() + UNTIMED
         overrun: Row = {"status": "failed", "message": "preparing the data took too long"}
         while time.monotonic() < deadline:
-            if memory_limit and self._megabytes() > memory_limit:
+            if memory_limit and processes.uses_more_than(self.process.pid, memory_limit):
                 message = f"the worker passed the memory_limit of {memory_limit:g} MB"
                 return self._abort(overrun, message)
             try:
                 received = self.inbox.get(timeout=POLL_SECONDS)
             except queue.Empty:
-                continue
+                if not self._ended():  # else a fork of it is keeping the pipe open
+                    continue
+                received = None
             if received is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self.process.wait(1)
+                self._kill()
                 return self._abort(overrun, f"the worker crashed (exit code {self.process.wait()})")
+            if len(received) == 1:  # in a venv on Windows, the process is only its launcher
+                (self.interpreter,) = received
+                continue
             seconds, overrun = received
             if seconds is None:
                 return overrun
@@ -90,16 +124,16 @@ class Worker:
         self._kill()
         return known | {"status": "failed", "message": message, "fit_seconds": None}
 
-    def _megabytes(self) -> float:
-        try:
-            return float(psutil.Process(self.process.pid).memory_info().rss / 2**20)
-        except psutil.Error:
-            return 0.0
-
     def _kill(self) -> None:
-        if self.process is not None:
-            self.process.kill()
+        with self.lock:
+            if not self.mark:
+                return
+            if not self._ended():
+                with contextlib.suppress(psutil.Error):
+                    processes.kill_tree(psutil.Process(self.process.pid))
+            processes.kill_strays(self.process.pid, self.mark)
             self.process.wait()
+            self.mark = ""
             with contextlib.suppress(OSError):
                 self.process.stdin.close()
 

@@ -1,5 +1,6 @@
 """From a study to its trials. What can be known to be wrong is refused here, before any runs."""
 
+import functools
 import heapq
 from collections import Counter
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from marginlab.kernels import Precomputed
+from marginlab.kernels.messages import about
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.models.scoring import check_metric
 
@@ -20,6 +22,7 @@ from ..results.columns import MEASURES
 from ..results.identity import numbered
 from ..results.words import describe
 from . import choices
+from .datasets import Datasets
 from .entries import Entry, read_entry
 from .imported import imported_code
 from .read import Study
@@ -33,12 +36,17 @@ MAX_TRIALS = 1_000_000
 @dataclass
 class Plan:
     study: Study
-    datasets: dict[str, Dataset] = field(default_factory=dict)  # by name
+    datasets: Datasets = field(default_factory=Datasets)
     trials: dict[str, Trial] = field(default_factory=dict)  # by key, in order
     cases: list[tuple[int, str]] = field(default_factory=list)  # which case asked for which key
 
 
 def make_plan(study: Study) -> Plan:
+    with about("the study", "use fewer rows or trials"):
+        return _plan(study)
+
+
+def _plan(study: Study) -> Plan:
     imported_code.cache_clear()
     entries = [[read_entry(e, study.trusted) for e in case.solvers] for case in study.cases]
     for case, own in zip(study.cases, entries):  # mistakes that need no data come first
@@ -50,11 +58,11 @@ def make_plan(study: Study) -> Plan:
                 check_metric(metric)
         _refuse_if_too_many(choices.count(case.kernels) * sum(entry.count for entry in own))
     _check_labels(study, entries)
-    plan, groups, variants = Plan(study), list(_sweeps(study, entries)), choices.Variants()
-    _refuse_if_too_many(sum(sweep.count() for _, sweeps in groups for sweep in sweeps))
-    for number, sweeps in groups:
-        if data := sweeps[0].data:
-            plan.datasets[sweeps[0].name] = data
+    plan, variants, total = Plan(study), choices.Variants(), 0
+    for number, sweeps in _sweeps(study, entries, plan.datasets, 1):  # any seed has as many
+        total += len(study.cases[number].seed) * sum(sweep.count() for sweep in sweeps)
+        _refuse_if_too_many(total)
+    for number, sweeps in _sweeps(study, entries, plan.datasets, None):
         checked: set[str] = set()
         each = [sweep.trials(variants, checked) for sweep in sweeps]
         # Methods alternate, so that a slow minute of the machine falls on all of them.
@@ -67,7 +75,7 @@ def make_plan(study: Study) -> Plan:
 def _refuse_if_too_many(count: int) -> None:
     if count > MAX_TRIALS:
         raise ValueError(
-            f"this study has {count:,} trials, and the limit is {MAX_TRIALS:,}; split it"
+            f"this study has at least {count:,} trials, and the limit is {MAX_TRIALS:,}; split it"
         )
 
 
@@ -141,15 +149,15 @@ def _details(entry: Data) -> list[str]:
     return describe(given) + lists
 
 
-def _sweeps(study: Study, entries: list[list[Entry]]) -> Iterator[tuple[int, list[Sweep]]]:
-    """For each case, data set and seed: the case's number, and the sweeps of all its methods."""
-    names, loaded = _names(study), {}
+def _sweeps(
+    study: Study, entries: list[list[Entry]], datasets: Datasets, seeds: int | None
+) -> Iterator[tuple[int, list[Sweep]]]:
+    """For each case, data set and its first `seeds`: the case's number, and its methods' sweeps."""
+    names, several = _names(study), len({seed for c in study.cases for seed in c.seed}) > 1
     for number, case in enumerate(study.cases):
-        for entry, seed in product(case.datasets, case.seed):
-            name = names[entry.model_dump_json()]
-            if entry.name in GENERATORS and len({s for c in study.cases for s in c.seed}) > 1:
-                name += f", seed {seed}"
-            if name not in loaded:
-                loaded[name] = _load(study, case, entry, seed)
-            each = (sweeps_of(case, own, name, loaded[name], seed) for own in entries[number])
+        for entry, seed in product(case.datasets, case.seed[:seeds]):
+            drawn = several and entry.name in GENERATORS
+            name = names[entry.model_dump_json()] + f", seed {seed}" * drawn
+            found = datasets.add(name, functools.partial(_load, study, case, entry, seed), drawn)
+            each = (sweeps_of(case, own, name, found, seed) for own in entries[number])
             yield number, [sweep for sweeps in each for sweep in sweeps]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import cloudpickle
 
+from marginlab.kernels.messages import importing
+
 _searched: dict[Path, bool] = {}  # the last study's folder, and whether it was added to the path
 
 
@@ -33,7 +35,7 @@ def import_plugin(plugin: str, folder: Path) -> None:
     path = folder / (plugin if plugin.endswith(".py") else f"{plugin}.py")
     if plugin.endswith(".py") and not path.is_file():
         raise ValueError(f"the plug-in {plugin} is not in {folder}; put it beside the study")
-    try:
+    with importing(f"the plug-in {plugin}"):
         if path.is_file() and (
             spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)
         ):
@@ -42,6 +44,3 @@ def import_plugin(plugin: str, folder: Path) -> None:
             cloudpickle.register_pickle_by_value(module)
         else:
             importlib.import_module(plugin)
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise ValueError(f"the plug-in {plugin} failed to load: {cause}") from error

@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from marginlab.kernels.messages import about
 from marginlab.kernels.registry import unknown
 
-from ..data.readers.source import lines
+from ..data.readers.source import opened
 from ..results.store import FILE, reading
 from .builtins import BUILT_IN
 from .plugins import import_plugin, search_folder
 from .schema import VERSION, Case, Header, listed, validated
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
+MAX_CHARACTERS, MAX_DEPTH = 2**22, 40
+TOO_DEEP = f"lists and tables may be nested only {MAX_DEPTH} deep"
 OBJECT = "object from Python"
 
 
@@ -38,14 +41,22 @@ def read_study(
     source: StudySource, allow_plugins: bool = False, folder: Path | None = None
 ) -> Study:
     """A file's paths and plug-ins are looked for beside it, or else in the given `folder`."""
+    with about("the study", "make it smaller"):
+        return _read(source, allow_plugins, folder)
+
+
+def _read(source: StudySource, allow_plugins: bool, folder: Path | None) -> Study:
     if isinstance(source, Mapping):
+        _check_depth(dict(source), "the study")
         text = json.dumps(dict(source), indent=1, default=_as_json, ensure_ascii=False)
         return _checked(dict(source), "the study", "study", Path.cwd(), text, allow_plugins)
     if os.fspath(source) not in BUILT_IN and (Path(source) / FILE).is_file():
         return _of_run(Path(source), allow_plugins)
     path = _find(source)
     folder = folder or (Path.cwd() if path in BUILT_IN.values() else path.parent)
-    text = "".join(lines(path))
+    with opened(path, "rt") as file:
+        if len(text := file.read(MAX_CHARACTERS + 1)) > MAX_CHARACTERS:
+            raise ValueError(f"{path}: a study is limited to {MAX_CHARACTERS:,} characters")
     return _checked(_toml(text, source), str(source), path.stem, folder, text, allow_plugins)
 
 
@@ -59,7 +70,9 @@ def _as_json(value: Any) -> Any:
 def _toml(text: str, where: object) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise ValueError(f"{where}: {TOO_DEEP}") from None
+    except ValueError as error:  # also a number of too many digits
         hint = "; use straight quotation marks" if {*"“”‘’"} & {*text} else ""
         raise ValueError(f"{where} is not valid TOML: {error}{hint}") from None
 
@@ -97,6 +110,7 @@ def _checked(
     text: str,
     allow_plugins: bool,
 ) -> Study:
+    _check_depth(table, where)
     if isinstance(version := table.get("version"), int) and version > VERSION:
         raise ValueError(f"{where} has version {version}, from a later marginlab; upgrade this one")
     for key in table:
@@ -117,6 +131,17 @@ def _checked(
     for plugin in header.plugins:
         import_plugin(plugin, folder)
     return Study(name, header, cases, folder, text, allow_plugins)
+
+
+def _check_depth(table: dict[str, Any], where: str) -> None:
+    level: list[Any] = [table]
+    for _ in range(MAX_DEPTH):
+        inner = (
+            v for outer in level for v in (outer.values() if isinstance(outer, dict) else outer)
+        )
+        level = list({id(v): v for v in inner if isinstance(v, dict | list | tuple)}.values())
+    if level:
+        raise ValueError(f"{where}: {TOO_DEEP}")
 
 
 def _without_title(case: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a study file may say."""
 
+import reprlib
 from typing import Annotated, Any, Literal, Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -32,7 +33,7 @@ def _named(value: Any) -> Any:
 
 Many = Annotated[list[T], BeforeValidator(listed), Field(min_length=1)]
 Word = Annotated[T, BeforeValidator(_lower)]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Finite = Annotated[Positive, Field(allow_inf_nan=False)]
 Named = Annotated[Any, BeforeValidator(_named)]  # a table with a name, or an object from Python
@@ -160,7 +161,6 @@ def validated(model: Any, table: dict[str, Any], where: str) -> Any:
         elif error["type"] == "value_error":
             problem = (f"in `{key}`, " if key else "") + str(error["ctx"]["error"])
         else:
-            problem = (
-                f"`{key}` is {error['input']!r}, but {error['msg'][0].lower()}{error['msg'][1:]}"
-            )
+            rule = error["msg"][0].lower() + error["msg"][1:]
+            problem = f"`{key}` is {reprlib.repr(error['input'])}, but {rule}"
         raise ValueError(f"{where}: {problem}") from None

@@ -85,11 +85,11 @@ class Sweep:
         case, axes, entry = self.case, self.axes, self.entry
         kernels = len(case.kernels) if self.select else choices.count(case.kernels)
         sizes = [
-            *axes.values(),
+            *(values for key, values in axes.items() if key != "folds"),
             *(() if self.select else self.grid.values()),
             *entry.options.values(),
         ]
-        runs = sum(axes["folds"]) // len(axes["folds"]) * case.repeats
+        runs = sum(axes["folds"]) * case.repeats
         runs *= 1 + case.anytime * len(entry.budgets_of(entry.first))
         return math.prod(map(len, sizes)) * runs * (1 if "kernels" in self.unused else kernels)
 

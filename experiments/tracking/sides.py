@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 from filelock import FileLock, Timeout
 
+from ..running.processes import kill_tree
 from .repository import Repository
 from .rules import Measurements
 
@@ -82,15 +83,7 @@ def _process(command: list[Any], **options: Any) -> Iterator["subprocess.Popen[b
             yield process
         finally:
             if process.poll() is None:
-                _kill_tree(psutil.Process(process.pid))
-
-
-def _kill_tree(process: psutil.Process) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        process.suspend()  # or it could start another child meanwhile
-        for child in process.children():
-            _kill_tree(child)
-        process.kill()
+                kill_tree(psutil.Process(process.pid))
 
 
 @dataclass

@@ -14,10 +14,10 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from .resources import default_threads
 from .work import current
 
 Task = TypeVar("Task")
@@ -28,8 +28,8 @@ _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default
 
 
 def thread_count() -> int:
-    """`use_threads`' number, else NUMBA_NUM_THREADS (which joblib sets), else all cores."""
-    return _limit.get() or int(numba.config.NUMBA_NUM_THREADS)
+    """`use_threads`' number, or else as many as the environment allows."""
+    return _limit.get() or default_threads()
 
 
 @contextlib.contextmanager

@@ -2,19 +2,23 @@
 
 import json
 import os
-import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from marginlab.kernels.messages import about, abridged
+
+from ..errors import Declined
 from ..estimators.base import NOT_FITTED, KernelEstimator
+from .archive import DAMAGE, Archive
 from .atomic import replacing
 from .codec import NeedsKernel, Reader, Writer
+from .consistency import check_model
 
 FORMAT, VERSION = "marginlab-model", 2
+MAX_UNPACKED, MAX_HEADER = 2**33, 2**28
 
 
 def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
@@ -34,51 +38,44 @@ def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
     writer = Writer()
     header = {"format": FORMAT, "version": VERSION, "estimator": writer.encode(estimator)}
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    if len(text) + 128 > MAX_HEADER:  # with NumPy's own header
+        raise ValueError(f"this model {_long_header(len(text))}; pickle it")
+    if len(text) + sum(array.nbytes + 128 for array in writer.arrays.values()) > MAX_UNPACKED:
+        raise ValueError(f"a model file is limited to {MAX_UNPACKED / 2**30:g} GiB; pickle it")
     with replacing(path) as file:
         np.savez_compressed(file, allow_pickle=False, header=text, **writer.arrays)
 
 
 def load_model(path: str | os.PathLike[str], kernel: Any = None) -> Any:
     """Read what `save_model` wrote. A model with a kernel of your own needs it as `kernel`."""
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, about(path, "use a machine with more"):
         try:
-            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            arrays = Archive(file, path, MAX_UNPACKED)
+            if (size := arrays.sizes["header.npy"]) > MAX_HEADER:
+                raise Declined(f"{path} {_long_header(size)}")
             header = json.loads(arrays["header"].tobytes())
             version = header["version"] if header["format"] == FORMAT else None
             if version <= VERSION:  # type: ignore[operator]
                 estimator = Reader(arrays, kernel).decode(header["estimator"])
-                _check(split_pipeline(estimator)[1].model_.machine)
+                check_model(*split_pipeline(estimator))
                 return estimator
+        except Declined:
+            raise
         except NeedsKernel as error:
             raise ValueError(f"{path}: {error}") from None
-        except _DAMAGE as error:
+        except (*DAMAGE, LookupError, AttributeError) as error:
             raise ValueError(
-                f"{path} is not a marginlab model file, or is truncated or damaged ({error}); "
-                "copy it again, or fit and save the model again"
+                f"{path} is not a marginlab model file, or is truncated or damaged "
+                f"({abridged(str(error), 200)}); copy it again, or fit and save the model again"
             ) from None
-    raise ValueError(
-        f"{path} is a model of format version {version}, from a later marginlab; "
-        f"this one reads up to version {VERSION}, so upgrade it"
+        raise ValueError(
+            f"{path} is a model of format version {version}, from a later marginlab; "
+            f"this one reads up to version {VERSION}, so upgrade it"
+        )
+
+
+def _long_header(size: int) -> str:
+    return (
+        f"has {size / 2**20:,.0f} MiB of names, texts and graphs, "
+        f"and the limit is {MAX_HEADER / 2**20:g} MiB"
     )
-
-
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError, RuntimeError),
-    *(ValueError, LookupError, TypeError, AttributeError),
-)
-
-
-def _check(machine: Any) -> None:
-    count, width = machine.coef.shape
-    sizes_agree = machine.support.shape[0] == count == machine.sizes.sum()
-    outputs_fit = (
-        machine.outputs.shape == (len(machine.sizes), width) and machine.outputs.min() >= 0
-    )
-    if not (sizes_agree and outputs_fit and machine.bias.ndim == 1):
-        raise ValueError("its arrays do not fit together")
-    if not (np.isfinite(machine.coef).all() and np.isfinite(machine.bias[machine.outputs]).all()):
-        raise ValueError("its coefficients are not finite")
-    if machine.weights is not None:
-        expected = len(machine.bias), machine.kernel.dimension(machine.support)
-        if machine.weights.shape != expected or not np.isfinite(machine.weights).all():
-            raise ValueError("its weight vectors do not fit its kernel")

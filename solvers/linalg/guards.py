@@ -4,6 +4,7 @@ import numpy as np
 
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.compute.resources import free_bytes
 from marginlab.kernels.compute.work import computing_kernel
 
 from ..errors import Declined
@@ -17,9 +18,7 @@ USABLE = 0.9  # of the free memory
 
 
 def usable_bytes() -> float:
-    import psutil
-
-    return float(USABLE * psutil.virtual_memory().available)
+    return USABLE * free_bytes()
 
 
 def require_memory(

@@ -7,7 +7,6 @@ import dataclasses
 import io
 import math
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from ..dataset import Dataset, as_targets
 from .source import Request, lines
 
 MAX_INDEX = 2**26  # the widest set in LIBSVM's collection has 55 million features
-BATCH = 4096  # lines parsed at once
+BATCH = 2**16  # fields that are parsed at once
 
 
 def read(request: Request) -> Dataset:
@@ -78,9 +77,16 @@ def _rows(path: Path, labelled: bool) -> Iterator[tuple[int, list[str]]]:
             yield number, fields if labelled or ":" not in fields[0] else ["0", *fields]
 
 
+def _batch(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    size = 0
+    while size < BATCH and (row := next(rows, None)):
+        size += len(row[1])
+        yield row
+
+
 def _parse(path: Path, labelled: bool) -> tuple[Any, Array]:
     rows, batches = _rows(path, labelled), []
-    while batch := dict(islice(rows, BATCH)):
+    while batch := dict(_batch(rows)):
         try:
             batches.append(_load("\n".join(map(" ".join, batch.values()))))
         except (ValueError, OverflowError) as error:

@@ -1,13 +1,12 @@
 """A NumPy archive with the arrays X and y, and optionally X_test and y_test."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from marginlab.kernels.arrays import as_objects, as_vectors
+from marginlab.solvers.files.archive import DAMAGE, Archive
 
 from ..dataset import Dataset, as_targets
 from .source import Request
@@ -23,8 +22,9 @@ def read(request: Request) -> Dataset:
 def _arrays(path: Path, request: Request) -> list[Any]:
     target = (request.target or "y").lower()
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = {name.lower(): archive[name] for name in archive.files}
+        with path.open("rb") as file, Archive(file, "it") as archive:
+            wanted = ("x", "x_test", target, f"{target}_test")
+            arrays = {key.lower(): archive[key] for key in archive.files if key.lower() in wanted}
         parts = _pair(arrays["x"], arrays[target] if request.labelled else None)
         if "x_test" in arrays and not request.layout:
             parts += _pair(arrays["x_test"], arrays[f"{target}_test"])
@@ -32,7 +32,7 @@ def _arrays(path: Path, request: Request) -> list[Any]:
         raise ValueError(
             f"{path} has no array {error}; save it with np.savez(path, X=X, y=y)"
         ) from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise ValueError(f"{path}: {error}") from None
     return parts
 

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from marginlab.kernels.compute.threads import thread_count
 from .cells import Cells, Words
 from .numbers import PLAIN
 from .rows import Head
-from .source import opened
+from .source import MAX_LINE, opened
 
 BLOCK_BYTES = 2**18, 2**22  # at least and at most; otherwise a small share of the file
 VERY_WIDE = 5000  # columns, from which a few rows in hand would be much of the table
@@ -87,9 +87,11 @@ class Plain:
         threads = thread_count() if len(self.head.names) < VERY_WIDE else 1
         size = int(np.clip(self.head.path.stat().st_size / (16 * max(threads, 2)), *BLOCK_BYTES))
         with opened(self.head.path, "rb") as file, ThreadPoolExecutor(threads) as pool:
-            if b"\r" in b"".join(itertools.islice(file, self.head.line)).replace(b"\r\n", b""):
+            if any(
+                b"\r" in _rest_of_line(file).removesuffix(b"\r\n") for _ in range(self.head.line)
+            ):
                 raise ValueError("lines end in a carriage return alone")
-            blocks = iter(lambda: file.read(size) + file.readline(), b"")
+            blocks = iter(lambda: file.read(size) + _rest_of_line(file, MAX_LINE - size), b"")
             if threads == 1:
                 yield from map(self._block, blocks)
             waiting: deque[Future[Block | None]] = deque()
@@ -144,6 +146,12 @@ class Plain:
         if np.isinf(numbers).any():
             raise ValueError("a number is infinite")
         return numbers, words
+
+
+def _rest_of_line(file: BinaryIO, most: int = MAX_LINE) -> bytes:
+    if len(line := file.readline(most)) == most:
+        raise ValueError("a line may be past the limit")
+    return line
 
 
 def _take_words(body: Array, starts: Array, ends: Array) -> tuple[Array, list[str]]:

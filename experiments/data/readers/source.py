@@ -7,9 +7,11 @@ import lzma
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+MAX_LINE = 2**25
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -53,4 +55,10 @@ def opened(path: Path, mode: str) -> Iterator[Any]:
 
 def lines(path: Path) -> Iterator[str]:
     with opened(path, "rt") as file:
-        yield from file
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise ValueError(
+                    f"{path}:{number}: a line is limited to {MAX_LINE:,} characters; "
+                    "is this the right file, and has it a line for each row?"
+                )
+            yield line
