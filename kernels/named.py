@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .arrays import positive
 from .base import Kernel
 from .density import DensityProduct, Mixture
 from .graphs import ShortestPath, WeisfeilerLehman
@@ -55,7 +56,7 @@ def make_kernel(name: str, /, **parameters: Any) -> Kernel:
             parameters["gamma"] = "scale"
         kernel = KERNELS.make(name, **parameters)
     kernel = Normalized(kernel) if normalize else kernel
-    return kernel if factor is None else kernel * factor
+    return kernel if factor is None else kernel * positive("a kernel's factor", factor)
 
 
 def _combine(name: str, parameters: dict[str, Any]) -> Kernel:

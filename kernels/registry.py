@@ -54,8 +54,10 @@ class Registry:
     def names(self) -> list[str]:
         return list(self.own | self.added | self._installed())
 
-    def find(self, name: str) -> Any:
-        plain = self.aliases.get(str(name).lower(), str(name).lower())
+    def find(self, name: Any) -> Any:
+        if not isinstance(name, str):
+            raise ValueError(unknown(self.what, name, self.names()))
+        plain = self.aliases.get(name.lower(), name.lower())
         if kind := self.reserved.get(plain) or self.added.get(name):
             return kind
         if plain in self.own and name not in _installed_names(self.what, tuple(sys.path)):

@@ -1,4 +1,4 @@
-"""Good inputs, ways to damage them, and a use of each that may end only in a result or a clear error.
+"""Good inputs, ways to damage them, and uses that may end only in a result or a clear error.
 
 Run it to fuzz one of them under coverage, which needs atheris:
 `python tests/mutation.py csv FOLDER -max_total_time=300`.
@@ -21,7 +21,7 @@ title = "t"
 datasets = ["iris", { name = "moons", rows = 30, noise = 0.1, positive = [1], label = "m" }]
 solvers = [
   "smo", { name = "nystroem", components = [5, 9], with = { C = 2 } },
-  { estimator = ["StandardScaler", "SVC"], params = { svc__C = 1 }, grid = { svc__gamma = [1, 2] } },
+  { estimator = ["StandardScaler", "SVC"], params = { svc__C = 1 }, grid = { svc__tol = [1, 2] } },
 ]
 kernels = [{ name = "sum", of = [{ name = "linear" }, { name = "rbf", sigma = 1, factor = 2 }] }]
 C = [1, inf]
@@ -84,15 +84,17 @@ def models():
 
     from marginlab import kernels, solvers
     from marginlab.experiments import load_dataset
+    from marginlab.experiments.data.readers.libsvm import as_kernel_matrix
     from marginlab.solvers.estimators.columns import preparation
 
     table = "a,w,d,label\n" + "".join(f"{k},{'pq'[k % 2]},2024-01-1{k},{k % 3}\n" for k in range(9))
     rows = "".join(f"{k % 2} 1:{k} 3:{k * k}\n" for k in range(8))
     matrix = "1 0:1 1:2 2:1\n2 0:2 1:1 2:2\n"
+    mixed = kernels.Linear() + 2 * kernels.Gaussian(sigma=1.0)
     cases = [
         ("t.csv", table, "standard", solvers.SVC(probability=True)),
         ("t.csv", table, "minmax", solvers.KernelRidge(kernel="poly")),
-        ("t", rows, "maxabs", solvers.NuSVC(kernel=kernels.Linear() + 2 * kernels.Gaussian(1.0))),
+        ("t", rows, "maxabs", solvers.NuSVC(kernel=mixed)),
         ("t", FILES["text"][1], None, solvers.SVC(kernel=kernels.Normalized(kernels.Spectrum(2)))),
         ("t", matrix, None, solvers.SVC(kernel="precomputed")),
     ]
@@ -102,8 +104,6 @@ def models():
             (path := Path(folder, name)).write_text(text)
             data = load_dataset(path)
             if text is matrix:
-                from marginlab.experiments.data.readers.libsvm import as_kernel_matrix
-
                 data = as_kernel_matrix(data)
             model = Pipeline([*(preparation(scale) if scale else ()), ("model", estimator)])
             model.fit(data.X, data.y)[-1].layout_ = data.layout

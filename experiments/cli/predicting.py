@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from marginlab.kernels import Precomputed
 from marginlab.kernels.arrays import Array, Items, is_frame
 from marginlab.solvers import load_model
 from marginlab.solvers.estimators.columns import Columns
@@ -45,6 +46,11 @@ class Saved:
         data = read_files(Request([Path(file)], layout=self.layout, **options))
         for note in data.notes:
             print(note, file=sys.stderr)
+        if sparse.issparse(X := data.X) and isinstance(self.model.machine.kernel, Precomputed):
+            width = self.model.machine.support.shape[1]
+            X = X[:, 1:] if data.layout.get("first_index") == 0 and X.shape[1] > width else X  # 0:i
+            X.resize(X.shape[0], max(X.shape[1], width))
+            return dataclasses.replace(data, X=X.toarray())
         return data
 
     def predict(self, X: Items) -> Array:

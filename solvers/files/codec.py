@@ -152,7 +152,11 @@ class Reader:
             return value
         ((tag, body),) = value.items()
         if tag == "kernel":
-            return _KERNELS[body[0]](**{key: self.decode(item) for key, item in body[1].items()})
+            parameters = {key: self.decode(item) for key, item in body[1].items()}
+            for key in {"kernel", "first", "second"} & {*parameters}:
+                if not isinstance(parameters[key], Kernel):
+                    raise ValueError("a part of its kernel is no kernel")
+            return _KERNELS[body[0]](**parameters)
         body = self.decode(body)
         builders = {
             "dict": dict,

@@ -103,7 +103,10 @@ def _check_step(step: Any, width: int | None, is_last: bool) -> int | None:
         fills, categories = step.fills_, step.categories_
         numbers = [fill for name, fill in fills.items() if name not in categories]
         _array(np.array(numbers, float), "values for gaps", (None,))
-        listed = all(isinstance(categories[name], list) and name in fills for name in categories)
+        listed = all(
+            isinstance(words, list) and fills[name] in {"", *words}
+            for name, words in categories.items()
+        )
         given = len(numbers) + sum(len({*words}) for words in categories.values())
         _require(listed and (not fills or given == width), "its columns do not fit its features")
         return len(fills) or width
