@@ -40,7 +40,11 @@ def import_plugin(plugin: str, folder: Path) -> None:
             spec := importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)
         ):
             module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)  # type: ignore[union-attr]
+            try:
+                spec.loader.exec_module(module)  # type: ignore[union-attr]
+            except BaseException:
+                del sys.modules[spec.name]
+                raise
             cloudpickle.register_pickle_by_value(module)
         else:
             importlib.import_module(plugin)
