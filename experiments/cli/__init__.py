@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from . import forecast, listing, models, studies, tracking
+from . import forecast, listing, models, playground, studies, tracking
 
 app = typer.Typer(
     help="Compare kernel machines, with a certificate on every result.",
@@ -25,6 +25,7 @@ for command in (studies.run, studies.report, forecast.forecast, studies.compare,
     app.command()(command)
 for command in (models.fit, models.tune, models.predict, models.score, models.export):  # type: ignore[assignment]
     app.command()(command)
+app.command()(playground.play)
 app.command("list")(listing.list_names)
 app.add_typer(tracking.app, name="track")
 
