@@ -31,7 +31,7 @@ KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
 SOLVERS = ("smo", "smo-textbook", "libsvm", "qp")
 TOL, SECONDS = 1e-3, 5.0
 LIBSVM_STEPS = 300_000  # it does not watch the clock
-MAP_AXES = {
+MAP_AXES: dict[str, list[Any]] = {
     "sigma": [0.03, 0.06, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0],
     "degree": [1, 2, 3, 4, 5, 6],
     "C": [0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0],
@@ -131,7 +131,7 @@ class Margins(Edited):
             *["from marginlab.experiments import load_dataset"] * (self.data in CLASSES),
             f"from marginlab.kernels import {kernel.__name__}",
             f"from marginlab.solvers import {', '.join(names)}\n\n",
-            inspect.getsource(score) + "\n",
+            inspect.getsource(score).replace(": Any", "").replace(" -> Any", "") + "\n",
             *self.data_python(),
             f"problem = {kind.__name__}({data}, {made}, {_arguments(self._problem_arguments)})",
         ]

@@ -13,12 +13,14 @@ from bokeh.layouts import column, row
 from bokeh.palettes import Cividis256
 
 from .margins import MAP_AXES, PROBLEMS, SCORE_NAMES, TOL, Margins, figures, map_cells, score_for
-from .page import RED, View, chart, shown, sized, styled
+from .page import RED, View, chart, of_settings, shown, sized, styled
 from .plane import Plane, box_around, legend, picture
 from .points import MOST_EDITS, Points
 
-SIDE = "min(calc(50vw - 9rem), calc(100vh - 13rem))"
+SIDE = "min(calc(50vw - 9.3rem), calc(100vh - 13rem))"
 CLICKS = {"adds ●": -1, "adds ▲": 1, "deletes": 0}
+MAP_KEY = """<p>Click a cell to go there. The frame is where you are.
+A dash has no solution, or none within a second.</p>"""
 REACH = 0.03  # of the picture's side, within which a click is on a point
 
 
@@ -30,6 +32,7 @@ class MarginsView(View[Margins]):
         self.map = ScoreMap(lambda cell: self.adopt(self.settings.changed(**cell)))
         self.fitting, self.mapping = self.worker(), self.worker()
         self.legend, *self.captions = (styled(models.Div) for _ in range(3))
+        self.legend.name = "legend"
         self.click = styled(models.Select, title="A click", options=list(CLICKS), value="adds ●")
         typed = styled(models.TextInput, title="Or type", placeholder="x, y", name="typed")
         typed.on_event(events.ValueSubmit, lambda event: self._typed(event.value))
@@ -65,7 +68,7 @@ class MarginsView(View[Margins]):
                 plane.plot.title.text, caption.text = title, text
             if settings.beside == "map":
                 self.captions[1].text = self.map.caption(settings)
-            self.legend.text = f'<div data-shown="{settings.query()}">{legend(kind)}</div>'
+            self.legend.text = of_settings(settings, legend(kind))
             self.say(fits[0][3])
 
         yield draw
@@ -141,9 +144,9 @@ def _fitted(settings: Margins, points: Points, box: Any, solver: str) -> tuple[s
     seconds, (found, certified) = time.perf_counter() - started, figures(solution, points)
     figure = {name: shown(name, value) for name, value in found.items()}
     score = SCORE_NAMES[score_for(solution.problem)]
-    kept = f"Rows kept: {figure['kept']} of {len(points.y):,}"
+    kept = f"◯ Rows kept: {figure['kept']} of {len(points.y)}"
     if "free" in figure:
-        kept = f"Support vectors: {figure['kept']} of {len(points.y):,}"
+        kept = f"Support vectors: {figure['kept']} of {len(points.y)}"
         kept += f" ({figure['free']} free, {figure['bound']} bound)"
     verdict = (
         "✓ Certified" if certified else f'<span style="color:{RED}">✗ Not within {TOL:g}</span>'
@@ -171,7 +174,7 @@ class ScoreMap:
         self.here = models.ColumnDataSource({"x": [], "y": []})
         plot.grid.visible = False
         plot.rect("x", "y", 1, 1, source=self.cells, color="colour", line_color="white")
-        middle = {"text_align": "center", "text_baseline": "middle", "text_font_size": "0.9rem"}
+        middle = {"text_align": "center", "text_baseline": "middle", "text_font_size": "0.9em"}
         plot.text("x", "y", "text", source=self.cells, text_color="ink", **middle)
         for colour, width in (("white", 7), (RED, 4)):
             plot.rect(
@@ -187,8 +190,8 @@ class ScoreMap:
         self.axes: tuple[str | None, ...] = (None, None)
 
         def tapped(event: Any) -> None:
-            places = zip(self.axes, map(round, (event.x, event.y)))
-            if all(0 <= k < len(_values(name)) for name, k in (places := list(places))):  # type: ignore[assignment]
+            places = list(zip(self.axes, map(round, (event.x, event.y))))
+            if all(0 <= k < len(_values(name)) for name, k in places):
                 choose({name: MAP_AXES[name][k] for name, k in places if name})
 
         plot.on_event(events.Tap, tapped)
@@ -210,7 +213,7 @@ class ScoreMap:
     def caption(self, settings: Margins) -> str:
         if settings.data == "blank":
             return "<p>Points of your own have no test set, and so no map.</p>"
-        return "<p>Click a cell to go there. The frame is where you are. A dash has no solution, or none within a second.</p>"
+        return MAP_KEY
 
     def mark(self, settings: Margins) -> None:
         x, y = (
@@ -235,9 +238,9 @@ class ScoreMap:
 
     @staticmethod
     def _columns(x: list[int], y: list[int], scores: list[float]) -> dict[str, Any]:
-        """The colours go by rank, since most cells are near the best."""
-        known = np.sort([score for score in scores if not math.isnan(score)])
-        ranks = [np.searchsorted(known, score, "right") / max(len(known), 1) for score in scores]
+        """The colours span 0.3 below the best."""
+        best = np.nanmax([*scores, -np.inf])
+        ranks = np.clip(1 - (best - np.array(scores)) / 0.3, 0, 1)
         looks = [
             ("–", "#eeeeee", "black")
             if math.isnan(score)

@@ -18,9 +18,9 @@ STYLE = """
 .bk-input, .bk-btn { font-size: 1rem; }
 .bk-input { padding: 0 0.4rem; min-height: 1.7rem; }
 .bk-btn { padding: 0.25rem 0.5rem; white-space: nowrap; }
-.bk-input-group:has(> label) { flex-direction: row; align-items: center; white-space: nowrap; }
-.bk-input-group > label:first-child:not(:has(input)) { width: 4.6rem; flex: none; }
-.bk-slider-title { font-weight: 600; }
+.bk-input-group:has(> label[for]) { flex-direction: row; align-items: center; white-space: nowrap; }
+.bk-input-group > label[for] { width: 4.8rem; flex: none; }
+.noUi-handle { background: #333 !important; box-shadow: none !important; }
 .noUi-target { margin-inline: 0.5rem; }
 :focus-visible { outline: 3px solid #000 !important; outline-offset: 1px; }
 .bk-clearfix { width: 100%; }
@@ -41,6 +41,11 @@ OVERLAY |= {
     "padding": "1rem",
     "overflow": "auto",
 }
+ADDRESS = "history.replaceState(null, '', '?' + address.tags[0])"
+VALUE = """// `Scale.value`, but for the one that the address gave
+const value = Math.abs(tick - at) < 1e-9 ? given : linear ? tick : +(10 ** tick).toPrecision(2)
+return value.toLocaleString("en", {maximumFractionDigits: whole ? 0 : 6})
+"""
 Own = TypeVar("Own", bound=Settings)
 
 
@@ -54,12 +59,18 @@ def shown(name: str, value: str) -> str:
     return f'<b data-figure="{name}">{value}</b>'
 
 
+def of_settings(settings: Settings, text: str) -> str:
+    """Text that says which settings the picture beside it has, for whoever waits for those."""
+    return f'<div data-shown="{html.escape(settings.query())}">{text}</div>'
+
+
 def chart(**properties: Any) -> Any:
     plot = figure(tools="", toolbar_location=None, sizing_mode="stretch_both", **properties)
+    plot.styles = {"font-size": "1rem"}  # Bokeh measures text in em rightly, but not in rem
     for axis in plot.axis:
-        axis.axis_label_text_font_size = axis.major_label_text_font_size = "1rem"
+        axis.axis_label_text_font_size = axis.major_label_text_font_size = "1em"
         axis.axis_label_text_font_style, axis.minor_tick_line_color = "normal", None
-    plot.title.text_font_size, plot.outline_line_color = "1.1rem", "#999999"
+    plot.title.text_font_size, plot.outline_line_color = "1.1em", "#999999"
     return plot
 
 
@@ -81,7 +92,8 @@ class View(Generic[Own]):
         self.sentence = styled(models.Div)
         self.code = styled(models.Div, visible=False, styles=OVERLAY, sizing_mode=None)
         self.address = models.Div(visible=False)
-        moved = models.CustomJS(code="history.replaceState(null, '', '?' + cb_obj.tags[0])")
+        moved = models.CustomJS(args={"address": self.address}, code=ADDRESS)
+        document.js_on_event("document_ready", moved)
         self.address.js_on_change("tags", moved)
         self.widgets = {
             name: widget
@@ -90,7 +102,7 @@ class View(Generic[Own]):
         }
         document.add_root(self._layout(*self.body()))
         document.title = f"{TITLES[self.name]}: marginlab"
-        document.on_session_destroyed(lambda _: [worker.close() for worker in self.workers])
+        document.on_session_destroyed(lambda _: self._close())
         self._describe(None)
         self.say("")
         self.refresh(None)
@@ -105,6 +117,10 @@ class View(Generic[Own]):
     def worker(self) -> Latest:
         self.workers.append(Latest(self.document, lambda error: self.say(str(error))))
         return self.workers[-1]
+
+    def _close(self) -> None:
+        for worker in self.workers:
+            worker.close()
 
     def say(self, text: str) -> None:
         text = " ".join(
@@ -124,8 +140,6 @@ class View(Generic[Own]):
         for name, widget in self.widgets.items():
             control, value = controls[name], getattr(settings, name)
             widget.visible = settings.uses(name)
-            if isinstance(control, Scale):
-                widget.title = f"{control.title} = {value:{',' if control.whole else 'g'}}"
             if name != source:
                 widget.update(**_state(control, value))
         self.setting_widgets = False
@@ -147,8 +161,16 @@ class View(Generic[Own]):
             widget = styled(models.CheckboxGroup, labels=list(control.options))
         elif isinstance(control, Scale):
             start, end = map(control.position, (control.low, control.high))
-            ends = {"start": start, "end": end, "value": start, "step": control.step or 0.1}
-            widget = styled(models.Slider, show_value=False, **ends)
+            ends = {
+                "start": start,
+                "end": end,
+                "value": control.position(getattr(self.settings, name)),
+                "step": control.step or 0.1,
+            }
+            given = getattr(self.settings, name)
+            known = {"linear": bool(control.step), "given": given, "at": control.position(given)}
+            text = models.CustomJSTickFormatter(args=known | {"whole": control.whole}, code=VALUE)
+            widget = styled(models.Slider, title=control.title, format=text, **ends)
         else:
             return None
         widget.name = name
@@ -170,7 +192,7 @@ class View(Generic[Own]):
         nav.styles = {"flex": "none", "white-space": "nowrap"}
         top = row(nav, self.sentence, python, styles={"width": "100%", "height": "2.9rem"})
         controls = column(
-            *side, styles={"width": "15.5rem", "flex": "none", "margin-right": "0.6rem"}
+            *side, styles={"width": "16rem", "flex": "none", "margin-right": "0.6rem"}
         )
         page = {"width": "100vw", "padding": "0.3rem 0.5rem", "box-sizing": "border-box"}
         return column(top, row(controls, main), self.code, self.address, styles=page)

@@ -9,15 +9,16 @@ from bokeh.palettes import interp_palette
 
 from marginlab.solvers import Solution
 
-from .page import BLUE, ORANGE, RED, chart
+from .page import BLUE, ORANGE, chart
 from .points import Points
 
+WINE = "#882255"
 CELLS = 100  # along each side of the grid on which f is evaluated
-SHADES = interp_palette(["#c4def0", "#ffffff", "#fbe3b0"], 61)
+SHADES = interp_palette(("#c4def0", "#ffffff", "#fbe3b0"), 61)
 RINGS = {  # by a row's place
     "on": ("circle", "black"),
     "inside": ("square", "#555555"),
-    "misclassified": ("diamond", RED),
+    "misclassified": ("x", WINE),
 }
 Box = tuple[float, float, float, float]
 
@@ -34,14 +35,16 @@ def box_around(points: Points) -> Box:
     return left, right, bottom, top
 
 
-def legend(kind: Any) -> str:
-    """For this kind of problem."""
+def legend(kind: Any, optimal: bool = True) -> str:
+    """Only at the optimum does a multiplier say where its point is."""
     classes = f'<span style="color:{BLUE}">●</span><span style="color:{ORANGE}">▲</span> classes'
     if kind.regresses:
         keys = ["━ f", "╌ the tube", "◯ free: on the tube", "□ bound: beyond it"]
     elif kind.classifies:
-        keys = [classes, "━ f = 0", "╌ f = ±1", "◯ free: on the margin", "□ bound: inside it"]
-        keys.append(f'<span style="color:{RED}"><b>◇</b></span> misclassified')
+        keys = [classes, "━ f = 0", "╌ f = ±1"]
+        keys += ["◯ free: on the margin", "□ bound: inside it"] * optimal
+        keys += ["◯ free: 0 &lt; α &lt; C", "□ bound: α = C"] * (not optimal)
+        keys.append(f'<span style="color:{WINE}"><b>✕</b></span> misclassified')
     else:
         keys = ["━ the boundary", "◯ free: on it", "□ bound: outside it"]
     return (
@@ -54,7 +57,6 @@ def legend(kind: Any) -> str:
 def picture(solution: Solution | None, points: Points, box: Box) -> dict[str, dict[str, Any]]:
     """The data of `Plane`'s layers. It takes time, so it is made off the server's thread."""
     u, v = np.linspace(*box[:2], CELLS), np.linspace(*box[2:], CELLS)
-    size = float(np.clip(170 / np.sqrt(len(points.y) + 1), 5, 13))
     shade, lines, rings = np.zeros((2, 2)), [np.empty((0, 2))] * 2, {}
     if solution is not None and solution.problem.regresses:
         lines = _tube(solution, points, np.linspace(*box[:2], 4 * CELLS))
@@ -69,11 +71,15 @@ def picture(solution: Solution | None, points: Points, box: Box) -> dict[str, di
     if solution is not None:  # ridge has no margin, and keeps every row
         places = solution.places if solution.loss == "svm" else np.full(len(points.y), "kept")
     for place in (*RINGS, "kept"):
-        rings[place] = _columns(points.plane[places == place], 1.7 * size + 2)
+        rings[place] = _columns(points.plane[places == place], 1.5 * _size(points) + 2)
     left, right, bottom, top = box
     where = {"x": [left], "y": [bottom], "dw": [right - left], "dh": [top - bottom]}
     layers = {"shade": {"image": [shade.astype(np.float32)], **where}, **rings}
     return layers | {"f": _columns(lines[0]), "margins": _columns(lines[1])}
+
+
+def _size(points: Points) -> float:
+    return float(np.clip(85 * points.X.shape[1] / np.sqrt(len(points.y) + 1), 5, 13))
 
 
 def _tube(solution: Solution, points: Points, x: Any) -> list[Any]:
@@ -114,6 +120,7 @@ class Plane:
             )
         for name, (marker, colour) in (RINGS | {"kept": ("circle", "#777777")}).items():
             look = {"marker": marker, "line_color": colour, "fill_color": None, "line_width": 1.5}
+            look |= {"line_width": 3} if marker == "x" else {}
             plot.scatter(source=self.layers[name], size="size", **look)
         plot.line(source=self.layers["f"], color="black", line_width=3.5)
         plot.line(source=self.layers["margins"], color="black", line_width=2, line_dash=[7, 5])
@@ -124,7 +131,7 @@ class Plane:
             self.layers[name].data = data
         if (state := (points.plane.tobytes(), points.y.tobytes(), classes, box)) == self.drawn:
             return
-        self.drawn, size = state, float(np.clip(170 / np.sqrt(len(points.y) + 1), 5, 13))
+        self.drawn, size = state, _size(points)
         second = (points.y > 0) & classes
         self.layers["first"].data = _columns(points.plane[~second], size)
         self.layers["second"].data = _columns(points.plane[second], 1.15 * size)

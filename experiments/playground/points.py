@@ -11,7 +11,7 @@ from marginlab.experiments import load_dataset
 from .settings import Choice, Scale, Settings, setting
 
 CLASSES = ("moons", "circles", "xor", "checkerboard", "spirals", "twonorm", "ringnorm")
-CURVES = {"sinc": np.sinc, "sign": np.sign}
+CURVES: dict[str, Any] = {"sinc": np.sinc, "sign": np.sign}
 TEST_ROWS, MOST_EDITS = 1000, 300
 
 

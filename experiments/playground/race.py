@@ -30,7 +30,7 @@ TIME_LIMIT, POLL_SECONDS = 20, 0.4
 class Race(Settings):
     data: str = setting("twonorm", Choice("Data", ("twonorm", "ringnorm", "moons", "checkerboard")))
     noise: float = setting(0.1, Scale("Noise", 0.0, 0.5, 0.01))
-    largest: str = setting("4000", Choice("Largest M", tuple(map(str, SIZES[2:]))))
+    largest: str = setting("4000", Choice("Up to M", tuple(map(str, SIZES[2:]))))
     solvers: tuple[str, ...] = setting(("smo", "libsvm", "qp", "ridge"), Several(SOLVERS))
     at: int = setting(100_000, Scale("Forecast at M", 1000, 10_000_000))
 
@@ -62,7 +62,8 @@ from marginlab.experiments import forecast, run
 study = {pprint.pformat(self.study(), width=90, sort_dicts=False, compact=True)}
 rows = run(study, "runs/race")
 for solver, own in rows[rows.status == "converged"].groupby("label", sort=False):
-    print(f"{{solver}} M: {{own.n_train.iloc[-1]:.0f}}\\n{{solver}} kept: {{own.n_support.iloc[-1]:.0f}}")
+    print(f"{{solver}} M: {{own.n_train.iloc[-1]:.0f}}")
+    print(f"{{solver}} kept: {{own.n_support.iloc[-1]:.0f}}")
 # Times differ a little from run to run, and the forecasts with them.
 print(rows.pivot(index="size", columns="label", values="fit_seconds"))
 print(forecast("runs/race", rows={self.at})[["label", "seconds", "peak_mb"]])

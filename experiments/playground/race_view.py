@@ -20,8 +20,9 @@ LOOKS = {
     "ridge": (GREEN, "triangle", "▲"),
 }
 UNITS = (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60), ("s", 1))
-WIDTH = "calc(100vw - 18rem)"
-KEY = "<p>Dotted lines lead to the forecasts, whose bars are their intervals. A hollow point was stopped.</p>"
+WIDTH = "calc(100vw - 18.5rem)"
+KEY = f"""<p>Dotted lines lead to the forecasts, whose bars are their intervals. A hollow point was
+stopped at {TIME_LIMIT} s. The slope is that of the last three sizes.</p>"""
 
 
 class RaceView(View[Race]):
@@ -50,10 +51,10 @@ class RaceView(View[Race]):
         for key in [(name, part) for name in LOOKS for part in ("done", "stopped", "ahead", "bar")]:
             self.sources[key] = models.ColumnDataSource({"x": [], "y": []})
         self.guides = models.ColumnDataSource({"xs": [], "ys": [], "x": [], "y": [], "text": []})
-        plot.multi_line(
-            "xs", "ys", source=self.guides, color="#777777", line_dash="dashed", line_width=2
+        plot.multi_line("xs", "ys", source=self.guides, color="#999999", line_width=1.5)
+        plot.text(
+            source=self.guides, text_font_size="1.2em", text_color="#555555", text_baseline="top"
         )
-        plot.text(source=self.guides, text_font_size="1.2rem", x_offset=6, text_baseline="middle")
         for name, (colour, marker, _) in LOOKS.items():
             line, point = {"color": colour, "line_width": 3}, {"marker": marker, "size": 15}
             plot.line(source=self.sources[name, "done"], **line)
@@ -148,14 +149,13 @@ class RaceView(View[Race]):
 
     def _frame(self, settings: Race, at: int, slowest: float) -> None:
         """The guides start together, to show the slopes and nothing else."""
-        first, last, low = settings.sizes[0], settings.sizes[-1], 2e-5
-        ends = [low * (last / first) ** power for power in (2, 3)]
-        self.guides.data = {
-            **{"xs": [[first, last]] * 2, "ys": [[low, end] for end in ends]},
-            **{"x": [last] * 2, "y": ends, "text": ["M²", "M³"]},
-        }
-        self.plot.x_range.end = 1.5 * max(at, last)
-        self.plot.y_range.update(start=low / 2, end=max(100, slowest))
+        first, last, low = settings.sizes[0], max(settings.sizes[-1], at), 2e-6
+        named = first * (last / first) ** 0.8
+        ends, names = ([low * (M / first) ** power for power in (2, 3)] for M in (last, named))
+        lines = {"xs": [[first, last]] * 2, "ys": [[low, end] for end in ends]}
+        self.guides.data = lines | {"x": [named] * 2, "y": names, "text": ["∝ M²", "∝ M³"]}
+        self.plot.x_range.end = 1.5 * last
+        self.plot.y_range.update(start=low / 2, end=max(100, slowest, *ends))
 
 
 def _line(name: str, done: pd.DataFrame, guess: Any) -> str:

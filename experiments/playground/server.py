@@ -50,7 +50,7 @@ def _listen(port: int) -> int:
     settings.resources = "server"  # whatever the environment says, nothing comes from the network
     settings.allowed_ws_origin = origins
     application = BokehTornado(
-        {"/": _open_tab},  # type: ignore[dict-item]
+        {"/": _open_tab},
         extra_websocket_origins=origins,
         extra_patterns=[(r"/((?!(?:ws|static/.*|favicon\.ico)$).+)", Elsewhere)],
         check_unused_sessions_milliseconds=1000,

@@ -34,7 +34,8 @@ from marginlab.solvers import Classification, certify, solve
 {data}
 problem = Classification(X, y, Gaussian(sigma={self.sigma}), C={self.C})
 reports = []
-solve(problem, "smo-textbook", selection="{self.selection}", max_iter={MOST_STEPS}, callback=reports.append)
+options = {{"selection": "{self.selection}", "max_iter": {MOST_STEPS}}}
+solve(problem, "smo-textbook", callback=reports.append, **options)
 betas = [np.zeros(len(y)), *(report.beta for report in reports)]
 step = min({self.step}, len(reports))
 found = certify(problem, problem.solution(problem.dual(), betas[step]))

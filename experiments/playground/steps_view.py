@@ -11,11 +11,11 @@ from bokeh.layouts import column, row
 
 from marginlab.solvers import Classification
 
-from .page import BLUE, GREEN, ORANGE, RED, View, chart, shown, sized, styled
+from .page import BLUE, GREEN, ORANGE, RED, View, chart, of_settings, shown, sized, styled
 from .plane import Plane, box_around, legend, picture
 from .steps import History, Steps
 
-SIDE = "min(calc(50vw - 9rem), calc(100vh - 11rem))"
+SIDE = "min(calc(50vw - 9.3rem), calc(100vh - 11rem))"
 PLAY_MILLISECONDS = 400
 
 
@@ -39,7 +39,7 @@ class StepsView(View[Steps]):
         charts = column(
             sized(self._multipliers(), SIDE, half), sized(self._objectives(), SIDE, half)
         )
-        keys = styled(models.Div, text=legend(Classification))
+        keys = styled(models.Div, text=legend(Classification, optimal=False))
         main = column(row(sized(self.plane.plot, SIDE, SIDE), charts), keys, self.caption)
         return [
             *self.widgets.values(),
@@ -47,10 +47,12 @@ class StepsView(View[Steps]):
         ], main
 
     def _multipliers(self) -> Any:
-        self.alphas = plot = chart(title="Multipliers α, from 0 to C", y_range=(0, 1))
+        self.alphas = plot = chart(
+            title="Multipliers α, from 0 to C", x_range=(0, 1), y_range=(0, 1)
+        )
         self.bars = models.ColumnDataSource({"x": [], "top": [], "colour": []})
         self.changed = models.ColumnDataSource({"x": [], "top": []})
-        plot.vbar("x", 1.2, 1e9, source=self.changed, color=GREEN, alpha=0.25, line_color=None)
+        plot.vbar("x", 1.2, 1e4, source=self.changed, color=GREEN, alpha=0.25, line_color=None)
         plot.vbar("x", 0.8, "top", source=self.bars, color="colour")
         plot.scatter(
             "x", "top", source=self.changed, marker="dash", size=16, color="black", line_width=3
@@ -67,7 +69,7 @@ class StepsView(View[Steps]):
         plot.line("x", "primal", source=self.curves, color=RED, line_width=3, legend_label="primal")
         look = {"line_width": 3, "line_dash": [8, 4], "legend_label": "dual"}
         plot.line("x", "dual", source=self.curves, color=BLUE, **look)
-        plot.legend.update(label_text_font_size="1rem", orientation="horizontal", padding=2)
+        plot.legend.update(label_text_font_size="1em", orientation="horizontal", padding=2)
         plot.xaxis.axis_label = "pair updates"
         return plot
 
@@ -102,9 +104,7 @@ class StepsView(View[Steps]):
             self.plane.draw(layers, history.points, box, True)
             self.widgets["step"].end = max(history.last, 1)
             self._draw_charts(history, step, settings.C)
-            self.caption.text = (
-                f'<div data-shown="{settings.query()}">{_caption(history, step)}</div>'
-            )
+            self.caption.text = of_settings(settings, _caption(history, step))
             self.say(
                 "" if history.converged else f"It has not converged in {history.last:,} updates"
             )
@@ -125,6 +125,7 @@ class StepsView(View[Steps]):
             "colour": [ORANGE if c > 0 else BLUE for c in y],
         }
         self.changed.data = {"x": places[pair], "top": before[pair]}
+        self.alphas.x_range.update(start=-1, end=len(y))
         self.alphas.y_range.update(start=-0.04 * C, end=1.04 * C)
         primal, dual = np.transpose(
             [(found.primal_objective, found.dual_objective) for found in history.certificates]

@@ -1,0 +1,96 @@
+"""How soon the playground's picture follows a slider, in Chromium, as Markdown."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from marginlab.experiments.running.host import machine
+
+PROFILED = [("sigma", ""), ("C", ""), ("sigma", "noise=0.1")]
+HELD_OUT = [
+    ("sigma", "data=checkerboard"),
+    ("C", "data=spirals&sigma=0.1"),
+    ("nu", "problem=nu-classification&data=circles"),
+    ("sigma", "problem=regression"),
+    ("sigma", "beside=ridge"),
+]
+KEYS = [*["ArrowLeft"] * 5, *["ArrowRight"] * 10, *["ArrowLeft"] * 5]
+# From the key until the caption of the new fit is in the page, and two frames have passed: the
+# first paints the picture, which came in the same message.
+STOPWATCH = """() => {
+    const legend = Bokeh.documents[0].get_model_by_name("legend")
+    window.followed = new Promise((resolve) => {
+        let start
+        const pressed = (event) => { start = event.timeStamp }
+        const painted = () => resolve(performance.now() - start)
+        addEventListener("keydown", pressed, {once: true, capture: true})
+        const changed = () => {
+            legend.properties.text.change.disconnect(changed)
+            requestAnimationFrame(() => requestAnimationFrame(painted))
+        }
+        legend.properties.text.change.connect(changed)
+    })
+}"""
+
+
+@contextlib.contextmanager
+def playing() -> Iterator[tuple[str, Any]]:
+    """The address of a new `marginlab play`, and a browser."""
+    command = [sys.executable, "-m", "marginlab.experiments.cli", "play", "--no-browser"]
+    with (
+        subprocess.Popen([*command, "--port=0"], stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as playwright,
+    ):
+        try:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            yield server.stdout.readline().strip(), browser  # type: ignore[union-attr]
+        finally:
+            server.terminate()
+
+
+def delays(page: Any, slider: str) -> list[float]:
+    """Each key moves it by a tenth of a decade. The first pass also warms the solver."""
+    title = {"sigma": "σ", "nu": "ν"}.get(slider, slider)
+    page.locator("[data-shown]").wait_for()
+    page.locator(".bk-Slider", has_text=f"{title}:").get_by_role("slider").focus()
+    found = []
+    for key in KEYS * 3:
+        page.evaluate(STOPWATCH)
+        page.keyboard.press(key)
+        found.append(page.evaluate("window.followed"))
+    return found[len(KEYS) :]
+
+
+def main() -> None:
+    with playing() as (address, browser):
+        print("# The playground\n")
+        print(
+            f"Made by `make playground` on {date.today()}: {machine()}, Chromium {browser.version}."
+        )
+        print(
+            "\nThe time from a key on a slider until the new picture is painted, with 2,000 "
+            "points, over 40 moves.\nThe browser has no GPU, and shares the cores with the solver. The "
+            "target is a median of 200 ms."
+        )
+        for title, cases in {"Profiled": PROFILED, "Kept out of profiling": HELD_OUT}.items():
+            print(f"\n## {title}\n\n| slider | settings | screen | median | 90th percentile |")
+            print("|---|---|---|--:|--:|")
+            for slider, query in cases:
+                for width, height in [(1280, 720), (1920, 1080)][: 2 if cases is PROFILED else 1]:
+                    page = browser.new_page(viewport={"width": width, "height": height})
+                    page.goto(f"{address}?rows=2000&{query}")
+                    median, high = np.percentile(delays(page, slider), [50, 90])
+                    page.close()
+                    cells = [slider, f"`{query}`" if query else "the usual", f"{width} × {height}"]
+                    print(f"| {' | '.join(cells)} | {median:.0f} ms | {high:.0f} ms |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
