@@ -6,7 +6,7 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test drop-in check bench perf perf-history results targets yardstick forecasts reading playground gates lessons docs
+.PHONY: demo test drop-in check bench perf perf-history results targets yardstick forecasts reading playground mismatches gates lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
@@ -36,9 +36,9 @@ perf-history: .venv/base  ## measure the commits in RANGE, into .asv/history/ind
 results: .venv/full  ## run the built-in studies, or those in STUDIES, into results/
 	$(BIN)/python -m benchmarks.tools.results $(STUDIES)
 
-targets yardstick forecasts reading playground: .venv/full
+targets yardstick forecasts reading playground mismatches: .venv/full
 gates: .venv/base
-targets yardstick forecasts reading playground gates:  ## measure results/NAME.md
+targets yardstick forecasts reading playground mismatches gates:  ## measure results/NAME.md
 	mkdir -p build
 	$(BIN)/python -m benchmarks.tools.$@ > build/$@.md
 	mv build/$@.md results/$@.md
@@ -46,6 +46,8 @@ targets yardstick forecasts reading playground gates:  ## measure results/NAME.m
 lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.timeout=300 \
+		--Exporter.preprocessors=nbconvert.preprocessors.TagRemovePreprocessor \
+		--TagRemovePreprocessor.remove_all_outputs_tags=live \
 		--output-dir $(or $(LESSONS_TO),build/lessons) docs/lessons/*.ipynb
 
 docs: .venv/full build/typing  ## build the manual in build/site/

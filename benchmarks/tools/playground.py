@@ -76,8 +76,8 @@ def main() -> None:
         )
         print(
             "\nThe time from a key on a slider until the new picture is painted, with 2,000 "
-            "points, over 40 moves.\nThe browser has no GPU, and shares the cores with the solver. The "
-            "target is a median of 200 ms."
+            "points, over 40 moves.\nThe browser has no GPU, and shares the cores with the "
+            "solver. The target is a median of 200 ms."
         )
         for title, cases in {"Profiled": PROFILED, "Kept out of profiling": HELD_OUT}.items():
             print(f"\n## {title}\n\n| slider | settings | screen | median | 90th percentile |")

@@ -117,21 +117,39 @@ def plot_tube(model: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_grid(X: Any, y: Any, sigmas: Sequence[float], Cs: Sequence[float], ax: Any = None) -> Any:
-    """A Gaussian SVM's boundary for each σ (down) and C (across). `ax` is an array of axes."""
+def plot_grid(
+    X: Any,
+    y: Any,
+    sigmas: Sequence[float],
+    Cs: Sequence[float],
+    ax: Any = None,
+    *,
+    test: Any = None,
+) -> Any:
+    """A Gaussian SVM's boundary for each σ (down) and C (across). `ax` is an array of axes.
+
+    With `test`, a pair of rows and their labels, each panel also gives its test accuracy.
+    """
     if ax is None:
         from matplotlib import pyplot
 
-        size = (2.9 * len(Cs), 2.6 * len(sigmas))
+        size = (2.9 * len(Cs), 2.8 * len(sigmas) + 0.4)
         ax = pyplot.subplots(
             len(sigmas), len(Cs), figsize=size, layout="constrained", squeeze=False
         )[1]
+    keys: dict[str, Any] = {}
     for (row, column), panel in np.ndenumerate(np.reshape(ax, (len(sigmas), len(Cs)))):
         solution = solve(Classification(X, y, Gaussian(sigma=sigmas[row]), C=Cs[column]))
         plot_boundary(solution, ax=panel)
         if panel.get_legend():
+            keys |= dict(zip(*panel.get_legend_handles_labels()[::-1]))
             panel.get_legend().remove()
         title = f"σ = {sigmas[row]:.3g}, C = {Cs[column]:g}: {len(solution.support)} SVs"
+        if test is not None:
+            guess = np.unique(y)[(solution.decision_function(test[0]) > 0).astype(int)]
+            title += f"\ntest accuracy {np.mean(guess == test[1]):.1%}"
         panel.set(xticks=[], yticks=[])
         panel.set_title(title, size="medium")
+    place = {"loc": "outside lower center", "ncols": 3, "frameon": False}
+    panel.figure.legend(keys.values(), keys, **place)
     return ax
