@@ -19,25 +19,38 @@ plugins:
       handlers:
         python:
           paths: [build/typing]
-          options: { show_source: false, show_root_heading: true, show_bases: false, heading_level: 2 }
+          options:
+            show_source: false
+            show_root_heading: true
+            show_bases: false
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
 nav:
-  - First steps: index.md
-  - Studies: studies.md
-  - Comparing methods: methods.md
-  - Results and verdicts: results.md
-  - Scaling laws and forecasts: cost.md
-  - Solvers: solvers.md
-  - Kernels: kernels.md
-  - The certificate: certificate.md
-  - Moving from scikit-learn: scikit-learn.md
-  - Speed: speed.md
-  - Regression tracking: tracking.md
-  - Long sweeps and clusters: clusters.md
-  - A table, from fit to score: tables.md
-  - Formats and limits: formats.md
-  - Notation: notation.md
-  - Architecture and extending: extending.md
-  - API: api.md
+  - Start: index.md
+  - Guides:
+      - Write a paper's comparison: paper.md
+      - Gate a repository: gate.md
+      - Teach a class: teach.md
+  - Studies:
+      - Settings: studies.md
+      - Comparing methods: methods.md
+      - Results and verdicts: results.md
+      - Scaling laws and forecasts: cost.md
+      - Regression tracking: tracking.md
+      - Long sweeps and clusters: clusters.md
+  - Models:
+      - A table, from fit to score: tables.md
+      - Moving from scikit-learn: scikit-learn.md
+      - Solvers: solvers.md
+      - Kernels: kernels.md
+      - The certificate: certificate.md
+      - Speed: speed.md
+  - Reference:
+      - Formats and limits: formats.md
+      - Notation: notation.md
+      - Architecture and extending: extending.md
+      - API: api.md
   - Lessons:
       - lessons/1-kernel-trick.md
       - lessons/2-kernel-ridge.md
@@ -47,3 +60,4 @@ nav:
       - lessons/6-inside-smo.md
       - lessons/7-what-it-costs.md
       - lessons/8-beyond-vectors.md
+      - lessons/9-approximations.md

@@ -31,7 +31,7 @@ def register_solver(kind: type[Solver]) -> type[Solver]:
     return SOLVERS.register(kind)
 
 
-def make_solver(solver: Any, **options: Any) -> Solver:
+def make_solver(solver: Any, /, **options: Any) -> Solver:
     if isinstance(solver, str):
         return SOLVERS.make(solver, **options)
     if not isinstance(solver, Solver):

@@ -11,6 +11,7 @@ import pytest
 
 from helpers import ROOT, SAMPLES, needs_program
 from marginlab.experiments.results.columns import COLUMNS
+from marginlab.solvers import Declined
 
 PACKAGES = ["kernels", "solvers", "experiments"]
 
@@ -106,3 +107,16 @@ def test_the_manuals_studies_are_valid(tmp_path, cli):
 def test_scikit_learn_is_imported_only_for_estimators():
     code = "import sys; from marginlab.solvers import solve; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_the_api_page_has_an_example_of_each_name_and_explains_each_parameter():
+    parts = (ROOT / "docs" / "api.md").read_text("utf-8").split("\n## ")[1:]
+    modules = ["experiments", "kernels", "solvers", "experiments.plots experiments.playground"]
+    for part, names in zip(parts, modules, strict=True):
+        table, _, example = part.partition("```python")
+        for module in (importlib.import_module(f"marginlab.{name}") for name in names.split()):
+            for name in module.__all__:
+                assert re.search(rf"(?<!import )\b{name}\b[( \]:),]", example), name
+                if (thing := getattr(module, name)) is not Declined:
+                    for key in inspect.signature(thing).parameters:
+                        assert f"`{key}`" in table or f"{key}: " in thing.__doc__, (name, key)

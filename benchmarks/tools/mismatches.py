@@ -105,7 +105,8 @@ EXPERIMENTS: dict[str, tuple[tuple[str, ...], Callable[[Case, Dataset, str], Fou
         ("n_free", "n_bound", "n_support"),
         equally_optimal,
         "Copies of a row may share their multiplier in any way. This is the range of the count "
-        "over those equally\noptimal solutions, at tol 10⁻⁶.",
+        "over those equally\noptimal solutions, at tol 10⁻⁶. Where it is a single number, it was "
+        "the tolerance and not the copies.",
     ),
     "Unknown folds": (
         ("accuracy",),

@@ -9,6 +9,7 @@ from marginlab.experiments import run
 from marginlab.experiments.report.build import write_report
 from marginlab.experiments.report.table import markdown_text
 from marginlab.experiments.results.table import read_run
+from marginlab.experiments.running.host import git_commit, machine
 from marginlab.experiments.running.runner import shortfalls
 from marginlab.experiments.study.builtins import BUILT_IN
 
@@ -29,6 +30,15 @@ KEPT = {  # the tables and the figures
         "anytime-1 anytime-2 anytime-3 anytime-4 front-1 front-2 front-3 front-4",
     ),
     "sparsity": ("solvers cost", "grid-1 grid-2 grid-3"),
+}
+PAGES = {
+    "mismatches": "each reason for missing a published figure, tried by experiment",
+    "yardstick": "`smo` against the faster peer",
+    "targets": "linear kernels, small fits, grids and more",
+    "forecasts": "how far they miss",
+    "reading": "files against pandas, and as they grow",
+    "playground": "how soon the picture follows a slider",
+    "gates": "false alarms and caught faults",
 }
 RESULTS, RUNS = Path("results"), Path("runs", "results")
 
@@ -61,20 +71,13 @@ def keep(name: str) -> list[str]:
 
 def index() -> None:
     titles = {name: tomllib.loads(BUILT_IN[name].read_text("utf-8"))["title"] for name in KEPT}
-    lines = [
-        "# Results",
-        "",
-        "What the built-in studies gave. `make results` makes them again.",
-        "",
-    ]
+    commit = (git_commit(Path.cwd()) or "unknown")[:7]
+    lines = ["# Results", "", f"Made on one machine ({machine()}), at commit `{commit}`.", ""]
+    lines += ["What the built-in studies gave, by `make results`:", ""]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
-    lines.append(
-        "- [targets](targets.md): linear kernels, small fits, grids and more (`make targets`)"
-    )
-    lines.append("- [yardstick](yardstick.md): `smo` against the faster peer (`make yardstick`)")
-    lines.append("- [forecasts](forecasts.md): how far they miss (`make forecasts`)")
-    lines.append("- [gates](gates.md): false alarms and caught faults (`make gates`)")
-    lines.append("- [perf](perf.md): faults planted in marginlab, and what `make perf` named")
+    lines += ["", "Other measurements, each by `make` and its name:", ""]
+    lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
+    lines += ["", "[Faults planted in marginlab](perf.md) were each committed in a clone, apart."]
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 

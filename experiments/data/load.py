@@ -46,9 +46,11 @@ def load_dataset(
         target: The target column of a table.
         nominal: Columns to treat as categories although they look like numbers.
         drop: Columns to leave out, such as an identifier.
-        rows: How many rows to generate, or how many of the first to keep. `test_rows` likewise.
+        rows: How many rows to generate, or how many of the first to keep.
+        test_rows: Likewise, for the test set.
         features: For the generators that can have any number.
         positive: The labels that become +1, all others becoming −1.
+        seed: For a generator, and for `stratify`.
         folder: What relative paths start from. A file there wins over a name.
         stratify: Keep a random sample with each class in proportion, and not the first rows.
         noise: For a generator of classes, the chance with which each label is flipped.

@@ -103,13 +103,6 @@ def show(view: str = "margins", height: int = 620, **settings: Any) -> Any:
         view: "margins", "smo" or "cost".
         height: In pixels.
         settings: As the view's address has them, such as `sigma=0.2` or `beside="ridge"`.
-
-    Example:
-        ```python
-        from marginlab.experiments.playground import show
-
-        show("margins", data="spirals", sigma=0.2)
-        ```
     """
     address = f"{serve(0)}?{urlencode({'view': view} | settings)}"
     from IPython.display import IFrame

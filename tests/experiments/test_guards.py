@@ -42,6 +42,7 @@ def refused(found, cause):
         ('kernels = [{ name = "sum", of = [{ name = [] }] }]', "unknown kernel"),
         ('kernels = [{ name = "linear", factor = "x" }]', "factor must be"),
         ("splits = 100000000000000000000", "`splits`"),
+        ('[[cases]]\nsolvers = { name = "smo", solver = "qp" }', "unknown setting of smo"),
         ("splits = 1000000000", "limit is 1,000,000"),
         ("folds = [1, 2]\nsplits = 400000", "at least 1,200,000 trials"),
         pytest.param("C = " + "[" * 3000 + "]" * 3000, "nested", id="very deep"),
