@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -39,6 +40,28 @@ def cli(capsys, monkeypatch, tmp_path):
         return SimpleNamespace(code=ended.value.code, out=out, err=err)
 
     return call
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_warm_worker():
+    """Starting a worker is most of a small run's time, so runs without users' code share one."""
+    from marginlab.experiments.running import local, worker
+
+    shared, lock = worker.Worker(), threading.Lock()
+
+    class Sharing(worker.Worker):
+        def run(self, trial, data, threads):
+            if " with " in trial.code or trial.memory_limit or not lock.acquire(blocking=False):
+                return super().run(trial, data, threads)
+            try:
+                return shared.run(trial, data, threads)
+            finally:
+                lock.release()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(local, "Worker", Sharing)
+        yield
+    shared.close()
 
 
 @pytest.fixture

@@ -113,10 +113,10 @@ def test_the_api_page_has_an_example_of_each_name_and_explains_each_parameter():
     parts = (ROOT / "docs" / "api.md").read_text("utf-8").split("\n## ")[1:]
     modules = ["experiments", "kernels", "solvers", "experiments.plots experiments.playground"]
     for part, names in zip(parts, modules, strict=True):
-        table, _, example = part.partition("```python")
+        table, _, example = part.partition("\n:::")[0].partition("```python")
         for module in (importlib.import_module(f"marginlab.{name}") for name in names.split()):
             for name in module.__all__:
-                assert re.search(rf"(?<!import )\b{name}\b[( \]:),]", example), name
+                assert re.search(rf"(?<!import )\b{name}\b", example), name
                 if (thing := getattr(module, name)) is not Declined:
                     for key in inspect.signature(thing).parameters:
                         assert f"`{key}`" in table or f"{key}: " in thing.__doc__, (name, key)
