@@ -6,13 +6,16 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test drop-in check bench perf perf-history results targets yardstick forecasts reading playground mismatches gates lessons docs
+.PHONY: demo test end-to-end drop-in check bench perf perf-history results targets yardstick forecasts reading playground mismatches gates lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
 
 test: .venv/full
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not end_to_end"
+
+end-to-end: .venv/full  ## whole jobs, with a browser, a cluster, git and LaTeX
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m end_to_end
 
 drop-in: .venv/full  ## run scikit-learn's own tests on our estimators; docs/scikit-learn.md explains those that fail
 	PYTHONPATH=tests $(BIN)/python -m pytest -p drop_in --quiet --tb=no -c /dev/null -p no:cacheprovider --pyargs \

@@ -38,8 +38,9 @@ PAGES = {
     "forecasts": "how far they miss",
     "reading": "files against pandas, and as they grow",
     "playground": "how soon the picture follows a slider",
-    "gates": "false alarms and caught faults",
 }
+APART = """Two pages judge the gate, on commits with planted faults, and have their own dates: its
+[false alarms and catches](gates.md) (`make gates`), and [faults planted in marginlab](perf.md)."""
 RESULTS, RUNS = Path("results"), Path("runs", "results")
 
 
@@ -77,7 +78,7 @@ def index() -> None:
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
     lines += ["", "Other measurements, each by `make` and its name:", ""]
     lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
-    lines += ["", "[Faults planted in marginlab](perf.md) were each committed in a clone, apart."]
+    lines += ["", APART]
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from marginlab.kernels import Precomputed
 from marginlab.kernels.arrays import Array, Items, is_frame
-from marginlab.solvers import load_model
+from marginlab.solvers import Declined, load_model
 from marginlab.solvers.estimators.columns import Columns
 from marginlab.solvers.files.model_file import split_pipeline
 from marginlab.solvers.models.calibration import probabilities
@@ -32,7 +32,10 @@ class Saved:
     """A model file: the `steps` that prepare the data, and the estimator that comes `last`."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.pipeline = path, load_model(path)
+        try:
+            self.path, self.pipeline = path, load_model(path)
+        except Declined as reason:  # of the model, so it must not be laid to the data
+            raise ValueError(reason) from None
         self.steps, self.last = split_pipeline(self.pipeline)
         self.model, self.first = self.last.model_, self.steps[0] if self.steps else self.last
         self.names = list(getattr(self.first, "feature_names_in_", ()))

@@ -42,6 +42,7 @@ class MarginsView(View[Margins]):
         plot.on_event(events.PanStart, self._grabbed)
         plot.on_event(events.Pan, self._dragged)
         self.others = {"ridge": self.planes[1].plot, "map": self.map.plot}
+        self.plots = [plot, *self.others.values()]
         self.second = sized(self.others[self.settings.beside], SIDE, SIDE)
         panels = row(sized(plot, SIDE, SIDE), self.second)
         captions = row(*(sized(caption, SIDE, "auto") for caption in self.captions))
@@ -174,7 +175,7 @@ class ScoreMap:
         self.here = models.ColumnDataSource({"x": [], "y": []})
         plot.grid.visible = False
         plot.rect("x", "y", 1, 1, source=self.cells, color="colour", line_color="white")
-        middle = {"text_align": "center", "text_baseline": "middle", "text_font_size": "0.9em"}
+        middle = {"text_align": "center", "text_baseline": "middle", "text_font_size": "0.9rem"}
         plot.text("x", "y", "text", source=self.cells, text_color="ink", **middle)
         for colour, width in (("white", 7), (RED, 4)):
             plot.rect(

@@ -42,6 +42,21 @@ OVERLAY |= {
     "overflow": "auto",
 }
 ADDRESS = "history.replaceState(null, '', '?' + address.tags[0])"
+TEXT_SIZE = """// Bokeh leaves the right room only for text whose size is in pixels
+const resize = () => {
+    const size = getComputedStyle(document.documentElement).fontSize
+    for (const plot of plots) {
+        for (const part of [plot.title, ...plot.below, ...plot.left, ...plot.center]) {
+            for (const text of ["", "axis_label_", "major_label_", "label_"]) {
+                const key = `${text}text_font_size`
+                if (part && key in part.properties) part[key] = size
+            }
+        }
+    }
+}
+resize()
+addEventListener("resize", resize)
+"""
 VALUE = """// `Scale.value`, but for the one that the address gave
 const value = Math.abs(tick - at) < 1e-9 ? given : linear ? tick : +(10 ** tick).toPrecision(2)
 return value.toLocaleString("en", {maximumFractionDigits: whole ? 0 : 6})
@@ -66,11 +81,9 @@ def of_settings(settings: Settings, text: str) -> str:
 
 def chart(**properties: Any) -> Any:
     plot = figure(tools="", toolbar_location=None, sizing_mode="stretch_both", **properties)
-    plot.styles = {"font-size": "1rem"}  # Bokeh measures text in em rightly, but not in rem
     for axis in plot.axis:
-        axis.axis_label_text_font_size = axis.major_label_text_font_size = "1em"
         axis.axis_label_text_font_style, axis.minor_tick_line_color = "normal", None
-    plot.title.text_font_size, plot.outline_line_color = "1.1em", "#999999"
+    plot.outline_line_color = "#999999"
     return plot
 
 
@@ -80,10 +93,11 @@ def sized(child: Any, width: str, height: str) -> Any:
 
 
 class View(Generic[Own]):
-    """One tab's view. A subclass lays out `body`, and starts its work in `refresh`."""
+    """One tab's view. A subclass lays out `body` with its `plots`, and works in `refresh`."""
 
     name: ClassVar[str]
     kind: ClassVar[type[Settings]]
+    plots: list[Any]
 
     def __init__(self, document: Any, settings: Own, complaint: str) -> None:
         self.document, self.settings, self.complaint = document, settings, complaint
@@ -101,6 +115,8 @@ class View(Generic[Own]):
             if (widget := self._widget(name, control)) is not None
         }
         document.add_root(self._layout(*self.body()))
+        resized = models.CustomJS(args={"plots": self.plots}, code=TEXT_SIZE)
+        document.js_on_event("document_ready", resized)
         document.title = f"{TITLES[self.name]}: marginlab"
         document.on_session_destroyed(lambda _: self._close())
         self._describe(None)

@@ -66,7 +66,7 @@ def picture(solution: Solution | None, points: Points, box: Box) -> dict[str, di
         classifies, contours = solution.problem.classifies, contourpy.contour_generator(u, v, f)
         levels = ([0], [-1, 1] if classifies and solution.loss == "svm" else [])
         lines = [_joined([one for k in some for one in contours.lines(k)]) for some in levels]
-        shade = f if classifies else -np.maximum(f, 0) / (np.abs(f).max() or 1)
+        shade = f if classifies else np.where(f > 0, -1.0, 0.0)
     places = np.full(len(points.y), "outside")
     if solution is not None:  # ridge has no margin, and keeps every row
         places = solution.places if solution.loss == "svm" else np.full(len(points.y), "kept")

@@ -46,6 +46,7 @@ class RaceView(View[Race]):
     def _chart(self) -> Any:
         logarithmic = {"x_axis_type": "log", "y_axis_type": "log", "y_range": (1e-4, 100)}
         self.plot = plot = chart(x_range=(100, 10**5), **logarithmic)
+        self.plots = [plot]
         plot.xaxis.axis_label, plot.yaxis.axis_label = "training rows M", "seconds to fit"
         self.sources: dict[tuple[str, str], Any] = {}
         for key in [(name, part) for name in LOOKS for part in ("done", "stopped", "ahead", "bar")]:
@@ -53,7 +54,7 @@ class RaceView(View[Race]):
         self.guides = models.ColumnDataSource({"xs": [], "ys": [], "x": [], "y": [], "text": []})
         plot.multi_line("xs", "ys", source=self.guides, color="#999999", line_width=1.5)
         plot.text(
-            source=self.guides, text_font_size="1.2em", text_color="#555555", text_baseline="top"
+            source=self.guides, text_font_size="1.2rem", text_color="#555555", text_baseline="top"
         )
         for name, (colour, marker, _) in LOOKS.items():
             line, point = {"color": colour, "line_width": 3}, {"marker": marker, "size": 15}

@@ -39,6 +39,7 @@ class StepsView(View[Steps]):
         charts = column(
             sized(self._multipliers(), SIDE, half), sized(self._objectives(), SIDE, half)
         )
+        self.plots = [self.plane.plot, self.alphas, self.closing]
         keys = styled(models.Div, text=legend(Classification, optimal=False))
         main = column(row(sized(self.plane.plot, SIDE, SIDE), charts), keys, self.caption)
         return [
@@ -69,7 +70,7 @@ class StepsView(View[Steps]):
         plot.line("x", "primal", source=self.curves, color=RED, line_width=3, legend_label="primal")
         look = {"line_width": 3, "line_dash": [8, 4], "legend_label": "dual"}
         plot.line("x", "dual", source=self.curves, color=BLUE, **look)
-        plot.legend.update(label_text_font_size="1em", orientation="horizontal", padding=2)
+        plot.legend.update(orientation="horizontal", padding=2)
         plot.xaxis.axis_label = "pair updates"
         return plot
 

@@ -79,6 +79,7 @@ def gone(process):
         return True
 
 
+@pytest.mark.end_to_end
 def test_a_killed_sweep_resumes_to_the_rows_of_an_unbroken_one(
     sweep, start, tmp_path, cli, no_figures
 ):
@@ -99,6 +100,7 @@ def test_a_killed_sweep_resumes_to_the_rows_of_an_unbroken_one(
     pd.testing.assert_frame_equal(read_results(tmp_path).drop(columns=VARYING), unbroken)
 
 
+@pytest.mark.end_to_end
 def test_a_cluster_that_loses_a_worker_gives_the_same_rows(sweep, start, tmp_path, cli):
     distributed = pytest.importorskip("distributed")
     (study, unbroken), found = sweep, tmp_path / "scheduler.json"

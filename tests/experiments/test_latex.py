@@ -41,6 +41,7 @@ def invented_rows(trials, *_):
         yield trial, row | shape | {"status": "converged", "machine": "one", "cell": "[0, 0, 0]"}
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(
     "name",
     [

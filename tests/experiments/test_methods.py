@@ -231,6 +231,7 @@ def test_the_first_rows_of_a_sorted_file_are_pointed_out(cli, tmp_path):
     assert (list(np.unique(sample.y, return_counts=True)[1]), sample.notes) == ([10, 10, 10], ())
 
 
+@pytest.mark.end_to_end
 def test_a_run_is_repeated_from_its_folder_alone(cli, tmp_path):
     (home := tmp_path / "paper").mkdir()
     lines = [f"{k % 2} 1:{k % 2 + k / 40}\n" for k in range(40)]

@@ -96,6 +96,7 @@ def slider(page, title):
     return page.locator(".bk-Slider", has_text=f"{title}:").get_by_role("slider")
 
 
+@pytest.mark.end_to_end
 @in_chromium
 def test_margins_follows_sliders_points_and_the_map(tab, capsys):
     page, other = tab("?rows=60&sigma=1"), tab("?rows=30")
@@ -126,6 +127,7 @@ def test_margins_follows_sliders_points_and_the_map(tab, capsys):
     assert other.evaluate("location.search") == "?view=margins&rows=30"
 
 
+@pytest.mark.end_to_end
 @in_chromium
 @pytest.mark.parametrize(
     ("query", "sentence"),
@@ -149,6 +151,7 @@ def test_bad_input_is_a_sentence_and_the_page_goes_on(tab, query, sentence):
     expect(page.get_by_role("status")).to_be_empty()
 
 
+@pytest.mark.end_to_end
 @in_chromium
 def test_smo_is_stepped_and_played_to_the_end(tab, capsys):
     page = tab("?view=smo&rows=10&C=0.3")
@@ -168,6 +171,7 @@ def racing():
     return any(word.endswith("race.toml") for command in commands for word in command)
 
 
+@pytest.mark.end_to_end
 @in_chromium
 def test_a_race_refuses_what_cannot_fit_stops_and_finishes(tab, capsys, cli, no_figures):
     page = tab("?view=cost&largest=128000&solvers=smo,qp")
@@ -185,6 +189,7 @@ def test_a_race_refuses_what_cannot_fit_stops_and_finishes(tab, capsys, cli, no_
     assert agrees_with_its_python(page, capsys)
 
 
+@pytest.mark.end_to_end
 @in_chromium
 def test_only_this_machine_and_its_own_origin_are_served(served, cli):
     port = urlsplit(served[0]).port

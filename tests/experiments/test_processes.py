@@ -107,6 +107,7 @@ def test_no_ending_leaves_a_process_and_none_is_mistaken_for_slowness(started, n
     assert within(5, lambda: started() == (8, []))
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_nor_does_a_run_that_is_stopped(started, tmp_path, how):
     (tmp_path / "s.toml").write_text(

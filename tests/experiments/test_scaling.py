@@ -12,6 +12,7 @@ from helpers import SAMPLES
 from marginlab.experiments import forecast, load_dataset, run
 from marginlab.experiments.analysis.curve import Curve, crossings
 from marginlab.experiments.analysis.scaling import fit_power_law, power_law
+from marginlab.experiments.report import build
 from marginlab.experiments.results.table import judged
 from marginlab.experiments.results.words import duration, memory
 from marginlab.solvers import Solver, solve
@@ -48,7 +49,9 @@ def results(folder):
         {"solvers": ["ridge-cg"], "sizes": [250, 500]},
     ]
     data = {"name": "twonorm", "rows": 2000, "test_rows": 50, "features": 10, "noise": 0.1}
-    return run({"datasets": [data], "cases": cases}, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(build, "_rendered", lambda picture: {f"figures/{picture.name}.png": b""})
+        return run({"datasets": [data], "cases": cases}, folder)
 
 
 def test_the_counts_are_those_of_a_hand_calculation(results):

@@ -216,6 +216,7 @@ def repository(cli, monkeypatch):
         yield commit()
 
 
+@pytest.mark.end_to_end
 def test_from_init_to_a_failing_gate(repository, cli):
     commit("library.py", "EXTRA_STEPS = 0", "EXTRA_STEPS = 1000")
     Path("library.py").write_text("uncommitted, and no Python")
