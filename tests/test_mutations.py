@@ -10,6 +10,7 @@ import pytest
 
 from marginlab.experiments.study.plan import make_plan
 from marginlab.experiments.study.read import read_study
+from marginlab.solvers import load_model
 
 SEEDS = range(int(os.environ.get("MUTATIONS", "40")))
 
@@ -44,3 +45,24 @@ def test_a_model_with_another_value_or_array(which, tmp_path):
         mutation.use_model(tmp_path, mutation.packed(other, arrays), which)
         content = mutation.packed(header, mutation.with_another_array(arrays, rng))
         mutation.use_model(tmp_path, content, which)
+
+
+@pytest.mark.parametrize(
+    ("which", "old", "new"),
+    [
+        (2, b'"first": {"kernel": ["linear", {}]}', b'"first": null'),
+        (0, b'["w", "p"]', b'["w", [[]]]'),
+    ],
+)
+def test_faults_that_mutation_has_found_in_a_model(which, old, new, tmp_path):
+    header, arrays, *_ = mutation.models()[which]
+    assert old in header
+    (tmp_path / "m").write_bytes(mutation.packed(header.replace(old, new), arrays))
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(tmp_path / "m")
+
+
+def test_a_kernel_matrix_for_a_model_that_has_no_layout(tmp_path):
+    header, arrays, *_ = mutation.models()[4]
+    content = mutation.packed(header.replace(b'"layout_"', b'"unused_"'), arrays)
+    assert mutation.use_model(tmp_path, content, 4) == "1\n2\n"

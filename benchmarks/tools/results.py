@@ -39,6 +39,7 @@ PAGES = {
     "reading": "files against pandas, and as they grow",
     "playground": "how soon the picture follows a slider",
 }
+OTHERS = "Each other page gives its own date and machine, and is made by `make` and its name:"
 APART = """Two pages judge the gate, on commits with planted faults, and have their own dates: its
 [false alarms and catches](gates.md) (`make gates`), and [faults planted in marginlab](perf.md)."""
 RESULTS, RUNS = Path("results"), Path("runs", "results")
@@ -73,10 +74,14 @@ def keep(name: str) -> list[str]:
 def index() -> None:
     titles = {name: tomllib.loads(BUILT_IN[name].read_text("utf-8"))["title"] for name in KEPT}
     commit = (git_commit(Path.cwd()) or "unknown")[:7]
-    lines = ["# Results", "", f"Made on one machine ({machine()}), at commit `{commit}`.", ""]
-    lines += ["What the built-in studies gave, by `make results`:", ""]
+    lines = [
+        "# Results",
+        "",
+        f"The studies ran on one machine ({machine()}), at commit `{commit}`.",
+    ]
+    lines += ["`make results` runs them again.", ""]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
-    lines += ["", "Other measurements, each by `make` and its name:", ""]
+    lines += ["", OTHERS, ""]
     lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
     lines += ["", APART]
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
