@@ -1,6 +1,6 @@
 """Filling, encoding and scaling columns, with everything learned from the training rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +9,7 @@ from marginlab.kernels.arrays import Array, Items, is_frame
 from marginlab.solvers.estimators.columns import preparation
 
 from .dataset import take
-
-Folds = Sequence[tuple[Array, Array]]
+from .splits import Folds
 
 
 def prepared(X: Items, other: Items, scale: str) -> tuple[Items, Items]:

@@ -3,12 +3,15 @@
 scikit-learn's splitters draw other folds from a seed, so they would change every stored study.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.solvers.problems.inputs import stratified_order
+
+Folds = Sequence[tuple[Array, Array]]
 
 
 def _strata(y: Array, stratify: bool) -> Array:

@@ -15,9 +15,8 @@ from marginlab.solvers.models.scoring import score
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import take
+from ..data.splits import Folds
 from ..results.columns import Row
-
-Folds = Sequence[tuple[Array, Array]]
 
 
 @dataclass(frozen=True)

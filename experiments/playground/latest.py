@@ -25,12 +25,9 @@ class Latest:
         if start:
             threading.Thread(target=self._work, daemon=True).start()
 
-    def cancel(self) -> None:
-        self.ask(lambda: iter(()))
-
     def close(self) -> None:
         self.closed = True
-        self.cancel()
+        self.ask(lambda: iter(()))
 
     def _work(self) -> None:
         while True:

@@ -122,10 +122,8 @@ class Margins(Edited):
         score, names = score_for(kind), sorted([kind.__name__, "certify", "solve"])
         data = "X" if kind is solvers.Novelty else "X, y"
         made = f"{kernel.__name__}({_arguments(self._kernel_arguments)})"
-        fits = (
-            [self.solver, "ridge"] if self.beside == "ridge" and self.uses("C") else [self.solver]
-        )
-        fits = fits[:1] if self.uses("nu") else fits
+        has_ridge = self.beside == "ridge" and self.uses("C") and not self.uses("nu")
+        fits = [self.solver, "ridge"] if has_ridge else [self.solver]
         lines = [
             "import numpy as np\n",
             *["from marginlab.experiments import load_dataset"] * (self.data in CLASSES),

@@ -60,11 +60,11 @@ def any_busy(processes: list[psutil.Process]) -> bool:
 
 def uses_more_than(pid: int, megabytes: float) -> bool:
     """With its descendants. Pages that forks share are counted once, which is slow to find out."""
-    resident, own = 0, 0
+    own = 0
     with contextlib.suppress(psutil.Error):
         tree = [psutil.Process(pid), *descendants(pid)]
-        resident = own = sum(process.memory_info().rss for process in tree)
-        if resident > megabytes * 2**20 and len(tree) > 1 and sys.platform == "linux":
+        own = sum(process.memory_info().rss for process in tree)
+        if own > megabytes * 2**20 and len(tree) > 1 and sys.platform == "linux":
             own = 0  # if one ends meanwhile, the next look will do
             own = sum(process.memory_full_info().pss for process in tree)
     return own > megabytes * 2**20
