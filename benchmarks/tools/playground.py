@@ -44,15 +44,15 @@ STOPWATCH = """() => {
 def playing() -> Iterator[tuple[str, Any]]:
     """The address of a new `marginlab play`, and a browser."""
     command = [sys.executable, "-m", "marginlab.experiments.cli", "play", "--no-browser"]
-    with (
-        subprocess.Popen([*command, "--port=0"], stdout=subprocess.PIPE, text=True) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            yield server.stdout.readline().strip(), browser  # type: ignore[union-attr]
-        finally:
-            server.terminate()
+    with contextlib.ExitStack() as stack:
+        server = subprocess.Popen([*command, "--port=0"], stdout=subprocess.PIPE, text=True)
+        stack.enter_context(server)
+        stack.callback(server.kill)
+        chromium = stack.enter_context(sync_playwright()).chromium
+        browser = stack.enter_context(chromium.launch(executable_path=shutil.which("chromium")))
+        yield server.stdout.readline().strip(), browser  # type: ignore[union-attr]
+        server.terminate()
+        server.wait(30)
 
 
 def delays(page: Any, slider: str) -> list[float]:

@@ -1,6 +1,8 @@
 """The command that opens the playground."""
 
+import atexit
 import contextlib
+import os
 import signal
 import sys
 import time
@@ -27,4 +29,7 @@ def play(
         if not no_browser:
             webbrowser.open(address)
         while True:
-            time.sleep(3600)
+            time.sleep(1)
+    # A fit may still be running on another thread, and BLAS cannot be unloaded safely under it.
+    atexit._run_exitfuncs()
+    os._exit(0)

@@ -10,9 +10,24 @@ import pickle
 import queue
 import sys
 import threading
-from typing import Any
+import traceback
+from typing import Any, NoReturn
+
+import psutil
 
 from . import processes
+
+
+def end(code: int) -> NoReturn:
+    """Without Python's finalisation, which would wait for a solver's threads."""
+    try:
+        for _ in range(3):  # a solver may be starting more
+            for child in processes.descendants(os.getpid()):
+                processes.kill_tree(child)
+        if not processes.ADOPTS_ORPHANS:
+            processes.kill_marked(os.environ[processes.MARK], psutil.Process().create_time())
+    finally:
+        os._exit(code)
 
 
 def main() -> None:
@@ -30,13 +45,7 @@ def main() -> None:
             while True:
                 inbox.put(pickle.load(incoming))  # bytes, unpacked below where an error can be told
         finally:
-            try:
-                for _ in range(3):  # a solver may be starting more
-                    for child in processes.descendants(os.getpid()):
-                        processes.kill_tree(child)
-                processes.kill_strays(None, os.environ[processes.MARK])
-            finally:
-                os._exit(0)
+            end(0)
 
     def send(*message: Any) -> None:
         if os.getpid() != own:  # a solver's fork has come back from the fit
@@ -69,4 +78,11 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except BrokenPipeError:  # its parent has ended
+        pass
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        end(1)

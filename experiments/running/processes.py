@@ -11,12 +11,13 @@ import psutil
 
 MARK = "MARGINLAB_WORKER"  # a variable, unique to a worker, that whatever it starts inherits
 PR_SET_CHILD_SUBREAPER = 36
+ADOPTS_ORPHANS = sys.platform == "linux"
 BUSY_SECONDS = 0.05
 
 
 def adopt_orphans() -> None:
     """On Linux, a descendant whose parent has ended becomes this process's child."""
-    if sys.platform == "linux":
+    if ADOPTS_ORPHANS:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -32,19 +33,30 @@ def descendants(pid: int) -> list[psutil.Process]:
 def kill_tree(process: psutil.Process) -> None:
     with contextlib.suppress(psutil.Error):
         process.suspend()  # or it could start another child meanwhile
-        for child in process.children():
-            kill_tree(child)
-        process.kill()
+        try:
+            for child in process.children():
+                kill_tree(child)
+        finally:
+            process.kill()
 
 
-def kill_strays(group: int | None, mark: str) -> None:
-    """The orphans of a worker that has died: its process group, and whatever has its mark."""
-    if group and sys.platform != "win32":
+def kill_group(leader: int) -> None:
+    if sys.platform != "win32":
         with contextlib.suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
-    for pid in set(psutil.pids()) - {os.getpid()}:
+            os.killpg(leader, signal.SIGKILL)
+
+
+def kill_marked(mark: str, since: float) -> None:
+    """Orphans that no worker has adopted. Only this user's newer processes are looked into."""
+    own = psutil.Process()
+    for pid in set(psutil.pids()) - {own.pid}:
         with contextlib.suppress(psutil.Error, OSError):
-            if (process := psutil.Process(pid)).environ().get(MARK) == mark:
+            process = psutil.Process(pid)
+            if (
+                process.create_time() >= since
+                and process.username() == own.username()
+                and process.environ().get(MARK) == mark
+            ):
                 kill_tree(process)
 
 

@@ -82,6 +82,7 @@ class Worker:
             self.process = subprocess.Popen(
                 command, **pipes, env=os.environ | own, start_new_session=True
             )
+            self.created = psutil.Process(self.process.pid).create_time()
         self.interpreter = self.process.pid
         self.inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(self.process, self.inbox), daemon=True).start()
@@ -128,10 +129,13 @@ class Worker:
         with self.lock:
             if not self.mark:
                 return
-            if not self._ended():
+            crashed = self._ended()
+            if not crashed:
                 with contextlib.suppress(psutil.Error):
                     processes.kill_tree(psutil.Process(self.process.pid))
-            processes.kill_strays(self.process.pid, self.mark)
+            processes.kill_group(self.process.pid)
+            if crashed or not processes.ADOPTS_ORPHANS:
+                processes.kill_marked(self.mark, self.created)
             self.process.wait()
             self.mark = ""
             with contextlib.suppress(OSError):

@@ -59,7 +59,7 @@ def start(monkeypatch):
             for each in [*process.children(recursive=True), process]:
                 each.kill()
         process.stderr.close()
-        process.wait()
+        process.wait(30)
 
 
 def wait_until(condition):
@@ -90,7 +90,8 @@ def test_a_killed_sweep_resumes_to_the_rows_of_an_unbroken_one(
         wait_until(lambda rows=rows: len(read_results(tmp_path)) >= rows)
         workers = coordinator.children()
         coordinator.send_signal(stop)
-        assert ("To resume" in coordinator.communicate()[1]) == (stop == signal.SIGINT)
+        said = coordinator.communicate(timeout=60)[1]
+        assert ("To resume" in said) == (stop == signal.SIGINT)
         assert len(workers) == 2
         wait_until(lambda workers=workers: all(map(gone, workers)))
         kept |= {*read_results(tmp_path).fit_seconds}

@@ -167,8 +167,8 @@ def test_smo_is_stepped_and_played_to_the_end(tab, capsys):
 
 
 def racing():
-    commands = (p.info["cmdline"] or () for p in psutil.process_iter(["cmdline"]))
-    return any(word.endswith("race.toml") for command in commands for word in command)
+    (server,) = (child for child in psutil.Process().children() if "play" in child.cmdline())
+    return bool(server.children())
 
 
 @pytest.mark.end_to_end
@@ -181,6 +181,8 @@ def test_a_race_refuses_what_cannot_fit_stops_and_finishes(tab, capsys, cli, no_
     page.get_by_label("Up to M").select_option("500")
     race.press("Enter")
     expect(page.locator("[data-state=racing]")).to_be_visible()
+    while not racing():
+        time.sleep(0.05)
     page.get_by_role("button", name="Stop").press("Enter")
     expect(page.locator("[data-state=stopped]")).to_be_visible()
     assert not racing()

@@ -1,5 +1,6 @@
 """Whatever a solver starts ends with it."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -72,8 +73,10 @@ def started(tmp_path, monkeypatch):
 
     def look():
         pids, left = list(map(int, (tmp_path / "pids").read_text().split())), []
-        for process in psutil.process_iter(["status"]):
-            left += [process] * (process.pid in pids and process.info["status"] != "zombie")
+        for pid in pids:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process = psutil.Process(pid)
+                left += [process] * (process.status() != "zombie")
         return len(pids), left
 
     yield look
@@ -123,9 +126,12 @@ def test_nor_does_a_run_that_is_stopped(started, tmp_path, how):
         "--allow-plugins",
     ]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        running = within(90, lambda: len(started()[1]) == 3)
-        process.send_signal(how)
-    assert running
+        try:
+            assert within(90, lambda: len(started()[1]) == 3)
+            process.send_signal(how)
+            process.wait(30)
+        finally:
+            process.kill()
     assert within(10, lambda: not started()[1])
 
 
