@@ -13,13 +13,12 @@ from playwright.sync_api import sync_playwright
 
 from marginlab.experiments.running.host import machine
 
-PROFILED = [("sigma", ""), ("C", ""), ("sigma", "noise=0.1")]
+PROFILED = [("sigma", ""), ("C", ""), ("sigma", "noise=0.1"), ("sigma", "beside=ridge")]
 HELD_OUT = [
     ("sigma", "data=checkerboard"),
     ("C", "data=spirals&sigma=0.1"),
     ("nu", "problem=nu-classification&data=circles"),
     ("sigma", "problem=regression"),
-    ("sigma", "beside=ridge"),
 ]
 KEYS = [*["ArrowLeft"] * 5, *["ArrowRight"] * 10, *["ArrowLeft"] * 5]
 # From the key until the caption of the new fit is in the page, and two frames have passed: the

@@ -38,10 +38,10 @@ PAGES = {
     "forecasts": "how far they miss",
     "reading": "files against pandas, and as they grow",
     "playground": "how soon the picture follows a slider",
+    "gates": "the gate's false alarms and catches, on commits with planted faults",
 }
-OTHERS = "Each other page gives its own date and machine, and is made by `make` and its name:"
-APART = """Two pages judge the gate, on commits with planted faults, and have their own dates: its
-[false alarms and catches](gates.md) (`make gates`), and [faults planted in marginlab](perf.md)."""
+OTHERS = "Each other page is made by `make` and its name:"
+APART = "[Faults planted in marginlab itself](perf.md) are not scripted, and have their own date."
 RESULTS, RUNS = Path("results"), Path("runs", "results")
 
 
@@ -77,9 +77,9 @@ def index() -> None:
     lines = [
         "# Results",
         "",
-        f"The studies ran on one machine ({machine()}), at commit `{commit}`.",
+        f"All of these were measured on one machine ({machine()}), at commit `{commit}`.",
     ]
-    lines += ["`make results` runs them again.", ""]
+    lines += ["`make results` runs the studies again.", ""]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
     lines += ["", OTHERS, ""]
     lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
