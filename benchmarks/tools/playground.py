@@ -20,21 +20,23 @@ HELD_OUT = [
     ("nu", "problem=nu-classification&data=circles"),
     ("sigma", "problem=regression"),
 ]
+BESIDE = {"caption": ", the SVM", "legend": ", ridge too"}
+RIDGE_MS = 600  # for it to finish, before the next key
 KEYS = [*["ArrowLeft"] * 5, *["ArrowRight"] * 10, *["ArrowLeft"] * 5]
 # From the key until the caption of the new fit is in the page, and two frames have passed: the
-# first paints the picture, which came in the same message.
-STOPWATCH = """() => {
-    const legend = Bokeh.documents[0].get_model_by_name("legend")
+# first paints the picture, which came in the same message. The legend comes with the last picture.
+STOPWATCH = """(name) => {
+    const caption = Bokeh.documents[0].get_model_by_name(name)
     window.followed = new Promise((resolve) => {
         let start
         const pressed = (event) => { start = event.timeStamp }
         const painted = () => resolve(performance.now() - start)
         addEventListener("keydown", pressed, {once: true, capture: true})
         const changed = () => {
-            legend.properties.text.change.disconnect(changed)
+            caption.properties.text.change.disconnect(changed)
             requestAnimationFrame(() => requestAnimationFrame(painted))
         }
-        legend.properties.text.change.connect(changed)
+        caption.properties.text.change.connect(changed)
     })
 }"""
 
@@ -54,16 +56,18 @@ def playing() -> Iterator[tuple[str, Any]]:
         server.wait(30)
 
 
-def delays(page: Any, slider: str) -> list[float]:
+def delays(page: Any, slider: str, caption: str) -> list[float]:
     """Each key moves it by a tenth of a decade. The first pass also warms the solver."""
     title = {"sigma": "σ", "nu": "ν"}.get(slider, slider)
     page.locator("[data-shown]").wait_for()
     page.locator(".bk-Slider", has_text=f"{title}:").get_by_role("slider").focus()
     found = []
     for key in KEYS * 3:
-        page.evaluate(STOPWATCH)
+        page.evaluate(STOPWATCH, caption)
         page.keyboard.press(key)
         found.append(page.evaluate("window.followed"))
+        if caption != "legend":
+            page.wait_for_timeout(RIDGE_MS)
     return found[len(KEYS) :]
 
 
@@ -85,10 +89,12 @@ def main() -> None:
                 for width, height in [(1280, 720), (1920, 1080)][: 2 if cases is PROFILED else 1]:
                     page = browser.new_page(viewport={"width": width, "height": height})
                     page.goto(f"{address}?rows=2000&{query}")
-                    median, high = np.percentile(delays(page, slider), [50, 90])
+                    for caption, part in (BESIDE if "ridge" in query else {"legend": ""}).items():
+                        median, high = np.percentile(delays(page, slider, caption), [50, 90])
+                        cells = [slider, f"`{query}`{part}" if query else "the usual"]
+                        cells += [f"{width} × {height}", f"{median:.0f} ms", f"{high:.0f} ms"]
+                        print(f"| {' | '.join(cells)} |", flush=True)
                     page.close()
-                    cells = [slider, f"`{query}`" if query else "the usual", f"{width} × {height}"]
-                    print(f"| {' | '.join(cells)} | {median:.0f} ms | {high:.0f} ms |", flush=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ SIDE = "min(calc(50vw - 9.3rem), calc(100vh - 13rem))"
 CLICKS = {"adds ●": -1, "adds ▲": 1, "deletes": 0}
 MAP_KEY = """<p>Click a cell to go there. The frame is where you are.
 A dash has no solution, or none within a second.</p>"""
+QUICK_RIDGE = 1000  # points; with more, ridge is fitted only once the sliders rest
+REST_SECONDS = 0.1
 REACH = 0.03  # of the picture's side, within which a click is on a point
 
 
@@ -32,7 +34,7 @@ class MarginsView(View[Margins]):
         self.map = ScoreMap(lambda cell: self.adopt(self.settings.changed(**cell)))
         self.fitting, self.mapping = self.worker(), self.worker()
         self.legend, *self.captions = (styled(models.Div) for _ in range(3))
-        self.legend.name = "legend"
+        self.legend.name, self.captions[0].name = "legend", "caption"
         self.click = styled(models.Select, title="A click", options=list(CLICKS), value="adds ●")
         typed = styled(models.TextInput, title="Or type", placeholder="x, y", name="typed")
         typed.on_event(events.ValueSubmit, lambda event: self._typed(event.value))
@@ -57,10 +59,9 @@ class MarginsView(View[Margins]):
             self.map.clear(settings)
             self.mapping.ask(partial(self._map, settings))
 
-    def _fit(self, settings: Margins) -> Iterator[Callable[[], None]]:
+    def _fit(self, settings: Margins) -> Iterator[Callable[[], None] | None]:
         points, box = settings.points(), box_around(settings.generated())
-        solvers = [settings.solver, "ridge"][: 1 + (settings.beside == "ridge")]
-        fits = [_fitted(settings, points, box, solver) for solver in solvers]
+        fits = [_fitted(settings, points, box, settings.solver)]
 
         def draw() -> None:
             kind = PROBLEMS[settings.problem]
@@ -69,9 +70,16 @@ class MarginsView(View[Margins]):
                 plane.plot.title.text, caption.text = title, text
             if settings.beside == "map":
                 self.captions[1].text = self.map.caption(settings)
-            self.legend.text = of_settings(settings, legend(kind))
+            if settings.beside == "map" or len(fits) == 2:
+                self.legend.text = of_settings(settings, legend(kind))
             self.say(fits[0][3])
 
+        if settings.beside == "ridge":
+            if len(points.y) > QUICK_RIDGE:  # the SVM need not wait for an M × M factorisation
+                yield draw
+                time.sleep(REST_SECONDS)
+                yield None
+            fits.append(_fitted(settings, points, box, "ridge"))
         yield draw
 
     def _map(self, settings: Margins) -> Iterator[Callable[[], None] | None]:

@@ -153,6 +153,16 @@ def test_bad_input_is_a_sentence_and_the_page_goes_on(tab, query, sentence):
 
 @pytest.mark.end_to_end
 @in_chromium
+def test_ridge_on_many_points_catches_up_with_the_slider(tab, capsys):
+    drawn(page := tab("?rows=1200&sigma=1&beside=ridge"))
+    for _ in range(10):
+        slider(page, "σ").press("ArrowLeft")
+    drawn(page, "sigma=0.1")
+    assert agrees_with_its_python(page, capsys)
+
+
+@pytest.mark.end_to_end
+@in_chromium
 def test_smo_is_stepped_and_played_to_the_end(tab, capsys):
     page = tab("?view=smo&rows=10&C=0.3")
     drawn(page)
