@@ -44,6 +44,7 @@ gates: .venv/base
 targets yardstick forecasts reading playground mismatches gates:  ## measure results/NAME.md
 	mkdir -p build
 	$(BIN)/python -m benchmarks.tools.$@ > build/$@.md
+	git log -1 --format='%nThe package was that of commit `%h`.' -- kernels solvers experiments >> build/$@.md
 	mv build/$@.md results/$@.md
 
 lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them

@@ -17,7 +17,7 @@ from marginlab.experiments.running.host import machine
 from marginlab.experiments.running.meter import metered
 from marginlab.kernels.arrays import Array
 
-from .timing import in_turns
+from .timing import in_turns, seconds
 
 RNG = np.random.default_rng(0)
 CELLS: dict[str, Callable[[tuple[int, int]], Array]] = {
@@ -127,13 +127,20 @@ FORMATS: dict[str, tuple[Callable[[Path, int], None], str, int]] = {
 }
 
 
+def read_seconds(path: Path, times: int) -> float:
+    return sum(seconds(partial(load_dataset, path)) for _ in range(times)) / times
+
+
 def growth(folder: Path) -> Iterator[str]:
     yield "| format | rows | time | for ten times the rows | ratio |"
     yield "|---|---|---|---|---|"
     for name, (write, suffix, rows) in FORMATS.items():
         write(few := folder / f"few{suffix}", rows)
         write(many := folder / f"many{suffix}", 10 * rows)
-        short, long = in_turns(partial(load_dataset, few), partial(load_dataset, many))
+        load_dataset(few)
+        # Both sides run about as long, since the least of short runs would catch a quick moment.
+        turns = [(read_seconds(few, 10), read_seconds(many, 1)) for _ in range(3)]
+        short, long = np.median(turns, axis=0)
         yield f"| {name} | {rows:,} | {short:.3f} s | {long:.3f} s | {long / short:.1f} |"
 
 

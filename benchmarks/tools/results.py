@@ -40,7 +40,7 @@ PAGES = {
     "playground": "how soon the picture follows a slider",
     "gates": "the gate's false alarms and catches, on commits with planted faults",
 }
-OTHERS = "Each other page is made by `make` and its name:"
+OTHERS = "Each other page says when it was measured, and is made by `make` and its name:"
 APART = "[Faults planted in marginlab itself](perf.md) are not scripted, and have their own date."
 RESULTS, RUNS = Path("results"), Path("runs", "results")
 
@@ -77,9 +77,9 @@ def index() -> None:
     lines = [
         "# Results",
         "",
-        f"All of these were measured on one machine ({machine()}), at commit `{commit}`.",
+        f"The studies ran on one machine ({machine()}), at commit `{commit}`.",
     ]
-    lines += ["`make results` runs the studies again.", ""]
+    lines += ["`make results` runs them again.", ""]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
     lines += ["", OTHERS, ""]
     lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
