@@ -26,6 +26,8 @@ plugins:
             heading_level: 3
             merge_init_into_class: true
             separate_signature: true
+            filters: ["!^_[^_]", "!^__getattr__$"]
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
 nav:
   - Start: index.md
   - Guides:
