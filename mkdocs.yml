@@ -27,7 +27,7 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             filters: ["!^_[^_]", "!^__getattr__$"]
-            docstring_options: { returns_multiple_items: false, returns_named_value: false }
+            docstring_options: { returns_multiple_items: false }
 nav:
   - Start: index.md
   - Guides:
