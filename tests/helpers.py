@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -31,3 +32,10 @@ def wave(rows=60, features=2, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, features))
     return X, np.sin(X.sum(axis=1)) + 0.1 * rng.normal(size=rows)
+
+
+def within(seconds, condition):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()

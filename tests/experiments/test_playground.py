@@ -16,7 +16,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.tools.playground import playing
-from helpers import needs_program
+from helpers import needs_program, within
 from marginlab.experiments import playground
 from marginlab.experiments.playground.latest import Latest
 from marginlab.experiments.playground.margins import KERNELS, PROBLEMS, Margins, figures
@@ -191,8 +191,7 @@ def test_a_race_refuses_what_cannot_fit_stops_and_finishes(tab, capsys, cli, no_
     page.get_by_label("Up to M").select_option("500")
     race.press("Enter")
     expect(page.locator("[data-state=racing]")).to_be_visible()
-    while not racing():
-        time.sleep(0.05)
+    assert within(60, racing)
     page.get_by_role("button", name="Stop").press("Enter")
     expect(page.locator("[data-state=stopped]")).to_be_visible()
     assert not racing()

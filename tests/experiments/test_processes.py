@@ -5,11 +5,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
+from helpers import within
 from marginlab.experiments import run
 from marginlab.experiments.running import worker
 
@@ -82,13 +82,6 @@ def started(tmp_path, monkeypatch):
     yield look
     for process in look()[1]:
         process.kill()
-
-
-def within(seconds, condition):
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 def test_no_ending_leaves_a_process_and_none_is_mistaken_for_slowness(started, no_figures):
