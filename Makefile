@@ -6,7 +6,7 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test end-to-end drop-in check bench perf perf-history results targets yardstick forecasts reading playground mismatches gates lessons docs
+.PHONY: demo test end-to-end drop-in check bench perf perf-history results targets yardstick forecasts reading playground mismatches gates plants lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
@@ -40,8 +40,8 @@ results: .venv/full  ## run the built-in studies, or those in STUDIES, into resu
 	$(BIN)/python -m benchmarks.tools.results $(STUDIES)
 
 targets yardstick forecasts reading playground mismatches: .venv/full
-gates: .venv/base
-targets yardstick forecasts reading playground mismatches gates:  ## measure results/NAME.md
+gates plants: .venv/base
+targets yardstick forecasts reading playground mismatches gates plants:  ## measure results/NAME.md
 	mkdir -p build
 	$(BIN)/python -m benchmarks.tools.$@ > build/$@.md
 	git log -1 --format='%nThe package was that of commit `%h`.' -- kernels solvers experiments >> build/$@.md

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from benchmarks.tools.plants import PLANTS
 from helpers import ROOT, SAMPLES, needs_program
 from marginlab.experiments.results.columns import COLUMNS
 from marginlab.solvers import Declined
@@ -102,6 +103,13 @@ def test_the_manuals_studies_are_valid(tmp_path, cli):
     for text in studies:
         (tmp_path / "study.toml").write_text(text, encoding="utf-8")
         assert cli("run", "study.toml", "--dry-run").code == 0
+
+
+def test_each_planted_fault_has_one_place_in_the_source():
+    for title, plant in PLANTS.items():
+        source = (ROOT / plant.file).read_text("utf-8")
+        assert source.count(plant.old) == 1, title
+        ast.parse(source.replace(plant.old, plant.new))
 
 
 def test_scikit_learn_is_imported_only_for_estimators():

@@ -15,8 +15,9 @@ from typing import Any
 
 from marginlab.experiments.running.host import machine
 
+from .gating import MARGINLAB, call, commit_all, gate
+
 SAMPLE = Path("tests", "samples", "tracked").resolve()
-MARGINLAB = [sys.executable, "-m", "marginlab.experiments.cli"]
 PLANTS = {
     "stopping early": {"LOOSER": 100},
     "an M × M array, never touched": {"COPIES": 1},
@@ -25,27 +26,13 @@ PLANTS = {
 HISTORY = {4: {"SLOWER": 1.3}, 9: {"SLOWER": 1.0}}  # by the number of the commit, of twelve
 
 
-def call(*command: Any) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
-
-
 def commit(**settings: float) -> str:
     for file in map(Path, ("library.py", "trees.py")):
         text = file.read_text()
         for name, value in settings.items():
             text = re.sub(rf"(?m)^{name} = .*", f"{name} = {value}", text)
         file.write_text(text)
-    call("git", "add", "--all")
-    author = ("-c", "user.name=test", "-c", "user.email=test@example.org")
-    call("git", *author, "commit", "--allow-empty", "-m", f"Set {settings}" if settings else "Tidy")
-    return call("git", "rev-parse", "HEAD")
-
-
-def gate(base: str) -> dict[str, Any]:
-    start, file = time.perf_counter(), Path(".git", "outcome.json")
-    file.unlink(missing_ok=True)
-    subprocess.run([*MARGINLAB, "track", "gate", "--base", base, "--json", file], stdout=sys.stderr)
-    return {**json.loads(file.read_text()), "seconds": time.perf_counter() - start}
+    return commit_all(f"Set {settings}" if settings else "Tidy")
 
 
 @contextlib.contextmanager

@@ -21,13 +21,12 @@ HELD_OUT = [
     ("sigma", "problem=regression"),
 ]
 BESIDE = {"caption": ", the SVM", "legend": ", ridge too"}
-RIDGE_MS = 600  # for it to finish, before the next key
 KEYS = [*["ArrowLeft"] * 5, *["ArrowRight"] * 10, *["ArrowLeft"] * 5]
 # From the key until the caption of the new fit is in the page, and two frames have passed: the
 # first paints the picture, which came in the same message. The legend comes with the last picture.
 STOPWATCH = """(name) => {
     const caption = Bokeh.documents[0].get_model_by_name(name)
-    window.followed = new Promise((resolve) => {
+    window[`${name}Followed`] = new Promise((resolve) => {
         let start
         const pressed = (event) => { start = event.timeStamp }
         const painted = () => resolve(performance.now() - start)
@@ -63,11 +62,11 @@ def delays(page: Any, slider: str, caption: str) -> list[float]:
     page.locator(".bk-Slider", has_text=f"{title}:").get_by_role("slider").focus()
     found = []
     for key in KEYS * 3:
-        page.evaluate(STOPWATCH, caption)
+        for name in {caption, "legend"}:
+            page.evaluate(STOPWATCH, name)
         page.keyboard.press(key)
-        found.append(page.evaluate("window.followed"))
-        if caption != "legend":
-            page.wait_for_timeout(RIDGE_MS)
+        found.append(page.evaluate(f"window.{caption}Followed"))
+        page.evaluate("window.legendFollowed")  # so that the next key finds the server idle
     return found[len(KEYS) :]
 
 

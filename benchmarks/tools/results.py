@@ -9,9 +9,11 @@ from marginlab.experiments import run
 from marginlab.experiments.report.build import write_report
 from marginlab.experiments.report.table import markdown_text
 from marginlab.experiments.results.table import read_run
-from marginlab.experiments.running.host import git_commit, machine
+from marginlab.experiments.running.host import machine
 from marginlab.experiments.running.runner import shortfalls
 from marginlab.experiments.study.builtins import BUILT_IN
+
+from .gating import call
 
 KEPT = {  # the tables and the figures
     "quick": ("solvers exponents forecast", "scaling-1 terms-1 grid-1"),
@@ -39,9 +41,8 @@ PAGES = {
     "reading": "files against pandas, and as they grow",
     "playground": "how soon the picture follows a slider",
     "gates": "the gate's false alarms and catches, on commits with planted faults",
+    "plants": "whether `make perf` catches faults planted in marginlab itself",
 }
-OTHERS = "Each other page says when it was measured, and is made by `make` and its name:"
-APART = "[Faults planted in marginlab itself](perf.md) are not scripted, and have their own date."
 RESULTS, RUNS = Path("results"), Path("runs", "results")
 
 
@@ -73,17 +74,20 @@ def keep(name: str) -> list[str]:
 
 def index() -> None:
     titles = {name: tomllib.loads(BUILT_IN[name].read_text("utf-8"))["title"] for name in KEPT}
-    commit = (git_commit(Path.cwd()) or "unknown")[:7]
+    commit = call("git", "log", "-1", "--format=%h", "--", "kernels", "solvers", "experiments")
     lines = [
         "# Results",
         "",
-        f"The studies ran on one machine ({machine()}), at commit `{commit}`.",
+        f"Everything here was measured on one machine ({machine()}), with the package of commit "
+        f"`{commit}`.",
+        "`make results` runs the studies again:",
+        "",
     ]
-    lines += ["`make results` runs them again.", ""]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
-    lines += ["", OTHERS, ""]
-    lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
-    lines += ["", APART]
+    lines += ["", "Each of these pages is made by `make` and its name:", ""]
+    for name, about in PAGES.items():
+        same = f"`{commit}`" in (RESULTS / f"{name}.md").read_text("utf-8")
+        lines.append(f"- [{name}]({name}.md): {about}" + " (of another commit)" * (not same))
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 
