@@ -11,6 +11,9 @@ export BASE BENCH RANGE
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
 
+# Idle OpenBLAS threads would spin, and take a core from the other half of the tests.
+test end-to-end: export OPENBLAS_THREAD_TIMEOUT = 4
+
 test: .venv/full
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not end_to_end"
 

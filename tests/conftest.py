@@ -50,8 +50,11 @@ def one_warm_worker():
     shared, lock = worker.Worker(), threading.Lock()
 
     class Sharing(worker.Worker):
+        users_code = False
+
         def run(self, trial, data, threads):
-            if " with " in trial.code or trial.memory_limit or not lock.acquire(blocking=False):
+            apart = (" with " in trial.code and not self.users_code) or trial.memory_limit
+            if apart or not lock.acquire(blocking=False):
                 return super().run(trial, data, threads)
             try:
                 return shared.run(trial, data, threads)
@@ -60,8 +63,14 @@ def one_warm_worker():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(local, "Worker", Sharing)
-        yield
+        yield Sharing
     shared.close()
+
+
+@pytest.fixture
+def warm_worker(one_warm_worker, monkeypatch):
+    """For a test whose own solvers leave nothing behind in the worker, and need no files."""
+    monkeypatch.setattr(one_warm_worker, "users_code", True)
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ def test_a_search_chooses_what_scikit_learns_does(tmp_path, metric):
         assert json.loads(chosen) == theirs.fit(data.X, data.y).best_params_
 
 
-def test_an_estimator_that_cannot_do_it_costs_one_row(tmp_path):
+def test_an_estimator_that_cannot_do_it_costs_one_row(tmp_path, warm_worker):
     class Bad(ClassifierMixin, BaseEstimator):
         def __init__(self, how="raises"):
             self.how = how
@@ -115,7 +115,7 @@ def test_an_estimator_that_cannot_do_it_costs_one_row(tmp_path):
     assert rows.label.nunique() == 6
 
 
-def test_changed_parameters_run_again_and_the_same_do_not(tmp_path):
+def test_changed_parameters_run_again_and_the_same_do_not(tmp_path, warm_worker):
     def started(C):
         pipeline = make_pipeline(FunctionTransformer(lambda X: X * C), LogisticRegression())
         return run(

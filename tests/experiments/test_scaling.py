@@ -85,7 +85,7 @@ class Counting(Solver):
         return replace(solve(problem, "smo", tol=tol), extras={"flops": 7.0})
 
 
-def test_a_users_solver_reports_counts_for_each_of_its_problems(tmp_path):
+def test_a_users_solver_reports_counts_for_each_of_its_problems(tmp_path, warm_worker, no_figures):
     rows = run({"datasets": ["iris"], "solvers": [Counting()], "folds": 1}, tmp_path)
     assert rows.flops.tolist() == [3 * 7]
     assert rows.factor_flops.isna().all()

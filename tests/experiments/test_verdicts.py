@@ -90,7 +90,7 @@ def class_means(problem):
     return Solution(problem, coef * 9 + 1e-3, 0.0, "approximate")
 
 
-def test_approximations_and_least_squares_are_scored_but_never_fastest(tmp_path):
+def test_approximations_and_least_squares_are_scored_but_never_fastest(tmp_path, warm_worker):
     solvers = ["ridge", named("means", class_means), "qp", "libsvm"]
     rows = run({"datasets": MOONS, "solvers": solvers, "tol": 1e-5}, tmp_path).set_index("solver")
     assert list(rows.verdict[:3]) == ["certified", "approximate", "certified"]
@@ -124,7 +124,7 @@ def test_a_repeated_label_drops_nothing(tmp_path):
     assert "×" in table(tmp_path, "time")[0]["mine (libsvm)"]
 
 
-def test_what_only_reads_alike_is_not_averaged(tmp_path):
+def test_what_only_reads_alike_is_not_averaged(tmp_path, warm_worker):
     kernels = [Custom(lambda x, z: x @ z), Custom(lambda x, z: (x @ z) ** 2)]
     cases = [
         {"select": True, "C": [1e-3, 2e-3]},
@@ -141,7 +141,7 @@ def test_what_only_reads_alike_is_not_averaged(tmp_path):
     assert len(table(tmp_path, "cells")) == 9
 
 
-def test_an_extra_keeps_its_name_and_is_never_read_as_a_column(tmp_path):
+def test_an_extra_keeps_its_name_and_is_never_read_as_a_column(tmp_path, warm_worker):
     def chatty(problem):
         extras = {"primal_objective": -1.0, "verdict": "fine", "task": 7, "kkt": 9}
         return dataclasses.replace(solve(problem), extras=extras)

@@ -29,7 +29,9 @@ CALLABLES = {
     "flat row numbers": (np.arange(60), lambda A, B: K[np.ix_(A, B)]),
     "columns by name": (
         pd.DataFrame(X, columns=list("abcd")).assign(kind=np.where(y, "p", "q")),
-        lambda A, B: np.outer(A["a"], B["a"]) + np.equal.outer(list(A.kind), list(B.kind)),
+        lambda A, B: (
+            np.minimum.outer([*A.a + 9], [*B.a + 9]) + np.equal.outer([*A.kind], [*B.kind])
+        ),
     ),
     "an index": (pd.DataFrame(X, NAMES), lambda A, B: TABLE.loc[A.index, B.index]),
     "a series": (pd.Series(NAMES), lambda A, B: TABLE.loc[A.str.lower(), B.str.lower()]),
