@@ -36,6 +36,6 @@ def wave(rows=60, features=2, seed=0):
 
 def within(seconds, condition):
     deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
+    while not (held := condition()) and time.monotonic() < deadline:
         time.sleep(0.05)
-    return condition()
+    return held

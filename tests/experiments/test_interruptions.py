@@ -5,12 +5,12 @@ import json
 import signal
 import subprocess
 import sys
-import time
 
 import pandas as pd
 import psutil
 import pytest
 
+from helpers import within
 from marginlab.experiments import read_results, run
 
 STUDY = """
@@ -63,13 +63,11 @@ def start(monkeypatch):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline:
+    def holds():
         with contextlib.suppress(ValueError, OSError):
-            if condition():
-                return
-        time.sleep(0.05)
-    pytest.fail("it did not happen in two minutes")
+            return condition()
+
+    assert within(120, holds), "it did not happen in two minutes"
 
 
 def gone(process):

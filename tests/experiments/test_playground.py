@@ -6,7 +6,6 @@ import importlib
 import socket
 import sys
 import threading
-import time
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
@@ -253,11 +252,9 @@ def test_of_many_requests_only_the_last_follows_the_one_in_hand():
     latest = Latest(SimpleNamespace(), pytest.fail)
     for number in range(50):
         latest.ask(lambda number=number: job(number))
-        while not begun:
-            time.sleep(0.01)
+        assert within(60, lambda: begun)
     go.set()
-    while latest.running:
-        time.sleep(0.01)
+    assert within(60, lambda: not latest.running)
     assert begun == [0, 49]
 
 

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.tools.gating import call, commit_all
 from helpers import SAMPLES, needs_program
 from marginlab.experiments.tracking import rules, summary
 from marginlab.experiments.tracking.gate import Outcome, compare_figures
@@ -186,16 +187,9 @@ def test_a_stored_history_opens_and_a_later_or_damaged_one_is_refused(tmp_path):
             History.read(tmp_path)
 
 
-def git(*arguments):
-    author = ("-c", "user.name=test", "-c", "user.email=test@example.org")
-    done = subprocess.run(["git", *author, *arguments], check=True, capture_output=True, text=True)
-    return done.stdout.strip()
-
-
 def commit(file="library.py", old="", new=""):
     Path(file).write_text(Path(file).read_text().replace(old, new))
-    git("add", "--all")
-    git("commit", "--allow-empty", "-m", "change")
+    commit_all("change")
 
 
 @pytest.fixture
@@ -209,7 +203,7 @@ def repository(cli, monkeypatch):
         'datasets = [{ name = "moons", rows = 60, test_rows = 60 }]\n'
     )
     assert "git init" in cli("track", "init", "study.toml").err
-    git("init")
+    call("git", "init")
     with monkeypatch.context() as patch:
         patch.setattr("marginlab.solvers.registry.SOLVERS.added", {})
         assert cli("track", "init", "study.toml").code == 0
@@ -226,7 +220,7 @@ def test_from_init_to_a_failing_gate(repository, cli):
     assert found["benchmark"] == "iterations of mine on moons, gaussian γ=scale, C=1"
     assert found["head"] - found["base"] == 1000
     assert found["benchmark"] in done.out and "Uncommitted" in done.out
-    assert git("status", "--porcelain") == "M library.py"
+    assert call("git", "status", "--porcelain") == "M library.py"
 
 
 def test_init_overwrites_nothing_and_gives_ci_a_wheel(repository, cli):
@@ -257,6 +251,6 @@ def test_bad_input_exits_2_with_the_remedy(repository, cli, monkeypatch):
     assert "regular expression" in refusal("gate", "--bench", "(")
     commit("plugin.py", "class Mine", "clas Mine")
     assert "does not build" in (said := refusal("gate", "--base", "HEAD")) and "Syntax" in said
-    git("clone", "--depth", "1", Path.cwd().as_uri(), "shallow")
+    call("git", "clone", "--depth", "1", Path.cwd().as_uri(), "shallow")
     monkeypatch.chdir("shallow")
     assert "unshallow" in refusal("gate")
