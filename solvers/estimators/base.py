@@ -177,7 +177,7 @@ class KernelEstimator(BaseEstimator):
             cause = message_of(fit, solver) or STALLED
             if fit.status == "time_limit":
                 cause = f"it ran out of time; raise time_limit. {fit.message}"
-            if no_worse_than_constant(fit.solutions):
+            if no_worse_than_constant(fit.solutions, self.tol):
                 cause = (
                     f"{cause.strip('. ')}. It did worse than a constant, and was moved towards one"
                 )

@@ -4,14 +4,20 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array, sample
 
-from ..problems.solutions import Solutions
+from ..problems.solutions import STATUSES, Solutions
+from ..problems.task_certificate import certify_all
 from .fitted import Model, model_of
 
 MAX_TERMS, MAX_VALUES = 5e8, 2e7  # of the expansions and of f, beyond which rows are sampled
+Move = tuple[float, Array]  # the factor on each w, and the new biases
 
 
-def no_worse_than_constant(solutions: Solutions) -> bool:
-    """Change the solutions if the constant does better on the training rows, and say if it did."""
+def no_worse_than_constant(solutions: Solutions, tol: float) -> bool:
+    """Change the solutions if the constant does better on the training rows, and say if it did.
+
+    An SVM minimises neither the squared error nor the number of mistakes, so its optimum can lose
+    to a constant on those. A fit whose duality gap is within `tol` is that optimum, and is kept.
+    """
     task, model = solutions.task, model_of([solutions])
     if not (task.formulation.classifies or task.formulation.regresses):
         return False
@@ -19,25 +25,30 @@ def no_worse_than_constant(solutions: Solutions) -> bool:
     rows = sample(np.flatnonzero(task.weights), max(int(most), 40))
     values, y, weights = model.machine.values(task.X[rows]), np.asarray(task.y), task.weights[rows]
     if task.formulation.regresses:
-        return _shrink(solutions, values[:, 0], y[rows].astype(float), weights)
-    return _favour_majority(solutions, model, values, y[rows], weights)
+        move = _shrink(solutions, values[:, 0], y[rows].astype(float), weights)
+    else:
+        move = _favour_majority(solutions, model, values, y[rows], weights)
+    in_time = STATUSES[solutions.status.max()] != "time_limit"  # a certificate takes time too
+    if move is None or (in_time and abs(certify_all(solutions).gap) <= tol):
+        return False
+    solutions.rescale(*move)
+    return True
 
 
-def _shrink(solutions: Solutions, f: Array, y: Array, weights: Array) -> bool:
+def _shrink(solutions: Solutions, f: Array, y: Array, weights: Array) -> Move | None:
     """By least squares. Without an intercept, the only constant to be had is 0."""
     shares = weights / weights.sum()
     level, centre = solutions.intercept * (shares @ y), solutions.intercept * (shares @ f)
     if shares @ (y - f) ** 2 <= shares @ (y - level) ** 2:
-        return False
+        return None
     spread = shares @ (f - centre) ** 2
     factor = float(np.clip(shares @ ((f - centre) * (y - level)) / (spread or 1.0), 0.0, 1.0))
-    solutions.rescale(factor, factor * (solutions.bias - centre) + level)
-    return True
+    return factor, factor * (solutions.bias - centre) + level
 
 
 def _favour_majority(
     solutions: Solutions, model: Model, values: Array, y: Array, weights: Array
-) -> bool:
+) -> Move | None:
     """By the least of a few shifts of the biases that is enough. The last always is."""
     task, totals = solutions.task, np.bincount(y, weights)
     is_majority = np.arange(len(task.classes)) == totals.argmax()
@@ -47,6 +58,4 @@ def _favour_majority(
         right = model.decide(values + shift * towards) == task.classes[y]
         if weights @ right >= totals.max() * (1 - 1e-12):
             break
-    if shift:
-        solutions.rescale(1.0, solutions.bias + shift * towards)
-    return bool(shift)
+    return (1.0, solutions.bias + shift * towards) if shift else None

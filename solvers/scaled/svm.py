@@ -17,6 +17,8 @@ from ..qp.interior import interior_point
 from ..qp.primal_programme import dual_point, primal_programme
 from .features import ScaledFeatures, sorted_qr
 
+LARGEST_OUTPUT = 1e3  # at which rounding is still far below cvxopt's tolerance of 1e-9
+
 
 @dataclass(frozen=True)
 class PrimalOptimum:
@@ -40,23 +42,35 @@ class PrimalOptimum:
         )
 
 
-def primal_optimum(problem: Problem, qp: DualQP, clock: Clock) -> PrimalOptimum | None:
-    """None if time ran out first, or if there is no margin where one is needed."""
+def primal_optimum(
+    problem: Problem, qp: DualQP, clock: Clock, unit: float = 1.0
+) -> PrimalOptimum | None:
+    """None if time ran out first, or if there is no margin where one is needed.
+
+    The programme is solved for f / `unit`. In ν-classification f grows with the square of the
+    features, and cvxopt's tolerance on the constraints is absolute. If f is far above 1, rounding
+    keeps it from stopping, and the further iterations spoil the dual point. Such a problem is
+    solved again in units of its own f.
+    """
     penalties = (
         problem.weights if qp.hard else np.bincount(qp.rows, qp.high - qp.low, qp.X.shape[0])
     )
-    scaled = ScaledFeatures.of(problem, penalties)
+    scaled = ScaledFeatures.of(problem, penalties / unit)
     values, D = scaled.values[qp.rows], scaled.values.shape[1]
-    programme = primal_programme(qp, values, normal_matrix(scaled.to_w))
+    programme = primal_programme(qp, values, unit * normal_matrix(scaled.to_w))
     if not (point := interior_point(programme, clock, least_gap=0.0)) or clock.expired:
         return None
     v, levels = point.x[:D], point.x[D : D + len(qp.members)]
     outputs, side = values @ v, np.sign(qp.high + qp.low)
+    size = float(np.abs(outputs).max())
+    if problem.scale_is_free and unit == 1 and size > LARGEST_OUTPUT:
+        return primal_optimum(problem, qp, clock, size)
     if qp.hard and not (side * (outputs + levels[0]) > 0.5).all():
         return None
-    if not problem.divisor(levels) > 1e-6 * np.abs(outputs).max():
+    if not problem.divisor(levels) > 1e-6 * size:
         return None
     beta = onto_bounds(qp, *dual_point(qp, point), qp.p.std() or np.median(np.abs(outputs)))
+    v, levels = unit * v, unit * levels
     beta, w = _closest_dual(qp, beta, scaled.unscaled[qp.rows], scaled.to_w @ v), scaled.w(v)
     return PrimalOptimum(w, levels - scaled.centre @ w, beta, point.iterations)
 

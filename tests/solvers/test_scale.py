@@ -99,24 +99,26 @@ def values_of(model, X):
 @pytest.mark.parametrize("kind, classes", [(SVC, 2), (SVC, 3), (NuSVC, 2), (SVR, 0), (NuSVR, 0)])
 def test_raw_columns_reach_the_optimum(kind, classes, solver, tmp_path):
     """A column of size 10³ is as good as unpenalised, so the optimum is that of tamer columns."""
-    Z, y = clouds(150, classes=classes, seed=3) if classes else wave(150, 3)
-    X, options = Z * SIZES + OFFSETS, {"nu": 0.7} if kind is NuSVC else {}
-    if kind is NuSVC:  # its w goes wholly to the longest column
-        X = Z * [1e7, 2e7, 3e7] + OFFSETS
-    model = kind(kernel="linear", solver=solver, **options).fit(X, y)
-    found = model.certificate_
-    assert abs(found.gap) < 1e-6
-    assert model.status_ == ("converged" if found.meets(TOL) else "stalled")
-    tame = Z * ([1, 2, 3] if kind is NuSVC else [1, 1e3, 1e3])
-    exact = kind(kernel="linear", tol=1e-6, **options).fit(tame, y)
-    np.testing.assert_allclose(values_of(model, X), values_of(exact, tame), atol=5e-3)
+    options = {"nu": 0.7} if kind is NuSVC else {}
+    for seed in range(12) if solver == "qp-primal" else (3, 4, 6):
+        Z, y = clouds(150, classes=classes, seed=seed) if classes else wave(150, 3, seed)
+        # The w of ν-classification goes wholly to the longest column.
+        X = Z * ([1e7, 2e7, 3e7] if kind is NuSVC else SIZES) + OFFSETS
+        model = kind(kernel="linear", solver=solver, **options).fit(X, y)
+        found = model.certificate_
+        assert abs(found.gap) < 1e-6, seed
+        assert model.status_ == ("converged" if found.meets(TOL) else "stalled")
+        tame = Z * ([1, 2, 3] if kind is NuSVC else [1, 1e3, 1e3])
+        exact = kind(kernel="linear", tol=1e-6, **options).fit(tame, y)
+        np.testing.assert_allclose(values_of(model, X), values_of(exact, tame), atol=5e-3)
     save_model(model, tmp_path / "m")
     np.testing.assert_array_equal(values_of(load_model(tmp_path / "m"), X), values_of(model, X))
 
 
 @quiet
-def test_a_hard_margin_on_raw_columns_is_found():
-    Z = np.random.default_rng(0).normal(size=(200, 3))
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hard_margin_on_raw_columns_is_found(seed):
+    Z = np.random.default_rng(seed).normal(size=(200, 3))
     X, y = Z * SIZES + OFFSETS, Z.sum(axis=1) > 0
     model = SVC(kernel="linear", C=np.inf).fit(X, y)
     assert (np.where(y, 1, -1) * model.decision_function(X)).min() == pytest.approx(1, abs=1e-5)
@@ -138,8 +140,9 @@ def test_a_far_origin_changes_no_linear_prediction(kernel, rows, spread):
 
 
 @quiet
-def test_a_sparse_table_with_a_time_column():
-    Z, y = clouds(200, features=6)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sparse_table_with_a_time_column(seed):
+    Z, y = clouds(200, features=6, seed=seed)
     X = Z * (np.abs(Z) > 1)
     X[:, 0] = Z[:, 0] * 1e6 + 1.6e9
     expected = SVC(kernel="linear").fit(X, y).decision_function(X)
