@@ -33,7 +33,7 @@ bench: .venv/full  ## run every benchmark once on the working tree, to see that 
 	$(BIN)/asv machine --yes > /dev/null
 	$(BIN)/asv run --python=same --quick --dry-run --show-stderr --bench "$$BENCH"
 
-perf: .venv/base  ## compare HEAD with BASE, by default its merge base with main
+perf: .venv/base  ## compare HEAD with BASE, by default its merge base with main, or on main its parent
 	@$(BIN)/marginlab track gate --base="$$BASE" --bench="$$BENCH" --budget 400
 
 perf-history: .venv/base  ## measure the commits in RANGE, into .asv/history/index.html

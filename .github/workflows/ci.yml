@@ -46,4 +46,4 @@ jobs:
       - run: make perf | tee -a "$GITHUB_STEP_SUMMARY"
         shell: bash  # which sets pipefail
         env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+          BASE: HEAD^1  # of the merge commit that a pull request is checked out as

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
@@ -44,33 +45,30 @@ def busy_core() -> Iterator[None]:
             process.kill()
 
 
-def series(title: str, base: str, count: int) -> None:
-    with busy_core():
-        busy = [gate(base) for _ in range(count // 2)]
-    for where, found in {"idle": [gate(base) for _ in range(count // 2)], "busy": busy}.items():
-        failed = sum(bool(one["regressions"] or one["errors"]) for one in found)
-        entries = [entry for one in found for entry in one["regressions"]]
+def print_row(title: str, found: list[dict[str, Any]]) -> None:
+    codes = [sum(one["exit_code"] == code for one in found) for code in range(3)]
+    entries = [entry for one in found for entry in one["regressions"]]
+    named = "; ".join(dict.fromkeys(entry["benchmark"].split(" of ")[0] for entry in entries))
+    if profiles := [profile for one in found for profile in one["profiles"]]:
         ratios = [entry["ratio"] for entry in entries]
-        named = f"{len(ratios)} times, at {min(ratios):.2f} to {max(ratios):.2f}" if ratios else "–"
-        better, longest = (
-            sum(len(o["improvements"]) for o in found),
-            max(o["seconds"] for o in found),
-        )
-        print(
-            f"| {title}, {where} | {failed} of {len(found)} | {named} | {better} "
-            f"| {longest:.0f} s |"
-        )
+        blamed = Counter(profile["functions"][0]["function"] for profile in profiles)
+        function, count = blamed.most_common(1)[0]
+        named += f", at {min(ratios):.2f} to {max(ratios):.2f}"
+        named += f"; `{function}` first in {count} of {len(profiles)} profiles"
+    cells = title, *map(str, codes), named or "–", f"{max(one['seconds'] for one in found):.0f} s"
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def series(title: str, base: str, count: int) -> None:
+    print_row(f"{title}, idle", [gate(base) for _ in range(count // 2)])
+    with busy_core():
+        print_row(f"{title}, busy", [gate(base) for _ in range(count // 2)])
 
 
 def plant(title: str, base: str, settings: dict[str, Any]) -> None:
     call("git", "reset", "--hard", base)
     commit(**settings)
-    found = gate(base)
-    kinds = dict.fromkeys(entry["benchmark"].split(" of ")[0] for entry in found["regressions"])
-    print(
-        f"| {title} | {int(bool(kinds))} of 1 | {'; '.join(kinds)} "
-        f"| {len(found['improvements'])} | {found['seconds']:.0f} s |"
-    )
+    print_row(title, [gate(base)])
 
 
 def history(base: str) -> None:
@@ -91,8 +89,8 @@ if __name__ == "__main__":
     print(
         "The repository is `tests/samples/tracked`: six trials of 4 to 40 ms, four of which call "
         "its library.\nBusy means that another process keeps a core busy.\n\n"
-        "| change | gates that failed | named | improvements | longest gate |\n"
-        "|---|--:|---|--:|--:|"
+        "| change | passed | failed | could not judge | what was named | longest gate |\n"
+        "|---|--:|--:|--:|---|--:|"
     )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         shutil.copytree(SAMPLE, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__*"))

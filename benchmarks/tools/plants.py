@@ -87,8 +87,8 @@ def row(title: str, plant: Plant, base: str) -> str:
     file.write_text(file.read_text("utf-8").replace(plant.old, plant.new), "utf-8")
     commit_all(f"Plant {title}")
     found = gate(base, "--bench", plant.bench, "--budget", "400")
-    if found["errors"]:
-        raise RuntimeError(f"{title}: {found['errors']}")
+    if found["exit_code"] == 2:
+        raise RuntimeError(f"{title}: {found['errors'] or found['unsure']}")
     ratios = defaultdict(list)
     for entry in found["regressions"]:
         ratios[entry["asv"].partition("(")[0].rpartition(".")[2]].append(entry["ratio"])

@@ -74,19 +74,24 @@ def compare(
     ] = None,
     min_seconds: Annotated[float, Option(help="A smaller rise in time never fails.")] = 0.02,
     accuracy: Annotated[
-        float, Option(help="The fall in accuracy (0 to 1) or R² that fails.")
-    ] = 0.005,
+        float | None,
+        Option(help="The fall in accuracy (0 to 1) or R² that fails. [default: 0.005]"),
+    ] = None,
+    rules: Annotated[
+        Path | None, Option(metavar="FILE", help="An accepted.toml, for its thresholds.")
+    ] = None,
 ) -> None:
     """Write Markdown on what got worse between two runs of a study, and exit 1 if anything did."""
     from ..analysis.compare import Tolerances, compare
+    from ..analysis.rules import Rules
     from ..report.comparison import comparison_markdown
     from ..results.table import read_run
 
-    found = compare(
-        read_run(old_dir), read_run(new_dir), Tolerances(slowdown, min_seconds, accuracy)
-    )
+    tolerances = Tolerances(slowdown, min_seconds, accuracy)
+    own = Rules.parse(rules.read_text("utf-8"), str(rules)) if rules else None
+    found = compare(read_run(old_dir), read_run(new_dir), tolerances, own)
     print(comparison_markdown(found))
-    raise Exit(int(len(found.regressions) > 0))
+    raise Exit(found.exit_code)
 
 
 def init(

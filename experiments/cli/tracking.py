@@ -25,27 +25,24 @@ def init(
     marginlab: Annotated[
         str | None,
         Option(
-            metavar="URL", help="Where CI's pip gets marginlab. [default: a wheel, written here]"
+            metavar="URL", help="Where CI's pip gets marginlab. [default: where yours came from]"
         ),
     ] = None,
 ) -> None:
     """Write an asv suite for a study, and a GitHub workflow that gates pull requests."""
-    from ..results.words import counted
     from ..tracking.initialise import initialise
 
-    files, trials = initialise(study, marginlab)
-    for name, written in files.items():
+    done = initialise(study, marginlab)
+    for name, written in done.files.items():
         print("wrote" if written else "kept", name)
-    print(
-        f"The suite has {counted(trials, 'trial')}. Commit these files, and after a change run: "
-        "marginlab track gate --base HEAD~1"
-    )
+    last = "Commit these files. After you have committed a change, run: marginlab track gate"
+    print(*done.notes, last, sep="\n")
 
 
 @app.command()
 def gate(
     base: Annotated[
-        str, Option(metavar="REF", help="The commit to compare with. [default: where main forked]")
+        str, Option(metavar="REF", help="Compare with where HEAD forked from this. [default: main]")
     ] = "",
     json_file: Annotated[
         Path | None, Option("--json", metavar="FILE", help="Also write the outcome here.")
@@ -55,7 +52,7 @@ def gate(
         float, Option(min=0, metavar="SECONDS", help="How long to go on timing what is in doubt.")
     ] = 100,
 ) -> None:
-    """Write Markdown on what changed between a base commit and HEAD, and exit 1 if it got worse."""
+    """Compare HEAD with a base commit. Exit 1 if it got worse, and 2 if that cannot be judged."""
     from ..tracking import gate, summary
     from ..tracking.repository import Repository
 
@@ -66,34 +63,38 @@ def gate(
         with _interruptible():
             outcome = gate.gate(Repository.around(), base, _pattern(bench), budget)
     except ValueError as error:  # which the pull request should show too
-        outcome = gate.Outcome("", "", {}, [], faults=[str(error)])
+        outcome = gate.Outcome(faults=[str(error)])
     print(summary.as_text(outcome))
     if json_file:
         json_file.write_text(json.dumps(summary.as_json(outcome), indent=1), "utf-8")
     if outcome.exit_code == 2:
-        raise ValueError("\n".join(outcome.faults[-2:]))
+        reasons = outcome.faults or ["some times are too noisy; try a larger --budget"]
+        raise ValueError(f"could not judge: {reasons[0].splitlines()[0]}")
     raise Exit(outcome.exit_code)
 
 
 @app.command()
 def history(
-    commits: Annotated[str, Argument(metavar="RANGE", help="As git takes it: HEAD~10..HEAD.")],
+    commits: Annotated[
+        str,
+        Argument(metavar="[RANGE]", help="Such as HEAD~10..HEAD. [default: what is new on HEAD]"),
+    ] = "",
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Added to, if it exists. [default: .asv/history]")
     ] = None,
     bench: Bench = "",
 ) -> None:
     """Measure a range of commits, name those at which a benchmark steps, and write a page."""
+    from ..analysis.judge import value_text
     from ..tracking.history import measure_history
     from ..tracking.page import write_page
     from ..tracking.repository import Repository
-    from ..tracking.rules import value_text
 
     repository = Repository.around()
     out = out or repository.root / ".asv" / "history"
     with _interruptible():
-        found = measure_history(repository, commits, out, _pattern(bench))
-    steps = write_page(found, out, repository.root.name)
+        found, rules = measure_history(repository, commits, out, _pattern(bench))
+    steps = write_page(found, rules, out, repository.root.name)
     for step in steps:
         change = step.change
         before, after = (value_text(change.name, value) for value in (change.base, change.head))

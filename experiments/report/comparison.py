@@ -16,11 +16,15 @@ MOST_ROWS = 100  # a comment on a pull request has a limit
 def comparison_markdown(comparison: Comparison) -> str:
     pairs, worse = comparison.pairs, comparison.regressions
     verdict = counted(len(worse), "regression") if len(worse) else "No regression"
-    parts = [f"### {verdict} in {counted(pairs.status_old.count(), 'trial')}\n"]
+    heading = f"{verdict} in {counted(pairs.status_old.count(), 'trial')}"
+    if comparison.exit_code == 2:
+        heading = f"Could not judge {counted(len(comparison.unjudged), 'trial')}"
+    parts = [f"### {heading}\n"]
     parts += [f"> **Warning.** {markdown_text(warning)}\n" for warning in comparison.warnings]
     if added := pairs.status_old.isna().sum():
         parts.append(f"The new run also has {counted(added, 'trial')} that the old one lacks.\n")
     parts += _changes(worse, "problems", "What got worse")
+    parts += _changes(comparison.unjudged, "doubts", "What could not be judged")
     parts += _changes(comparison.improvements, "gains", "Improvements")
     both = pairs[
         pairs.scored.eq(True) & pairs.scored_old.eq(True) & pairs.timed.eq(pairs.timed_old)

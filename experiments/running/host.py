@@ -47,15 +47,6 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def git_commit(folder: Path) -> str | None:
-    """The commit that is checked out in the folder, if git knows of one."""
-    try:
-        command = ["git", "rev-parse", "--verify", "HEAD"]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()
-    except OSError:
-        return None
-
-
 @functools.cache
 def gemm_gflops() -> float:
     """The rate of a float32 matrix product on all threads, which no dense kernel can beat."""

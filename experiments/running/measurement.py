@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -86,6 +87,14 @@ class Measurement(ABC):
     def judge_and_score(self, fit: Any) -> None:
         """Add the columns that marginlab finds."""
 
+    @abstractmethod
+    def prediction(self, fit: Any, X: Items) -> Callable[[], Any]:
+        """Return a call that predicts these rows, with the method's own code where it has any."""
+
+    def mispredicted(self, fit: Any, X: Items) -> float:
+        """Return the share of rows that its own code predicts otherwise than its coefficients."""
+        return math.nan
+
     def run(self, definitions: Definitions) -> None:
         trial, limit = self.trial, self.trial.time_limit
         self._warm_up()
@@ -106,9 +115,10 @@ class Measurement(ABC):
         self.allow(max(limit, UNTIMED), self.row | SLOW)
         self.judge_and_score(fit)
 
-    def fit_seconds(self) -> float:
-        """The time of one fit, which nothing judges."""
-        return float(self.metered(self._fit, self.limit, {})[1].seconds)
+    def timed_fit(self) -> tuple[Any, float]:
+        """Return one fit, which nothing judges, and the seconds that it took."""
+        fit, meter = self.metered(self._fit, self.limit, {})
+        return fit, meter.seconds
 
     def metered(self, work: Callable[[Meter], Any], allowed: float, overrun: Row) -> Any:
         return metered(work, lambda seconds: self.allow(seconds, self.row | overrun), allowed)

@@ -2,7 +2,8 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,12 @@ class BaselineMeasurement(Measurement):
         with self._watched():
             super().run(definitions)
 
-    def fit_seconds(self) -> float:
+    def timed_fit(self) -> tuple[Any, float]:
         with self._watched():
-            return super().fit_seconds()
+            return super().timed_fit()
+
+    def prediction(self, fit: Any, X: Items) -> Callable[[], Any]:
+        return partial(fit.predict, self.baseline.input(X))
 
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:

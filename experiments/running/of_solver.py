@@ -1,6 +1,8 @@
 """A solver's trial. marginlab certifies its coefficients, and predicts with them."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from marginlab.kernels import Gaussian, Laplacian, Normalized, Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.base import Multiple
 from marginlab.kernels.compute.work import Work, counting
-from marginlab.solvers import Solver
+from marginlab.solvers import Solution, Solver
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.interface import COUNTED
 from marginlab.solvers.models.fitted import Fit, Model
@@ -25,6 +27,8 @@ from ..results.identity import WIDTHS
 from ..results.table import kernel_extras
 from .measurement import Measurement, plain_row
 from .meter import Meter
+
+PREDICTION_TOLERANCE = 1e-3  # of the range of f, which leaves room for single precision
 
 
 class SolverMeasurement(Measurement):
@@ -63,6 +67,18 @@ class SolverMeasurement(Measurement):
         instance = self.instance(solution.loss == "squared" and [solution.intercept])
         self.row |= {"loss": solution.loss, "instance": instance}
 
+    def prediction(self, fit: Fit, X: Items) -> Callable[[], Any]:
+        if own := _predictors(fit):
+            return lambda: [predictor(X) for _, predictor in own]
+        return partial(fit.model.predict, X)
+
+    def mispredicted(self, fit: Fit, X: Items) -> float:
+        wrong = [
+            _disagrees(predictor(X), solution.decision_function(X), self.formulation.regresses)
+            for solution, predictor in _predictors(fit)
+        ]
+        return float(np.any(wrong, axis=0).mean()) if wrong else np.nan
+
     def _predict(self, model: Model) -> None:
         rows = self.rows
         if self.formulation.classifies:
@@ -74,6 +90,21 @@ class SolverMeasurement(Measurement):
         else:
             values = self.timed_prediction(model.machine.values, rows.X_test)
             self.score(model.decide(values), model.classes, values[:, 0])
+
+
+def _predictors(fit: Fit) -> list[tuple[Solution, Callable[[Any], Any]]]:
+    return [(one, one.predictor) for one in fit.solutions.objects.values() if one.predictor]
+
+
+def _disagrees(answers: Any, f: Array, regresses: bool) -> Array:
+    """Return, for each row, whether a predictor's value or label is not that of f."""
+    answers = np.ravel(np.asarray(answers, float))
+    if len(answers) != len(f):
+        raise ValueError(f"its predictor gave {len(answers):,} values for {len(f):,} rows")
+    allowed = PREDICTION_TOLERANCE * (np.ptp(f) or np.abs(f).max())
+    if not regresses and (np.abs(answers) == 1).all():
+        return np.asarray(answers * f < -allowed)
+    return np.asarray(~(np.abs(answers - f) <= allowed))
 
 
 def _counted(solver: Solver, fit: Fit, work: Work) -> Row:

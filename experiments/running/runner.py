@@ -22,7 +22,8 @@ from ..study.read import StudySource, read_study
 from ..study.trial import Trial
 from .cluster import connect, run_on_cluster
 from .description import describe_run
-from .host import git_commit, now
+from .git import checked_out_commit
+from .host import now
 from .local import run_locally
 from .progress import progress
 
@@ -85,7 +86,7 @@ def run_plan(
             _say(sentence)
         rows = _in_two_phases(missing, plan, store, workers, client)
         stack.enter_context(contextlib.closing(rows))
-        commit = git_commit(plan.study.folder)
+        commit = checked_out_commit(plan.study.folder)
         with progress(len(missing)) as advance:
             for trial, outcome in rows:
                 row = {"commit": commit, "started": now()} | outcome

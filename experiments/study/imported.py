@@ -32,7 +32,7 @@ def imported_code(owner: Any, source: str | None) -> str:
     distributions that it requires. `source` is that of its module, if there is one.
     """
     module = inspect.getmodule(owner)
-    waiting = set(_names_in(source) if source else _names_used(owner))
+    waiting = set(imported_names(source) if source else _names_used(owner))
     if module and source:  # what it has imported by now, however it named it
         waiting |= {value.__name__ for value in vars(module).values() if inspect.ismodule(value)}
         waiting |= {module.__package__ or ""}
@@ -67,7 +67,7 @@ def _top_level(name: str) -> tuple[str, set[str]]:
     digest, names = hashlib.sha256(), set[str]()
     for file in sorted(file for file in files if file.suffix in CODE and file.is_file()):
         digest.update(content := file.read_bytes())
-        names.update(_names_in(content) if file.suffix == ".py" else ())
+        names.update(imported_names(content) if file.suffix == ".py" else ())
     return digest.hexdigest(), names
 
 
@@ -98,7 +98,7 @@ def top_level_names(distribution: metadata.Distribution) -> list[str]:
     return [name for name in names.split() if name.isidentifier()]
 
 
-def _names_in(source: str | bytes) -> Iterator[str]:
+def imported_names(source: str | bytes) -> Iterator[str]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
@@ -111,7 +111,8 @@ def _names_in(source: str | bytes) -> Iterator[str]:
             case ast.ImportFrom(str(module), _, 0):
                 yield module
             case ast.Call(
-                ast.Attribute(_, "import_module") | ast.Name("import_module" | "__import__"),
+                ast.Attribute(_, "import_module" | "find_spec")
+                | ast.Name("import_module" | "find_spec" | "__import__"),
                 [ast.Constant(str(name)), *_],
             ):
                 yield name

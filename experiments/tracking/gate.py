@@ -1,144 +1,151 @@
 """Compare HEAD with a base commit."""
 
-import math
+import contextlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
-from . import rules
+from ..analysis.judge import Judgement, measured, value_text
+from ..analysis.rules import FILE, Rules, is_time
+from ..results.words import counted
+from . import NOTE
+from .evidence import Evidence
+from .profiles import Profile, profile_slowdowns
 from .repository import Repository
-from .rules import Change, measured
-from .sides import NotBuilt, Side, workspace
-from .timing import THRESHOLD, time_both
+from .sides import Side, Unmeasured
+from .sources import COMPILED
+from .timing import Timing, time_both
+from .workspace import Workspace, workspace
 
-ACCEPTED = "accepted.toml"
+MOST_NAMED = 5
 
 
 @dataclass
-class Outcome:
-    """What the gate found. Benchmarks go by asv's names, and are shown by their `titles`.
+class Outcome(Judgement):
+    """What the gate found. A fault's first line is ours, and any others are a program's own.
 
     Attributes:
-        unsure: Times that look changed, but were too noisy to tell within the budget.
-        faults: Why the comparison cannot be trusted.
+        base_words: How the base was chosen.
+        evidence: Of the sides "base" and "head", as far as they were built.
     """
 
-    base: str
-    head: str
-    titles: dict[str, str]
-    warnings: list[str]
-    compared: int = 0
-    regressions: list[Change] = field(default_factory=list)
-    accepted: list[tuple[Change, str]] = field(default_factory=list)
-    improvements: list[Change] = field(default_factory=list)
-    unsure: list[Change] = field(default_factory=list)
-    new: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-
-    @property
-    def exit_code(self) -> int:
-        return 1 if self.regressions else 2 if self.faults else 0
+    base: str = ""
+    head: str = ""
+    base_words: str = ""
+    warnings: list[str] = field(default_factory=list)
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    profiles: list[Profile] = field(default_factory=list)
 
 
 def gate(repository: Repository, base_name: str, pattern: str, budget: float) -> Outcome:
-    """With no `base_name`, the base is the merge base with main."""
     with workspace(repository) as place:
-        head = Side(place, "head", repository.commit("HEAD"))
-        commit = repository.commit(base_name) if base_name else repository.merge_base()
-        base = Side(place, "base", commit)
-        entries = rules.new_entries(
-            *(
-                repository.git("show", f"{s.commit}:./{place.suite}/{ACCEPTED}")
-                for s in (base, head)
-            )
+        commit, words = repository.base(base_name)
+        base, head = Side(place, "base", commit), Side(place, "head", repository.commit("HEAD"))
+        outcome = Outcome(base=base.commit, head=head.commit, base_words=words)
+        outcome.warnings += repository.warnings
+        outcome.warnings += ["The base is HEAD, so this only measures the noise."] * (
+            base.commit == head.commit
         )
-        warnings = repository.warnings
-        warnings += ["The base is HEAD, so this only measures the noise."] * (commit == head.commit)
-        for warning in warnings:
+        _read_rules(place, outcome)
+        for warning in outcome.warnings:
             print(f"warning: {warning}", file=sys.stderr)
-        _first_pass(base, head, pattern)
-        outcome = Outcome(base.commit, head.commit, base.titles | head.titles, warnings)
-        changes, times = compare_figures(base.values, head.values, outcome)
-        outcome.warnings += _doubts(base, head)
-        if outcome.faults:
-            outcome.faults.append(head.last_error)
-            times = []
-        for timing in time_both(base, head, times, budget, lambda timing: timing.settled):
-            if timing.changed:
-                changes.append(timing.change)
-            elif timing.size > THRESHOLD:
-                outcome.unsure.append(timing.change)
-    for change in changes:
-        if change.better:
-            outcome.improvements.append(change)
-        elif not change.worse:
-            continue
-        elif reason := rules.acceptance(change, outcome.titles[change.name], entries):
-            outcome.accepted.append((change, reason))
-        else:
-            outcome.regressions.append(change)
+        _first_pass(base, head, pattern, outcome)
+        if not outcome.faults:
+            _judge(base, head, budget, outcome)
     return outcome
 
 
-def _first_pass(base: Side, head: Side, pattern: str) -> None:
+def _read_rules(place: Workspace, outcome: Outcome) -> None:
+    """HEAD's thresholds count, and only the accepted regressions that the base does not have."""
+    now, before = place.rules_at(outcome.head), Rules()
+    with contextlib.suppress(ValueError):  # which this change mends
+        before = place.rules_at(outcome.base)
+    added = [entry for entry in now.accept if entry not in before.accept]
+    outcome.rules = now.model_copy(update={"accept": added})
+    if (now.metric, now.external) != (before.metric, before.external):
+        outcome.warnings.append(f"This change alters the rules in {FILE}, and is judged by them.")
+
+
+def _first_pass(base: Side, head: Side, pattern: str, outcome: Outcome) -> None:
     """Build, compile and run everything once. No time is kept, so both commits go at once."""
     print(f"building {base.commit[:8]} and {head.commit[:8]}", file=sys.stderr)
-    with base.building(pattern), head.building(pattern):
+    external = outcome.rules.external
+    with base.building(pattern, external), head.building(pattern, external):
         pass
-    for side, name, remedy in ((head, "HEAD", "mend it"), (base, "the base", "give another base")):
+    for side, name in ((head, "HEAD"), (base, "The base")):
         try:
-            side.read(pattern)
-        except NotBuilt as error:
-            raise ValueError(
-                f"{name}, {side.commit[:8]}, does not build; {remedy}. {error} (see {side.log})"
-            ) from None
+            side.read()
+        except Unmeasured as error:
+            outcome.faults.append(f"{name} {error}")
+            return
+        outcome.evidence[side.name] = side.report.evidence
+        outcome.titles = side.report.titles | outcome.titles
+        for fault in side.report.evidence.faults if side.values else ():
+            outcome.faults.append(f"{name} {side.commit[:8]} was not what was measured. {fault}")
     if not head.values:
-        raise ValueError(
-            f"HEAD has no benchmark that matches {pattern!r}; commit the study and its plug-ins, "
-            f"or check --bench (see {head.log})"
-        )
+        outcome.faults.append(f"HEAD has no benchmark that matches {pattern!r}; check --bench.")
+    for entry in outcome.rules.metric:
+        if not any(entry.matches(*named) for named in head.report.titles.items()):
+            outcome.faults.append(f"In {FILE}, the [[metric]] {entry.benchmark!r} matches nothing.")
+
+
+def _judge(base: Side, head: Side, budget: float, outcome: Outcome) -> None:
+    times = outcome.add_figures(base.values, head.values)
+    outcome.faults += _breakages(head, outcome.broken, "HEAD")
+    at_base = Judgement(outcome.rules, outcome.titles)
+    at_base.add_figures(base.values, base.values)
+    # A change may mend what was broken. But today's wrapper may simply not fit an older library.
+    serious = base.report.evidence.borrowed or not (outcome.compared or times)
+    (outcome.faults if serious else outcome.warnings).extend(
+        _breakages(base, at_base.broken, "the base")
+    )
+    outcome.warnings += _doubts(base, head)
+    timings = [Timing(name, outcome.rule_of(name)) for name in times if not outcome.faults]
+    try:
+        for timing in time_both(base, head, timings, budget, lambda timing: timing.settled):
+            if timing.changed or timing.in_doubt:
+                outcome.add(timing.change, timing.in_doubt)
+            else:
+                outcome.compared += 1
+        slowdowns = [c for c in outcome.regressions if is_time(c.name) and measured(c.head)]
+        outcome.profiles += profile_slowdowns(base, head, slowdowns)
+    except Unmeasured as error:
+        outcome.faults.append(str(error))
+    if not (outcome.compared or outcome.faults):
+        outcome.faults.append("No benchmark ran on both commits, so nothing was compared.")
+
+
+def _breakages(side: Side, names: list[str], where: str) -> Iterator[str]:
+    """Yield one message for the broken benchmarks, with what the first to say anything said."""
+    if names:
+        name = max(names, key=lambda name: bool(side.report.results[name].output.strip()))
+        first, others = side.report.results[name], len(names) - 1
+        value = "broke" if first.value is None else value_text(name, first.value)
+        more = f" {counted(others, 'other benchmark')} broke too." * (others > 0)
+        yield f"At {where}, {first.title}: {value}.{more}\n{side.quote(first.output)}"
 
 
 def _doubts(base: Side, head: Side) -> Iterator[str]:
-    if None in base.values.values() or not base.values:
-        yield f"Some benchmarks could not run at the base. {base.last_error}"
-    if any(base.versions.get(name, version) != version for name, version in head.versions.items()):
+    before, after = base.report.results, head.report.results
+    if any(before.get(name, result).version != result.version for name, result in after.items()):
         yield "The data has changed, so some trials are not the same problem on both commits."
+    printed = (line for result in after.values() for line in result.output.splitlines())
+    yield from dict.fromkeys(line.removeprefix(NOTE) for line in printed if line.startswith(NOTE))
+    if unseen := _changed_but_not_run(base, head):
+        more = [f"{len(unseen) - MOST_NAMED} more"] * (len(unseen) > MOST_NAMED)
+        yield f"No benchmark ran these changed files: {', '.join(unseen[:MOST_NAMED] + more)}."
 
 
-def compare_figures(
-    before: rules.Measurements, after: rules.Measurements, outcome: Outcome
-) -> tuple[list[Change], list[str]]:
-    """The figures that have no noise, and the names of the times. The rest goes in the outcome."""
-    ran = [name for name in after if measured(before.get(name))]
-    both = [name for name in ran if measured(after[name])]
-    outcome.compared = len(both)
-    outcome.new = [name for name in after if measured(after[name]) and name not in both]
-    outcome.faults = [
-        f"{outcome.titles[name]}: broken at HEAD"
-        for name, value in after.items()
-        if value is None or (rules.is_verdict(name) and value == rules.FAILED)
-    ]
-    if not ran and not outcome.new:
-        outcome.faults.append("No benchmark ran at HEAD.")
-    elif not ran:
-        outcome.warnings.append("The base has none of these benchmarks, so nothing was compared.")
-    counted = [name for name in both if not rules.is_time(name)]
-    changes = [Change(name, before[name], after[name]) for name in counted]
-    # Of a trial that has vanished or lost its verdict, one figure says it all.
-    told = {_trial(c.name) for c in changes if c.worse and rules.is_verdict(c.name)}
-    for name in sorted(before, key=lambda name: not rules.is_time(name)):
-        value = after.get(name, math.nan)
-        if (
-            measured(before[name])
-            and value is not None
-            and math.isnan(value)
-            and _trial(name) not in told
-        ):
-            changes.append(Change(name, before[name], value))
-            told |= set() if name in after else {_trial(name)}
-    return changes, [name for name in both if rules.is_time(name)]
+def _changed_but_not_run(base: Side, head: Side) -> list[str]:
+    """A compiled file's sources cannot be told, so all count as run if any compiled file was."""
+    place, evidence = head.workspace, head.report.evidence
+    imported = [f"/{name}" for name in evidence.imported]
 
+    def is_unseen(name: str) -> bool:
+        if (suffix := PurePosixPath(name).suffix) != ".py":
+            return suffix in COMPILED and not evidence.compiled
+        ran = any(own.endswith(f"/{name}") or f"/{name}".endswith(own) for own in imported)
+        return not ran and not (place.repository.root / name).is_relative_to(place.suite)
 
-def _trial(name: str) -> str:
-    return name.rpartition(".")[0]
+    return [*filter(is_unseen, place.repository.changed_files(base.commit, head.commit, "AMR"))]

@@ -13,13 +13,16 @@ from typing import Any
 
 from marginlab.solvers.files.atomic import write_text
 
+from ..analysis.judge import LARGEST, measured
+from ..analysis.rules import Rules, is_time
 from .repository import Commit, Repository
-from .rules import LARGEST, is_time, measured
-from .sides import NotBuilt, Side, Workspace, workspace
-from .timing import FEWEST_ROUNDS, Timing, time_both
+from .sides import Side, Unmeasured
+from .timing import FEWEST_ROUNDS, USUAL_ROUNDS, Timing, time_both
+from .workspace import Workspace, workspace
 
 FILE, VERSION = "history.json", 1
 MOST_COMMITS, PRECISION, BUDGET = 500, 0.02, 60.0  # of a time's logarithm; seconds a commit
+MOST_CAUGHT_UP = 20  # commits, when no range is given
 
 
 @dataclass
@@ -58,13 +61,17 @@ class History:
         write_text(folder / FILE, json.dumps({"version": VERSION} | asdict(self), indent=1))
 
 
-def measure_history(repository: Repository, commits: str, out: Path, pattern: str) -> History:
+def measure_history(
+    repository: Repository, commits: str, out: Path, pattern: str
+) -> tuple[History, Rules]:
     """Add the commits that `out` lacks to it. Each is kept as soon as it is measured.
 
-    What is returned has only the points on these commits' line of first parents.
+    What is returned has only the points on these commits' line of first parents, and HEAD's
+    rules to judge them by.
     """
     with workspace(repository) as place:
-        history, asked = History.read(out), _commits(repository, commits)
+        history, rules = History.read(out), place.rules_at(repository.commit("HEAD"))
+        asked = _commits(repository, commits) if commits else _latest(repository, history)
         for warning in repository.warnings:
             print(f"warning: {warning}", file=sys.stderr)
         points, line = _add(history, asked, repository)
@@ -72,18 +79,18 @@ def measure_history(repository: Repository, commits: str, out: Path, pattern: st
         waiting = [point for point in reversed(points) if point not in done]
         print(f"measuring {len(waiting)} of {len(points)} commits", file=sys.stderr)
         out.mkdir(parents=True, exist_ok=True)
-        reference = _earlier_reference(place, done, pattern) if waiting else None
+        reference = _earlier_reference(place, rules, done, pattern) if waiting else None
         promoted = False
         for point in waiting:
             name = "base" if reference is None or reference[0].name == "head" else "head"
-            if side := _built(place, name, point, pattern):
+            if side := _built(place, rules, name, point, pattern):
                 _record(history, point, side, reference, pattern)
                 if not (promoted or point.error):  # the newest has the benchmarks that matter now
                     reference, promoted = (side, point), True
             history.write(out)
     if not any(point.values for point in points):
         raise ValueError(f"none of these commits could be measured. {points[-1].error}")
-    return replace(history, points=line)
+    return replace(history, points=line), rules
 
 
 def _commits(repository: Repository, text: str) -> list[Commit]:
@@ -96,6 +103,14 @@ def _commits(repository: Repository, text: str) -> list[Commit]:
     return found
 
 
+def _latest(repository: Repository, history: History) -> list[Commit]:
+    """Return the commits since the newest one that the history has, or else HEAD alone."""
+    known, line = {point.hash for point in history.points}, repository.first_parents("HEAD")
+    count = next((k for k, commit in enumerate(reversed(line)) if commit in known), 1)
+    count = max(min(count, MOST_CAUGHT_UP), 1)
+    return repository.commits("HEAD", *(f"^{commit}" for commit in line[-count - 1 : -count]))
+
+
 def _add(
     history: History, commits: list[Commit], repository: Repository
 ) -> tuple[list[Point], list[Point]]:
@@ -103,7 +118,7 @@ def _add(
     known = {point.hash: point for point in history.points}
     points = [known.setdefault(c.hash, Point(c.hash, c.date, c.subject.strip())) for c in commits]
     for tip in ("HEAD", commits[-1].hash):
-        order = repository.git("rev-list", "--first-parent", "--reverse", tip, "--").split()
+        order = repository.first_parents(tip)
         if commits[-1].hash in order:
             break
     line = [known.pop(commit) for commit in order if commit in known]
@@ -112,25 +127,38 @@ def _add(
 
 
 def _earlier_reference(
-    place: Workspace, done: list[Point], pattern: str
+    place: Workspace, rules: Rules, done: list[Point], pattern: str
 ) -> tuple[Side, Point] | None:
-    for point in done[:-4:-1]:
-        if side := _built(place, "base", Point(point.hash, point.date, point.subject), pattern):
+    """Prefer the oldest commit that has all of the newest's times.
+
+    If each commit were timed against the one before, their errors would add up to a drift.
+    """
+    times = {*filter(is_time, done[-1].values)} if done else set()
+    oldest = [point for point in done if times <= point.values.keys()][:1]
+    for point in {point.hash: point for point in oldest + done[:-4:-1]}.values():
+        side = _built(place, rules, "base", Point(point.hash, point.date, point.subject), pattern)
+        if side:
             return side, point
     return None
 
 
-def _built(place: Workspace, name: str, point: Point, pattern: str) -> Side | None:
+def _built(place: Workspace, rules: Rules, name: str, point: Point, pattern: str) -> Side | None:
     print(f"building {point.hash[:8]}", file=sys.stderr)
     side = Side(place, name, point.hash)
-    with side.building(pattern):
+    with side.building(pattern, rules.external):
         pass
     try:
-        side.read(pattern)
-        point.error = "" if any(map(measured, side.values.values())) else "No benchmark ran."
-    except NotBuilt as error:
-        point.error = str(error).replace(f"{place.folder}/{name}/", "")
+        side.read()
+        ran = any(map(measured, side.values.values()))
+        point.error = " ".join(side.report.evidence.faults) if ran else "No benchmark ran."
+    except Unmeasured as error:
+        point.error = _without_log(error, side)
     return None if point.error else side
+
+
+def _without_log(error: Unmeasured, side: Side) -> str:
+    """The page may be published, and the next commit overwrites the log."""
+    return str(error).replace(f" The log is {side.log}.", "").replace(side.commit[:8], "It", 1)
 
 
 def _record(
@@ -141,19 +169,20 @@ def _record(
     other, known = (reference[0], reference[1].values) if reference else (side, {})
     paired = [name for name in times if name in known and measured(other.values.get(name))]
     try:
-        for timing in time_both(other, side, paired, BUDGET, _is_precise):
+        for timing in time_both(other, side, [*map(Timing, paired)], BUDGET, _is_precise):
             values[timing.name] = known[timing.name] * timing.change.ratio
-        alone = [name for name in times if name not in paired]
+        alone = [Timing(name) for name in times if name not in paired]
         for timing in time_both(side, side, alone, 0, lambda _: True):
             values[timing.name] = math.sqrt(math.prod(timing.rounds[0]))
-    except ValueError as error:
-        point.error = str(error)
+    except Unmeasured as error:
+        point.error = _without_log(error, side)
         return
     point.values |= values
     point.patterns.append(pattern)
-    history.titles = {name: side.titles[name] for name in values} | history.titles
-    history.units = {name: side.units[name] for name in values} | history.units
+    history.titles = {name: side.report.titles[name] for name in values} | history.titles
+    history.units = {name: side.report.results[name].unit for name in values} | history.units
 
 
 def _is_precise(timing: Timing) -> bool:
-    return len(timing.rounds) >= FEWEST_ROUNDS - 1 and timing.error <= PRECISION
+    rounds = len(timing.rounds)
+    return rounds >= USUAL_ROUNDS or (rounds >= FEWEST_ROUNDS - 1 and timing.error <= PRECISION)

@@ -9,18 +9,20 @@ import jinja2
 
 from marginlab.solvers.files.atomic import write_text
 
+from ..analysis.judge import value_text
+from ..analysis.rules import Rule, Rules, is_time
 from .history import History
-from .rules import is_time, value_text
 from .steps import Step, levels, steps
 from .summary import ratio_text
 
 LEFT, RIGHT, TOP, BOTTOM = 72, 350, 14, 110  # of a plot, in the units of its SVG
 
 
-def write_page(history: History, out: Path, project: str) -> list[Step]:
+def write_page(history: History, rules: Rules, out: Path, project: str) -> list[Step]:
     shown = (name for name in history.titles if any(name in p.values for p in history.points))
     names = sorted(shown, key=lambda name: not is_time(name))
-    found = {name: list(steps(history, name)) for name in names}
+    rule_of = {name: rules.of(name, history.titles[name]) for name in names}
+    found = {name: list(steps(history, name, rule_of[name])) for name in names}
     in_order = [s for p in history.points for name in names for s in found[name] if s.point is p]
     entries = [
         {
@@ -33,7 +35,7 @@ def write_page(history: History, out: Path, project: str) -> list[Step]:
     write_text(out / "steps.json", json.dumps(entries, indent=1))
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     page = jinja2.Environment(loader=loader, autoescape=True).get_template("history.jinja")
-    plots = [_plot(history, name, found[name]) for name in names]
+    plots = [_plot(history, name, rule_of[name], found[name]) for name in names]
     text = page.render(
         project=project,
         history=history,
@@ -48,7 +50,7 @@ def write_page(history: History, out: Path, project: str) -> list[Step]:
     return in_order
 
 
-def _plot(history: History, name: str, found: list[Step]) -> dict[str, Any]:
+def _plot(history: History, name: str, rule: Rule, found: list[Step]) -> dict[str, Any]:
     """The axis starts at zero, so that noise looks as small as it is."""
     points = history.points
     values = {k: point.values[name] for k, point in enumerate(points) if name in point.values}
@@ -61,9 +63,10 @@ def _plot(history: History, name: str, found: list[Step]) -> dict[str, Any]:
         return round(BOTTOM - (BOTTOM - TOP - 8) * (value - low) / (high - low or 1), 1)
 
     runs = [list(ks) for kept, ks in groupby(range(len(points)), values.__contains__) if kept]
-    ticks = {round(y(level) / 14): level for _, _, level in levels(history, name)}
+    ticks = {round(y(level) / 14): level for _, _, level in levels(history, name, rule)}
     return {
         "name": name,
+        "better": rule.better,
         "lines": [" ".join(f"{x(k)},{y(values[k])}" for k in run) for run in runs],
         "marks": [(x(k), y(value), points[k], value) for k, value in values.items()],
         "gaps": [(x(k - 0.5), x(1) - x(0), p) for k, p in enumerate(points) if p.error],

@@ -1,8 +1,6 @@
-"""Run asv on one side of a comparison, and read what it measured."""
+"""One side of a comparison: a commit in an environment of its own, and the processes run there."""
 
 import contextlib
-import hashlib
-import itertools
 import json
 import os
 import re
@@ -15,64 +13,29 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from filelock import FileLock, Timeout
 
+from ..analysis.judge import Measurements
+from ..running.git import environment_without_repository
 from ..running.processes import kill_tree
-from .repository import Repository
-from .rules import Measurements
+from .first_pass import REPORT, Report
+from .workspace import Workspace
 
-Sampler = Callable[[str], float]
-# Every asv command rewrites ~/.asv-machine.json, so two at once can read it half written.
-# It has no option for another path.
-ASV = """
-import sys, asv.machine, asv.main
-path = sys.argv.pop(1)
-asv.machine.MachineCollection.get_machine_file_path = lambda: path
-asv.machine.Machine.load(use_defaults=True, force_interactive=True)
-asv.main.main()
-"""
+Sampler = Callable[[str], Any]
+MOST_LINES, LONGEST_LINE = 40, 400  # of a program's output that a message quotes
 
 
-class NotBuilt(ValueError):
-    """The commit does not install, or the suite cannot be imported with it."""
+class Unmeasured(ValueError):
+    """A commit could not be built or run. The first line says so; the rest is a program's own."""
 
 
-@dataclass(frozen=True)
-class Workspace:
-    """The repository's asv configuration, and the ignored folder in which commits are built."""
-
-    repository: Repository
-    settings: dict[str, Any]
-
-    @property
-    def folder(self) -> Path:
-        return self.repository.root / ".asv" / "gate"
-
-    @property
-    def suite(self) -> str:
-        return str(self.settings.get("benchmark_dir", "benchmarks"))
-
-
-@contextlib.contextmanager
-def workspace(repository: Repository) -> Iterator[Workspace]:
-    """Held against any other gate. However it is left, the processes started in it have ended."""
-    from asv import util
-
-    repository.require_history()
-    if not (config := repository.root / "asv.conf.json").is_file():
-        raise ValueError(f"there is no {config}; make one with `marginlab track init STUDY`")
-    try:
-        found = Workspace(repository, util.load_json(str(config), js_comments=True))
-    except util.UserError as error:
-        raise ValueError(str(error)) from None
-    found.folder.mkdir(parents=True, exist_ok=True)
-    (found.folder.parent / ".gitignore").write_text("*\n")
-    try:
-        lock = FileLock(found.folder / "lock").acquire(timeout=0)
-    except Timeout:
-        raise ValueError("another gate or history is running here; wait for it") from None
-    with lock:
-        yield found
+def excerpt(output: str) -> str:
+    """Return a program's output, or if it is long, its first errors and its last lines."""
+    lines = [line.rstrip()[:LONGEST_LINE] for line in output.splitlines() if line.strip()]
+    errors = [k for k, line in enumerate(lines) if re.search(r"(?i)\berror\b.*:|undefined", line)]
+    kept = sorted({k + after for k in errors for after in range(3)})[: MOST_LINES // 2]
+    last = range(max(len(lines) - MOST_LINES + len(kept), 0), len(lines))
+    shown = sorted({*kept, *last}.intersection(range(len(lines))))
+    return "\n".join("…\n" * (k > 0 and k - 1 not in shown) + lines[k] for k in shown)
 
 
 @contextlib.contextmanager
@@ -88,23 +51,12 @@ def _process(command: list[Any], **options: Any) -> Iterator["subprocess.Popen[b
 
 @dataclass
 class Side:
-    """A commit with an environment of its own, so that two can alternate without reinstalling.
-
-    Attributes:
-        values: Of one run of each benchmark. Its times are too noisy to use.
-        titles: What the suite calls each benchmark.
-        versions: asv's, which for a study's benchmarks is the hash of their data.
-    """
+    """With an environment each, two commits can take turns without being installed again."""
 
     workspace: Workspace
     name: str
     commit: str
-    values: Measurements = field(default_factory=dict)
-    titles: dict[str, str] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=dict)
-    _ids: dict[str, str] = field(default_factory=dict)
-    _environment: Path = Path()
+    report: Report = field(default_factory=Report)
 
     @property
     def folder(self) -> Path:
@@ -115,84 +67,80 @@ class Side:
         return self.folder / "log"
 
     @property
-    def last_error(self) -> str:
-        return f"{_last_error(self.log.read_text('utf-8', 'replace'))} (see {self.log})"
+    def suite(self) -> Path:
+        """A copy of the working tree's, so that importing it writes nothing there."""
+        return self.folder / "scratch" / "suite" / self.workspace.suite.name
 
     @property
-    def _suite(self) -> Path:
-        return self.folder / "suite" / Path(self.workspace.suite).name
+    def values(self) -> Measurements:
+        return {name: result.value for name, result in self.report.results.items()}
 
     @contextlib.contextmanager
-    def building(self, pattern: str) -> Iterator[None]:
+    def building(self, pattern: str, external: list[str]) -> Iterator[None]:
         """Build, install and run each benchmark once, in the background until the block ends."""
-        root, config = self.workspace.repository.root, self.folder / "asv.conf.json"
-        for old in ("results", "suite"):
+        (self.folder / REPORT).unlink(missing_ok=True)
+        for old in ("scratch", "recorder"):
             shutil.rmtree(self.folder / old, ignore_errors=True)
         ignored = shutil.ignore_patterns("__pycache__", "*.whl")
-        shutil.copytree(root / self.workspace.suite, self._suite, ignore=ignored)
-        own = {"repo": str(root), "branches": [self.commit], "benchmark_dir": str(self._suite)}
-        own |= {"env_dir": "env", "results_dir": "results"}
-        config.write_text(json.dumps(self.workspace.settings | own))
-        command = [sys.executable, "-P", "-c", ASV, self.folder / "machine.json", "run"]
-        command += ["--config", config, f"{self.commit}^!", f"--bench={pattern}"]
-        command += ["--quick", "--show-stderr", "--no-pull"]
+        shutil.copytree(self.workspace.suite, self.suite, ignore=ignored)
+        own = {"repo": self.workspace.repository.root, "benchmark_dir": self.suite}
+        settings = self.workspace.settings | own | {"env_dir": self.folder / "env"}
+        (self.folder / "asv.conf.json").write_text(json.dumps(settings, default=str))
+        command = [sys.executable, "-P", "-m", f"{__package__}.first_pass", self.folder]
+        command += [self.commit, pattern, *external]
+        options = {"cwd": self.workspace.home, "env": environment_without_repository()}
         with (
             self.log.open("wb") as log,
-            _process(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as asv,
+            _process(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options) as asv,
         ):
             yield
             asv.wait()
 
-    def read(self, pattern: str) -> None:
-        """What `building` found."""
-        log, results = self.log.read_text("utf-8", "replace"), self.folder / "results"
-        if "No benchmarks selected" in log:
-            return
-        files = [file for file in results.glob("*/*.json") if file.name != "machine.json"]
-        if not files:
-            raise NotBuilt(_last_error(log))
-        saved, about = (json.loads(f.read_text()) for f in (files[0], results / "benchmarks.json"))
-        # asv names an environment's folder by a hash of its name.
-        self._environment = (
-            self.folder / "env" / hashlib.md5(saved["env_name"].encode()).hexdigest()
-        )
-        for name, values in saved["results"].items():
-            entry = dict(zip(saved["result_columns"], values))
-            for k, row in enumerate(itertools.product(*entry.get("params", []))):
-                parameters = f"({', '.join(row)})" if row else ""
-                if re.search(pattern, label := name + parameters):
-                    self.values[label] = entry["result"][k] if entry.get("result") else None
-                    self.titles[label] = about[name].get("pretty_name", name) + parameters
-                    self.versions[label] = about[name]["version"]
-                    self.units[label], self._ids[label] = about[name]["unit"], f"{name}-{k}"
+    def read(self) -> None:
+        """Take in what `building` found."""
+        if not (self.folder / REPORT).exists():
+            raise self._unmeasured("could not be run", self.log.read_text("utf-8", "replace"))
+        self.report = Report.read(self.folder)
+        if self.report.failure:
+            raise self._unmeasured(self.report.failure, self.report.output)
+
+    def _unmeasured(self, what: str, output: str) -> Unmeasured:
+        return Unmeasured(f"{self.commit[:8]} {what}. The log is {self.log}.\n{self.quote(output)}")
+
+    def quote(self, output: str) -> str:
+        """Return an excerpt with short paths, and only the commit's own frames of a traceback."""
+        folder = re.escape(f"{self.folder}{os.sep}")
+        own_frames = re.sub(rf'(?m)^  File "(?!{folder}).*\n(    .*\n)*', "", output)
+        inside = r"(env.\w+.(project.|lib\S*?site-packages.)?|scratch.suite.)?"
+        return excerpt(re.sub(folder + inside, "", own_frames))
 
     @contextlib.contextmanager
-    def sampler(self, turn: int) -> Iterator[Sampler]:
-        """Times one call of a benchmark, in a new process."""
-        variables = {"ASV_COMMIT": self.commit, "ASV_ENV_DIR": str(self._environment)}
-        python = self._environment / ("Scripts" if os.name == "nt" else "bin") / "python"
-        command = [python, "-P", Path(__file__).with_name("sampler.py"), self._suite, str(turn)]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        environment = os.environ | variables | {"PYTHONPATH": ""}
-        with (
-            self.log.open("ab") as log,
-            _process(command, stderr=log, env=environment, cwd=self.folder, **pipes) as process,
-        ):
+    def sampler(self, turn: int, action: str = "time") -> Iterator[Sampler]:
+        """Times one call of a benchmark, or profiles some, in a new process."""
+        python, script = Path(self.report.python), Path(__file__).with_name("sampler.py")
+        command = [python, script, self.suite, str(turn), action, _profiler()]
+        environment = environment_without_repository() | self.report.variables
+        environment["PYTHONPATH"] = environment.pop("ASV_PYTHONPATH", "")
+        environment["PATH"] = os.pathsep.join([str(python.parent), environment.get("PATH", "")])
+        options = {"env": environment, "cwd": self.folder / "scratch", "bufsize": 0}
+        options |= {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with self.log.open("ab") as log, _process(command, stderr=log, **options) as process:
+            start = log.tell()
 
-            def sample(name: str) -> float:
+            def sample(name: str) -> Any:
                 assert process.stdin and process.stdout
                 try:
-                    process.stdin.write(f"{self._ids[name]}\n".encode())
-                    return float(process.stdout.readline())
+                    process.stdin.write(f"{self.report.results[name].id}\n".encode())
+                    return json.loads(process.stdout.readline())
                 except (BrokenPipeError, ValueError):
-                    broke = f"{self.titles[name]} broke when it was timed; see {self.log}"
-                    raise ValueError(broke) from None
+                    said = self.log.read_bytes()[start:].decode(errors="replace")
+                    broke = f"broke when {self.report.titles[name]} was measured again"
+                    raise self._unmeasured(broke, said) from None
 
             yield sample
 
 
-def _last_error(log: str) -> str:
-    """The line of asv's output that is most likely to name the cause."""
-    lines = [re.sub(r"^(\[[ \d.]+%\])?[· ]*", "", line) for line in log.splitlines()]
-    errors = [line for line in lines if re.match(r"([\w.]*(Error|Exception)|ERROR|error):", line)]
-    return (errors or ["asv's log may say why"])[-1][:500]
+def _profiler() -> str:
+    """Return py-spy's path, which is beside marginlab's Python and not the side's."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+    return shutil.which("py-spy", path=path) or ""

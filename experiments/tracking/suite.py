@@ -1,59 +1,50 @@
 """A study as asv benchmarks: a class for each trial. This runs in one commit's environment."""
 
-import importlib.util
-import json
+import contextlib
 import math
 import os
 import re
 import sys
 import sysconfig
+import time
+import traceback
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from marginlab.kernels import use_threads
+from marginlab.solvers import Declined, Solver
+from marginlab.solvers.registry import is_built_in
 
-from marginlab.solvers import Declined
-
+from ..analysis.judge import trial_figures
+from ..analysis.rules import METRICS
 from ..results import identity
 from ..results.columns import COLUMNS, EXTRAS
 from ..results.store import Record
 from ..results.table import as_table
-from ..results.verdict import violation
 from ..results.words import SYMBOLS, describe
 from ..running.local import run_locally
 from ..running.measure import measuring
+from ..running.measurement import Measurement
 from ..running.meter import UNTIMED
-from ..study.imported import top_level_names
 from ..study.plan import Plan, make_plan
 from ..study.read import read_study
 from ..study.trial import Trial
+from . import NOTE
 from .repository import Repository
-from .rules import VERDICTS
 
 MOST_TRIALS = 100
-FIGURES = {  # what each is called, and its unit; rules.py says by how much each may change
-    "verdict": ("verdict", "1 is certified"),
-    "violation_over_tol": ("KKT violation", "× tol"),
-    "inaccuracy": ("1 − {score}", "error"),
-    "peak_memory": ("peak memory", "MB"),
-    "support_vectors": ("support vectors", "rows"),
-    "iterations": ("iterations", "count"),
-    "kernel_evaluations": ("kernel evaluations", "count"),
-    "flops": ("operations", "flops"),
-}
-Figures = dict[str, dict[str, Any]]  # by class: those in FIGURES, and any `failure`
+LEAST_SECONDS = 0.004  # a quicker prediction is repeated, and its mean time taken
+Figures = dict[str, dict[str, Any]]  # by class: what `trial_figures` gives, and any `failure`
 
 
 def members(study: str, module_file: str | os.PathLike[str]) -> dict[str, Any]:
     plan = _plan_at_commit(study, Repository.around(Path(module_file).parent).root)
-    trials = tracked_trials(plan) if plan else {}
+    trials = tracked_trials(plan)
 
     def setup_cache() -> Figures:
-        assert plan
         return _figures(plan, {name: trial for name, (trial, _) in trials.items()})
 
     setup_cache.timeout = sum(_patience(trial) for trial, _ in trials.values())  # type: ignore[attr-defined]
@@ -61,56 +52,19 @@ def members(study: str, module_file: str | os.PathLike[str]) -> dict[str, Any]:
     return found | {"__getattr__": _absent}
 
 
-def _plan_at_commit(study: str, working_tree: Path) -> Plan | None:
-    """A commit from before the study was written is measured on today's, if its code can run it."""
+def _plan_at_commit(study: str, working_tree: Path) -> Plan:
+    """What the commit installed is imported first, then its own files, and then anything else."""
     tree = working_tree
     if "ASV_ENV_DIR" in os.environ:  # and not `asv run --python=same`
         tree = Path(os.environ["ASV_ENV_DIR"], "project")
-        sys.path[:] = [_at_commit(entry, working_tree, tree) for entry in sys.path]
-    folder = (tree / study).parent
+    folder, beside = (tree / study).parent, (working_tree / study).parent
     after_installed = sys.path.index(sysconfig.get_path("purelib")) + 1
-    sys.path[after_installed:after_installed] = map(str, dict.fromkeys([folder, tree]))
-    if tree != working_tree:
-        _refuse_other_copies(working_tree)
-
-    def planned(file: Path) -> Plan:
-        read = read_study(file, allow_plugins=True, folder=folder)
-        names = [d.train or d.name or "" for case in read.cases for d in case.datasets]
-        beside = (working_tree / study).parent
-        ignored = any((beside / name).exists() and not (folder / name).exists() for name in names)
-        return make_plan(replace(read, folder=beside) if ignored else read)
-
-    if (tree / study).exists():
-        return planned(tree / study)
-    try:
-        return planned(working_tree / study)
-    except ValueError as error:
-        print(f"this commit cannot run {study}: {error}", file=sys.stderr)
-        return None
-
-
-def _at_commit(entry: str, working_tree: Path, tree: Path) -> str:
-    """An editable install points at the working tree, whose code must not be what is measured."""
-    path = Path(entry).resolve()
-    inside = entry and path.is_relative_to(working_tree)
-    moved = tree / path.relative_to(working_tree) if inside else None
-    return str(moved) if moved and moved.exists() else entry
-
-
-def _refuse_other_copies(working_tree: Path) -> None:
-    """A package that was installed from the repository would be the same for every commit."""
-    built = Path(os.environ["ASV_ENV_DIR"]).parents[1]
-    for host in metadata.distributions():
-        url = json.loads(host.read_text("direct_url.json") or "{}").get("url", "")
-        if host.name != "marginlab" and f"{url}/".startswith(f"{working_tree.as_uri()}/"):
-            first = metadata.distribution(host.name)
-            for name in {*top_level_names(first)} - {"benchmarks"}:
-                spec = importlib.util.find_spec(name)
-                if spec and spec.has_location and not Path(spec.origin or "").is_relative_to(built):
-                    raise ValueError(
-                        f"{name} would be imported from {spec.origin}, whatever the commit; "
-                        "install it in asv.conf.json's install_command, or uninstall it here"
-                    )
+    sys.path[after_installed:after_installed] = map(str, dict.fromkeys([folder.resolve(), tree]))
+    file = tree / study if (tree / study).exists() else working_tree / study
+    read = read_study(file, allow_plugins=True, folder=folder)
+    names = [d.train or d.name or "" for case in read.cases for d in case.datasets]
+    ignored = any((beside / name).exists() and not (folder / name).exists() for name in names)
+    return make_plan(replace(read, folder=beside) if ignored else read)
 
 
 def tracked_trials(plan: Plan) -> dict[str, tuple[Trial, str]]:
@@ -151,21 +105,10 @@ def _figures(plan: Plan, trials: dict[str, Trial]) -> Figures:
         Record(trial.key, trial.settings, trial.data, trial.code, {EXTRAS: {}} | row)
         for trial, row in run_locally(alone, plan.datasets, 1)
     ]
-    found = {}
-    for name, row in zip(trials, as_table(records)[list(COLUMNS)].itertuples()):
-        # An estimator has no certificate, so its own word is taken.
-        unjudged = {"converged": "certified", "approximate": "approximate", "failed": "failed"}
-        verdict = unjudged.get(row.status, "unfinished") if pd.isna(row.verdict) else row.verdict
-        found[name] = {
-            "verdict": math.nan if row.status == "skipped" else VERDICTS.index(verdict) + 1,
-            "violation_over_tol": violation(row) / row.tol,
-            "inaccuracy": 1 - (row.r2 if pd.isna(row.accuracy) else row.accuracy),
-            "peak_memory": row.peak_mb,
-            "failure": row.message if verdict == "failed" else None,
-            "support_vectors": row.n_support,
-            **{key: getattr(row, key) for key in ("iterations", "kernel_evaluations", "flops")},
-        }
-    return found
+    return {
+        name: trial_figures(row) | {"failure": row.message if row.status == "failed" else None}
+        for name, row in zip(trials, as_table(records)[list(COLUMNS)].itertuples())
+    }
 
 
 def _threads(trial: Trial) -> int:
@@ -173,63 +116,106 @@ def _threads(trial: Trial) -> int:
     return int(trial.settings["threads"] or 1)
 
 
-def _benchmarks(name: str, trial: Trial, words: str, plan: Any, setup_cache: Any) -> type:
-    class Benchmarks:
-        version, timeout, threads = trial.data, _patience(trial), _threads(trial)
-        number, repeat, rounds, warmup_time = 1, 5, 1, 0
-        seconds, warm = 0.0, False
+class TrialBenchmarks:
+    """The benchmarks that fit in asv's own process. `timer` runs only during the timed work."""
 
-        def fit(self) -> None:
-            data = plan.datasets[trial.settings["dataset"]]
-            with measuring(trial, data, self.threads, lambda *_: None, {}) as measurement:
-                self.seconds += measurement.fit_seconds()
+    trial: Trial
+    plan: Plan
+    threads: int
+    number, repeat, rounds, warmup_time = 1, 5, 1, 0
+    seconds: float = 0.0
+    fitted: Any = None
 
-        def timer(self) -> float:
-            """It runs only during a fit, so that a time here is a study's `fit_seconds`."""
-            return self.seconds
+    @contextlib.contextmanager
+    def measurement(self) -> Iterator[Measurement]:
+        data = self.plan.datasets[self.trial.settings["dataset"]]
+        with measuring(self.trial, data, self.threads, lambda *_: None, {}) as measurement:
+            yield measurement
 
-        def setup(self, *figures: Figures) -> None:
-            """One untimed fit, unless the benchmark only reads figures from the cache."""
-            if figures or self.warm:
-                return
+    def timer(self) -> float:
+        return self.seconds
+
+    def setup(self, *figures: Figures) -> None:
+        """One untimed fit, unless the benchmark only reads figures from the cache."""
+        if figures or self.fitted is not None:
+            return
+        try:
+            with self.measurement() as measurement:
+                self.fitted, rows = measurement.timed_fit()[0], measurement.rows
+                self.rows = rows.X if rows.y_test is None else rows.X_test
+                self.predict, self.warm = measurement.prediction(self.fitted, self.rows), False
+        except Declined as reason:
+            raise NotImplementedError(reason) from None
+
+    def fit_time(self) -> None:
+        with self.measurement() as measurement:
+            self.seconds += measurement.timed_fit()[1]
+
+    def prediction_time(self) -> None:
+        with use_threads(self.threads):
+            if not self.warm:
+                self.predict()
+            self.warm, calls, start = True, 0, time.perf_counter()
+            while (elapsed := time.perf_counter() - start) < LEAST_SECONDS or not calls:
+                self.predict()
+                calls += 1
+        self.seconds += elapsed / calls
+
+    def allocated_memory(self) -> float:
+        """Unlike resident memory, this sees an array that is allocated and hardly touched."""
+        tracemalloc.start()
+        try:
+            self.fit_time()
+            return tracemalloc.get_traced_memory()[1] / 2**20
+        finally:
+            tracemalloc.stop()
+
+    def mispredicted(self) -> float:
+        with self.measurement() as measurement:
             try:
-                self.fit()
-            except Declined as reason:
-                raise NotImplementedError(reason) from None
-            self.warm = True
+                share = measurement.mispredicted(self.fitted, self.rows)
+            except Exception:  # then it predicts no row rightly
+                traceback.print_exc()
+                return 1.0
+        method = self.trial.method
+        if math.isnan(share) and isinstance(method, Solver) and not is_built_in(method):
+            note = "gives no `predictor`, so any prediction code of its own is not tested."
+            print(f"{NOTE}{method.name} {note}", flush=True)
+        return share
 
-        def time_fit(self) -> None:
-            self.fit()
 
-        def track_allocated_memory(self) -> float:
-            """Unlike resident memory, this sees an array that is allocated and hardly touched."""
-            tracemalloc.start()
-            try:
-                self.fit()
-                return tracemalloc.get_traced_memory()[1] / 2**20
-            finally:
-                tracemalloc.stop()
+MEASURED_HERE = {
+    "time_fit": TrialBenchmarks.fit_time,
+    "time_predict": TrialBenchmarks.prediction_time,
+    "track_allocated_memory": TrialBenchmarks.allocated_memory,
+    "track_mispredicted": TrialBenchmarks.mispredicted,
+}
 
-        time_fit.pretty_name = f"time of {words}"  # type: ignore[attr-defined]
-        vars(track_allocated_memory).update(pretty_name=f"allocated memory of {words}", unit="MB")
 
+def _benchmarks(name: str, trial: Trial, words: str, plan: Plan, setup_cache: Any) -> type:
+    """asv reads a title from the function itself, so each class has functions of its own."""
+    own = {"trial": trial, "plan": plan, "threads": _threads(trial)}
+    own |= {"version": trial.data, "timeout": _patience(trial)}
     score = "R²" if "regression" in trial.settings["problem"] else "accuracy"
-    for key, (title, unit) in FIGURES.items():
-        track = _figure(name, key)
-        pretty = f"{title.format(score=score)} of {words}"
-        vars(track).update(pretty_name=pretty, unit=unit, setup_cache=setup_cache)
-        setattr(Benchmarks, f"track_{key}", track)
-    Benchmarks.__name__ = name
-    return Benchmarks
+    for key, metric in METRICS.items():
+        own[key] = function = _benchmark(name, key)
+        title = f"{metric.title.format(score=score)} of {words}"
+        vars(function).update(pretty_name=title, unit=metric.unit)
+        if key not in MEASURED_HERE:
+            vars(function).update(setup_cache=setup_cache)
+    return type(name, (TrialBenchmarks,), own)
 
 
-def _figure(name: str, key: str) -> Callable[..., float]:
-    def track(_: Any, figures: Figures) -> float:
-        if key == "verdict" and figures[name]["failure"]:
-            print(f"Error: {figures[name]['failure']}", file=sys.stderr, flush=True)
-        return float(figures[name][key])
+def _benchmark(name: str, key: str) -> Callable[..., Any]:
+    def benchmark(self: TrialBenchmarks, *figures: Figures) -> Any:
+        if key in MEASURED_HERE:
+            return MEASURED_HERE[key](self)
+        own = figures[0][name]
+        if key == "track_verdict" and own["failure"]:
+            print(own["failure"], file=sys.stderr, flush=True)
+        return own[key]
 
-    return track
+    return benchmark
 
 
 def _absent(name: str) -> type:
@@ -240,5 +226,4 @@ def _absent(name: str) -> type:
     def skip(*_: Any) -> None:
         raise NotImplementedError(f"this commit has no trial {name}")
 
-    methods = ["setup", "time_fit", "track_allocated_memory", *(f"track_{key}" for key in FIGURES)]
-    return type(name, (), dict.fromkeys(methods, skip))
+    return type(name, (), dict.fromkeys(["setup", *METRICS], skip))

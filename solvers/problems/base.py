@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -78,6 +79,7 @@ class Problem(ABC):
         iterations: int | None = None,
         *,
         gradient: Array | None = None,
+        predictor: Callable[[Any], Any] | None = None,
         **extras: Any,
     ) -> "Solution":
         """The solution that β gives. A solver that has the gradient saves computing it again."""
@@ -85,7 +87,9 @@ class Problem(ABC):
             qp, beta, qp.gradient(beta) if gradient is None else gradient
         )
         counts, message = (iterations, qp.gram.evaluations), _advice(qp, status, warning)
-        found = Solution(self, coef, bias, status, *counts, extras=extras, message=message)
+        found = Solution(
+            self, coef, bias, status, *counts, extras=extras, message=message, predictor=predictor
+        )
         return uncentred(found, qp.kernel)
 
     def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
@@ -174,6 +178,8 @@ class Solution:
             predicts; it gives the certificate its lower bound.
         primal: w, over the kernel's `feature_map`, where float64 cannot hold the expansion. Then
             f(x) = w·φ(x) + bias, and `coef` is only the point of the dual.
+        predictor: A wrapped library's own prediction: from rows to f, or to labels of ±1. The gate
+            times it and checks it against `coef`. Nothing else predicts with it.
     """
 
     problem: Problem
@@ -189,6 +195,7 @@ class Solution:
     _: KW_ONLY
     dual_coef: Array | None = None
     primal: Array | None = None
+    predictor: Callable[[Any], Any] | None = None
 
     def __post_init__(self) -> None:
         if self.problem.loss == "squared":

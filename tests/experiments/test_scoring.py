@@ -73,7 +73,7 @@ def test_select_scales_in_each_fold_and_balances_its_score(cli, monkeypatch):
     }
     (trial,) = make_plan(read_study(study)).trials.values()
     with measuring(trial, load_dataset("t.csv", "t.csv"), 1, lambda *_: None, {}) as one:
-        one.fit_seconds()
+        one.timed_fit()
     theirs = searched(svm.SVC(tol=1e-7, class_weight="balanced"), RARE, "balanced_accuracy")
     np.testing.assert_allclose(seen[0].mean(axis=2).ravel(), theirs.cv_results_["mean_test_score"])
 
