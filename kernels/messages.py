@@ -48,6 +48,8 @@ def importing(what: str, advice: str = "") -> Iterator[None]:
     except (Exception, SystemExit) as error:
         if isinstance(error, SystemExit):
             advice = "; put what a script does under `if __name__ == '__main__':`"
+        elif not isinstance(error, ImportError | AttributeError):
+            advice = ""  # which is about where to find it
         cause = f"{type(error).__name__}: {error}"
         raise ValueError(f"{what} failed to load ({cause}){advice}") from error
     finally:

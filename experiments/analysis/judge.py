@@ -13,6 +13,7 @@ Measurements = dict[str, Any]  # by benchmark: a number, NaN if skipped, or None
 VERDICTS = (*verdict.VERDICTS, "failed")
 RANK = {name: rank for rank, name in enumerate(VERDICTS, 1)}  # a verdict is tracked as its rank
 LARGEST = 1e9  # stands for an infinite ratio, which JSON lacks
+NOTE = "marginlab notes: "  # starts a line that a benchmark prints for the gate to repeat
 
 
 def measured(value: float | None) -> bool:
@@ -43,6 +44,8 @@ def value_text(name: str, value: float) -> str:
     metric = trial_and_metric(name)[1]
     if metric == "track_verdict" and value in RANK.values():
         return VERDICTS[int(value) - 1]
+    if metric == "track_mispredicted":
+        return f"{value:.1%}"
     if metric == "track_least_squares":
         return "least squares" if value else "SVM"
     return (f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.3g}") + " s" * is_time(name)

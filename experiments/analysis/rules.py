@@ -138,10 +138,11 @@ class Rules(_Table):
         except ValidationError as error:
             first = error.errors()[0]
             place = " ".join(str(p + 1 if isinstance(p, int) else p) for p in first["loc"])
+            fault = "no such key" if first["type"] == "extra_forbidden" else first["msg"].lower()
             raise ValueError(
-                f"{where}, {place}: {first['msg'].lower()}. An [[accept]] has `benchmark`, `up_to` "
-                "and `reason`; a [[metric]] has `benchmark`, and any of `better`, `ratio`, "
-                "`difference` and `floor`"
+                f"{where}, {place}: {fault}. An `[[accept]]` has `benchmark`, `up_to` and "
+                "`reason`. A `[[metric]]` has `benchmark`, and any of `better`, `ratio`, "
+                "`difference` and `floor`."
             ) from None
         for entry in rules.metric:
             if entry.ratio is not None and entry.difference is not None:

@@ -42,7 +42,11 @@ def init(
 @app.command()
 def gate(
     base: Annotated[
-        str, Option(metavar="REF", help="Compare with where HEAD forked from this. [default: main]")
+        str,
+        Option(
+            metavar="REF",
+            help="Compare with where HEAD forked from this. [default: the main branch]",
+        ),
     ] = "",
     json_file: Annotated[
         Path | None, Option("--json", metavar="FILE", help="Also write the outcome here.")
@@ -60,7 +64,7 @@ def gate(
         json_file.parent.mkdir(parents=True, exist_ok=True)
         json_file.unlink(missing_ok=True)  # or an earlier pass would outlive an interruption
     try:
-        with _interruptible():
+        with _interruptible("stopped"):
             outcome = gate.gate(Repository.around(), base, _pattern(bench), budget)
     except ValueError as error:  # which the pull request should show too
         outcome = gate.Outcome(faults=[str(error)])
@@ -92,7 +96,7 @@ def history(
 
     repository = Repository.around()
     out = out or repository.root / ".asv" / "history"
-    with _interruptible():
+    with _interruptible("stopped; the commits that were measured are kept for the next run"):
         found, rules = measure_history(repository, commits, out, _pattern(bench))
     steps = write_page(found, rules, out, repository.root.name)
     for step in steps:
@@ -114,13 +118,13 @@ def _pattern(bench: str) -> str:
 
 
 @contextlib.contextmanager
-def _interruptible() -> Iterator[None]:
+def _interruptible(message: str) -> Iterator[None]:
     """CI cancels a job with SIGTERM, which must end asv's processes as Ctrl-C does."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
-        print("\nstopped", file=sys.stderr)
+        print(f"\n{message}", file=sys.stderr)
         raise Exit(130) from None
     finally:
         signal.signal(signal.SIGTERM, before)

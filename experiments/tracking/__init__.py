@@ -5,8 +5,6 @@ from typing import Any
 
 __all__ = ["benchmarks"]
 
-NOTE = "marginlab notes: "  # starts a line that a benchmark prints for the gate to repeat
-
 
 def benchmarks(study: str, module_file: str | os.PathLike[str]) -> dict[str, Any]:
     """A study's trials as asv benchmarks, for the globals of a module in an asv suite.

@@ -4,6 +4,7 @@ So marginlab and the libraries are the same for every commit, and need no index.
 installs goes into the virtualenv, and comes first.
 """
 
+import hashlib
 import os
 import shutil
 import site
@@ -30,12 +31,12 @@ class BesideMarginlab(Virtualenv):
     matches_python_fallback = False
 
     def __init__(self, conf: Any, *arguments: Any) -> None:
+        self.suite, self.borrowed = Path(conf.benchmark_dir), set[PurePosixPath]()
         super().__init__(conf, *arguments)
         self._executable = sys.executable
         if self._python != "{}.{}".format(*sys.version_info):
             raise ValueError("the environment type `marginlab` has only the Python that runs asv")
         self.repository, self.tree = Repository.around(conf.repo), Path(self._build_root)
-        self.suite, self.borrowed = Path(conf.benchmark_dir), set[PurePosixPath]()
 
     def create(self) -> None:
         if self._is_setup:
@@ -76,6 +77,11 @@ class BesideMarginlab(Virtualenv):
             (self.tree / file).unlink(missing_ok=True)  # it may be a link that leads elsewhere
             shutil.copyfile(today.root / file, self.tree / file)
         self.borrowed = needs.borrowed
+
+    def _get_install_checksum(self) -> list[Any]:
+        """A commit is installed again when this changes. Another suite may need other packages."""
+        sources = b"".join(file.read_bytes() for file in sorted(self.suite.rglob("*.py")))
+        return [*super()._get_install_checksum(), hashlib.sha256(sources).hexdigest()]
 
     def _install_requirements(self) -> None:
         """Only those of the configuration's `matrix`, since asv's own are there already."""

@@ -86,14 +86,16 @@ class Provenance:
         """The distributions that were installed from this checkout, and not from an earlier one."""
         environment = self.sources.root.parent
         sites = [*environment.glob("lib/*/site-packages"), environment / "Lib" / "site-packages"]
-        wheels = {wheel.name.split("-")[0].lower() for wheel in environment.glob("*/*/*.whl")}
+        cached = environment.glob("asv-build-cache/*/*.whl")
+        wheels = {wheel.name.split("-")[0].lower() for wheel in cached}
+        since = checkout_time(self.sources.root)
 
         def is_built(found: metadata.Distribution) -> bool:
             here = _url(found).startswith(f"{self.side.as_uri()}/")
             wheel = re.sub(r"\W+", "_", found.name).lower() in wheels
-            listed = [Path(str(file.locate())) for file in found.files or ()][-1:]
-            fresh = all(file.stat().st_ctime >= checkout_time(self.sources.root) for file in listed)
-            return fresh and (here or wheel or not found.read_text("INSTALLER"))
+            files = (Path(str(file.locate())) for file in found.files or ())
+            fresh = all(file.stat().st_ctime >= since for file in files if file.exists())
+            return (here or wheel or not found.read_text("INSTALLER")) and fresh
 
         return [*filter(is_built, metadata.distributions(path=[*map(str, sites)]))]
 

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from asv import environment, runner, util
 from asv.benchmarks import Benchmarks
@@ -82,7 +82,9 @@ class OwnCheckout(Git):
         check_out(Path(self._path), commit_hash, Path(path))
 
 
-def first_pass(folder: Path, commit: str, pattern: str, external: list[str]) -> Report:
+def first_pass(
+    folder: Path, commit: str, pattern: str, external: list[str], progress: TextIO
+) -> Report:
     conf, stage = Config.load(str(folder / "asv.conf.json")), "has no environment to run in"
     try:
         env = _environment(conf)
@@ -92,6 +94,7 @@ def first_pass(folder: Path, commit: str, pattern: str, external: list[str]) -> 
         env.install_project(conf, OwnCheckout(conf.repo, conf.project), commit)
         env._set_build_dirs(str(tree / conf.repo_subdir), None)
         _forget_compiled_code(tree)
+        print(f"built {commit[:8]}; running each benchmark once", file=progress, flush=True)
         stage, loaded = "cannot import the benchmarks", _record_loads(folder)
         listed = folder / "benchmarks.json"
         command = [runner.BENCHMARK_RUN_SCRIPT, "discover", conf.benchmark_dir, str(listed)]
@@ -178,7 +181,9 @@ def _run(
 
 
 if __name__ == "__main__":
+    terminal = os.fdopen(os.dup(2), "w")
+    os.dup2(1, 2)  # all else goes to the log
     log.enable()
     side = Path(sys.argv[1])
-    found = first_pass(side, sys.argv[2], sys.argv[3], sys.argv[4:])
+    found = first_pass(side, sys.argv[2], sys.argv[3], sys.argv[4:], terminal)
     (side / REPORT).write_text(json.dumps(asdict(found)))

@@ -1,15 +1,15 @@
 """Compare HEAD with a base commit."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from ..analysis.judge import Judgement, measured, value_text
+from ..analysis.judge import NOTE, Change, Judgement, measured, value_text
 from ..analysis.rules import FILE, Rules, is_time
 from ..results.words import counted
-from . import NOTE
 from .evidence import Evidence
 from .profiles import Profile, profile_slowdowns
 from .repository import Repository
@@ -19,6 +19,7 @@ from .timing import Timing, time_both
 from .workspace import Workspace, workspace
 
 MOST_NAMED = 5
+NOT_LIBRARY = r"(^|/)((tests?|docs?|examples?)/|(test_\w+|conftest|setup)\.py$)"
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Outcome(Judgement):
     Attributes:
         base_words: How the base was chosen.
         evidence: Of the sides "base" and "head", as far as they were built.
+        steady: The times that did not change.
     """
 
     base: str = ""
@@ -36,6 +38,7 @@ class Outcome(Judgement):
     warnings: list[str] = field(default_factory=list)
     evidence: dict[str, Evidence] = field(default_factory=dict)
     profiles: list[Profile] = field(default_factory=list)
+    steady: list[Change] = field(default_factory=list)
 
 
 def gate(repository: Repository, base_name: str, pattern: str, budget: float) -> Outcome:
@@ -87,12 +90,16 @@ def _first_pass(base: Side, head: Side, pattern: str, outcome: Outcome) -> None:
         outcome.faults.append(f"HEAD has no benchmark that matches {pattern!r}; check --bench.")
     for entry in outcome.rules.metric:
         if not any(entry.matches(*named) for named in head.report.titles.items()):
-            outcome.faults.append(f"In {FILE}, the [[metric]] {entry.benchmark!r} matches nothing.")
+            outcome.faults.append(
+                f"In {FILE}, the `[[metric]]` {entry.benchmark!r} matches nothing."
+            )
 
 
 def _judge(base: Side, head: Side, budget: float, outcome: Outcome) -> None:
     times = outcome.add_figures(base.values, head.values)
-    outcome.faults += _breakages(head, outcome.broken, "HEAD")
+    listed = {change.name for change in outcome.regressions}
+    unexplained = [n for n in outcome.broken if n not in listed or head.report.results[n].output]
+    outcome.faults += _breakages(head, unexplained, "HEAD")
     at_base = Judgement(outcome.rules, outcome.titles)
     at_base.add_figures(base.values, base.values)
     # A change may mend what was broken. But today's wrapper may simply not fit an older library.
@@ -101,6 +108,8 @@ def _judge(base: Side, head: Side, budget: float, outcome: Outcome) -> None:
         _breakages(base, at_base.broken, "the base")
     )
     outcome.warnings += _doubts(base, head)
+    if times and outcome.faults:
+        outcome.warnings.append("Because of that error, no time was compared.")
     timings = [Timing(name, outcome.rule_of(name)) for name in times if not outcome.faults]
     try:
         for timing in time_both(base, head, timings, budget, lambda timing: timing.settled):
@@ -108,6 +117,7 @@ def _judge(base: Side, head: Side, budget: float, outcome: Outcome) -> None:
                 outcome.add(timing.change, timing.in_doubt)
             else:
                 outcome.compared += 1
+                outcome.steady.append(timing.change)
         slowdowns = [c for c in outcome.regressions if is_time(c.name) and measured(c.head)]
         outcome.profiles += profile_slowdowns(base, head, slowdowns)
     except Unmeasured as error:
@@ -121,9 +131,11 @@ def _breakages(side: Side, names: list[str], where: str) -> Iterator[str]:
     if names:
         name = max(names, key=lambda name: bool(side.report.results[name].output.strip()))
         first, others = side.report.results[name], len(names) - 1
-        value = "broke" if first.value is None else value_text(name, first.value)
-        more = f" {counted(others, 'other benchmark')} broke too." * (others > 0)
-        yield f"At {where}, {first.title}: {value}.{more}\n{side.quote(first.output)}"
+        value = "raised an error" if first.value is None else value_text(name, first.value)
+        more = f", and in {counted(others, 'other benchmark')}" * (others > 0)
+        yield f"There is a fault at {where} in the {first.title} ({value}){more}.\n" + side.quote(
+            first.output
+        )
 
 
 def _doubts(base: Side, head: Side) -> Iterator[str]:
@@ -148,4 +160,5 @@ def _changed_but_not_run(base: Side, head: Side) -> list[str]:
         ran = any(own.endswith(f"/{name}") or f"/{name}".endswith(own) for own in imported)
         return not ran and not (place.repository.root / name).is_relative_to(place.suite)
 
-    return [*filter(is_unseen, place.repository.changed_files(base.commit, head.commit, "AMR"))]
+    changed = place.repository.changed_files(base.commit, head.commit, "AMR")
+    return [name for name in changed if not re.search(NOT_LIBRARY, name) and is_unseen(name)]

@@ -69,7 +69,9 @@ def _plot(history: History, name: str, rule: Rule, found: list[Step]) -> dict[st
         "better": rule.better,
         "lines": [" ".join(f"{x(k)},{y(values[k])}" for k in run) for run in runs],
         "marks": [(x(k), y(value), points[k], value) for k, value in values.items()],
-        "gaps": [(x(k - 0.5), x(1) - x(0), p) for k, p in enumerate(points) if p.error],
+        "gaps": [
+            (x(k - 0.5), x(1) - x(0), p) for k, p in enumerate(points) if p.error or not p.values
+        ],
         "steps": [(x(points.index(step.point) - 0.5), step) for step in found],
         "ticks": [(y(level), level) for level in ticks.values()],
     }

@@ -57,14 +57,18 @@ def profile_slowdowns(base: Side, head: Side, slowdowns: list[Change]) -> Iterat
 
 
 def gains(change: Change, before: dict[Frame, float], after: dict[Frame, float]) -> list[Gain]:
-    """Each function's share of its side's profile is scaled by the time that was measured."""
+    """Each function's share of its side's profile is scaled by the time that was measured.
+
+    A function whose share has fallen seems to gain only because profile and timing disagree.
+    """
     found = [
         Gain(*frame, before.get(frame, 0) * change.base, share * change.head)
         for frame, share in after.items()
     ]
     least = LEAST_SHARE * (change.head - change.base)
     found.sort(key=lambda gain: gain.base - gain.head)
-    return [gain for gain in found if gain.head - gain.base >= least][:MOST_FUNCTIONS] or found[:1]
+    grown = [g for g in found if g.head - g.base >= least and g.head > g.base * change.ratio]
+    return grown[:MOST_FUNCTIONS] or found[:1]
 
 
 def _shares(side: Side, stacks: list[Any]) -> dict[Frame, float]:

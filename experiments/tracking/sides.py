@@ -91,7 +91,7 @@ class Side:
         options = {"cwd": self.workspace.home, "env": environment_without_repository()}
         with (
             self.log.open("wb") as log,
-            _process(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options) as asv,
+            _process(command, stdin=subprocess.DEVNULL, stdout=log, **options) as asv,
         ):
             yield
             asv.wait()

@@ -18,7 +18,7 @@ from marginlab.kernels import use_threads
 from marginlab.solvers import Declined, Solver
 from marginlab.solvers.registry import is_built_in
 
-from ..analysis.judge import trial_figures
+from ..analysis.judge import NOTE, trial_figures
 from ..analysis.rules import METRICS
 from ..results import identity
 from ..results.columns import COLUMNS, EXTRAS
@@ -32,7 +32,6 @@ from ..running.meter import UNTIMED
 from ..study.plan import Plan, make_plan
 from ..study.read import read_study
 from ..study.trial import Trial
-from . import NOTE
 from .repository import Repository
 
 MOST_TRIALS = 100
@@ -177,10 +176,9 @@ class TrialBenchmarks:
             except Exception:  # then it predicts no row rightly
                 traceback.print_exc()
                 return 1.0
-        method = self.trial.method
-        if math.isnan(share) and isinstance(method, Solver) and not is_built_in(method):
+        if math.isnan(share):
             note = "gives no `predictor`, so any prediction code of its own is not tested."
-            print(f"{NOTE}{method.name} {note}", flush=True)
+            print(f"{NOTE}{self.trial.method.name} {note}", flush=True)
         return share
 
 
@@ -197,9 +195,14 @@ def _benchmarks(name: str, trial: Trial, words: str, plan: Plan, setup_cache: An
     own = {"trial": trial, "plan": plan, "threads": _threads(trial)}
     own |= {"version": trial.data, "timeout": _patience(trial)}
     score = "R²" if "regression" in trial.settings["problem"] else "accuracy"
+    is_solver = isinstance(trial.method, Solver)
+    is_users = isinstance(trial.method, Solver) and not is_built_in(trial.method)
     for key, metric in METRICS.items():
+        if key == "track_mispredicted" and not is_users:
+            continue
         own[key] = function = _benchmark(name, key)
-        title = f"{metric.title.format(score=score)} of {words}"
+        claimed = "claimed " * (key == "track_verdict" and not is_solver)  # it has no certificate
+        title = f"{claimed}{metric.title.format(score=score)} of {words}"
         vars(function).update(pretty_name=title, unit=metric.unit)
         if key not in MEASURED_HERE:
             vars(function).update(setup_cache=setup_cache)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
-from ..analysis.judge import LARGEST, Change, measured, value_text
+from ..analysis.judge import LARGEST, Change, value_text
 from ..analysis.rules import FILE, trial_and_metric
 from ..report.table import Table, as_markdown, markdown_text
 from ..results.words import counted
@@ -35,6 +35,7 @@ def as_text(outcome: Outcome) -> str:
     parts += _table(noisy, _rows(outcome, outcome.unsure))
     parts += _table("Accepted", [[*_rows(outcome, [c])[0], why] for c, why in outcome.accepted])
     parts += _table("Improvements", _rows(outcome, outcome.improvements))
+    parts += _table("Times within their thresholds", _rows(outcome, outcome.steady))
     if outcome.new:
         items = (f"- {markdown_text(outcome.titles[name])}\n" for name in outcome.new[:MOST_ROWS])
         parts.append(f"These are new, and so not compared{_cut(outcome.new)}:\n\n{''.join(items)}")
@@ -46,11 +47,13 @@ def as_text(outcome: Outcome) -> str:
 
 
 def _message(kind: str, text: str) -> str:
-    """A program's own output goes in a fence that nothing in it can close."""
+    """Code spans are kept. A program's own output goes in a fence that nothing in it can close."""
     first, _, output = text.partition("\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", output))])
     quoted = f"\n{fence}text\n{output}\n{fence}\n" * bool(output.strip())
-    return f"> **{kind}.** {markdown_text(first)}\n{quoted}"
+    words = re.findall(r"`[^`]+`[.,;]?(?!\S)|\S+", first)
+    shown = (w if re.fullmatch(r"`[^`]+`[.,;]?", w) else markdown_text(w) for w in words)
+    return f"> **{kind}.** {' '.join(shown)}\n{quoted}"
 
 
 def _table(title: str, rows: list[list[str]]) -> list[str]:
@@ -78,8 +81,7 @@ def _rows(outcome: Outcome, changes: list[Change]) -> list[list[str]]:
 
 def ratio_text(change: Change) -> str:
     is_word = trial_and_metric(change.name)[1] in ("track_verdict", "track_least_squares")
-    shown = measured(change.head) and not is_word and change.ratio < LARGEST and change.base
-    return f"{change.ratio:,.2f}" if shown else "–"
+    return "–" if is_word else "inf" if change.ratio >= LARGEST else f"{change.ratio:,.2f}"
 
 
 def _profile(outcome: Outcome, profile: Profile) -> str:

@@ -195,7 +195,7 @@ def test_a_repository_that_the_last_release_initialised_still_gates(tmp_path, ga
     change(repository(root, {}), "library.py", "EXTRA_STEPS = 0", "EXTRA_STEPS = 1000")
     write(root, {"library.py": "uncommitted, and no Python"})
     flags = "--base", "HEAD~1", "--bench", "moons.*C_1_.*track_[im]", "--json", tmp_path / "found"
-    assert "mine gives no \\`predictor\\`" in gate(root, 1, *flags)
+    assert "mine gives no `predictor`" in gate(root, 1, *flags)
     [found] = json.loads((tmp_path / "found").read_text())["regressions"]
     assert found["benchmark"] == "iterations of mine on moons, gaussian γ=scale, C=1"
     assert found["head"] - found["base"] == 1000

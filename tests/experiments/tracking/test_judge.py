@@ -149,8 +149,9 @@ def test_a_vanished_trial_is_one_regression():
 
 def test_names_and_a_programs_output_stay_text_in_the_markdown():
     outcome = judged({"<img> | [x](y)": 1}, {"<img> | [x](y)": math.inf})
-    outcome.faults.append("It broke.\n```\n<img>")
+    outcome.faults.append("It `broke` at `<b> x.\n```\n<img>")
     outcome.evidence["head"] = Evidence(imported=["a`<img>`.py"])
     text = summary.as_text(outcome)
     assert r"&lt;img> \| \[x\](y)" in text and "`a <img> .py`" in text
+    assert r"It `broke` at \`&lt;b> x." in text
     assert "````text\n```\n<img>\n````" in text

@@ -103,8 +103,8 @@ def test_a_sampler_times_the_named_call_and_reports_a_broken_one(tmp_path):
 def test_a_functions_gain_is_its_share_of_each_sides_time():
     slowed, steady = ("slowed", "a.c"), ("steady", "a.c")
     before, after = {slowed: 0.2, steady: 0.8}, {slowed: 0.6, steady: 0.4}
-    [gain] = gains(Change(TIME, 1, 2, Rule()), before, after)
-    assert (gain.function, gain.base, gain.head) == ("slowed", 0.2, 1.2)
+    [gain] = gains(Change(TIME, 1, 2.5, Rule()), before, after)
+    assert (gain.function, gain.base, gain.head) == ("slowed", 0.2, 1.5)
 
 
 def test_a_long_log_keeps_the_compilers_error_and_its_end():
