@@ -73,5 +73,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/full: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e ".[cluster,peers,lessons,docs,dev]"
+	$(INSTALL) -e ".[cluster,tables,peers,lessons,docs,dev]"
 	@touch $@ .venv/base

@@ -105,7 +105,7 @@ def models():
             data = load_dataset(path)
             if text is matrix:
                 data = as_kernel_matrix(data)
-            model = Pipeline([*(preparation(scale) if scale else ()), ("model", estimator)])
+            model = Pipeline([*(preparation(scale, data.X) if scale else ()), ("model", estimator)])
             model.fit(data.X, data.y)[-1].layout_ = data.layout
             solvers.save_model(model, Path(folder, "m"))
             with np.load(Path(folder, "m")) as stored:
@@ -123,7 +123,7 @@ def use_model(folder, content, which):
     with clear_outcome():
         saved = Saved(folder / "m")
         more = hasattr(saved.last, "calibration_")
-        write_predictions(saved, str(folder / name), out := io.StringIO(), [], more, more, None)
+        write_predictions(saved, str(folder / name), out := io.StringIO(), [], more, more)
         return out.getvalue()
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numba.core import event
+from scipy import sparse
 from sklearn.metrics import r2_score
 from sklearn.pipeline import Pipeline
 
@@ -72,12 +73,29 @@ def working_on(file: str) -> Iterator[None]:
             raise Declined(reason if named else f"{file}: {reason}") from None
 
 
-def check(data: Dataset, problem: str, kernel: Kernel, scale: str) -> None:
-    if problem not in ESTIMATORS:
+def checked_choices(
+    data: Dataset, kernel: Kernel, problem: str | None, scale: str | None
+) -> tuple[str, str]:
+    """Return the problem and the scaling, which are the data's own unless the user named them."""
+    if (problem := problem or data.own_problem()) not in ESTIMATORS:
         raise ValueError(unknown("problem", problem, ESTIMATORS))
+    if scale is None:
+        is_table = "columns" in data.layout and not data.layout["text"]
+        scaled = is_table and kernel.takes_vectors and not isinstance(kernel, Precomputed)
+        scale = ("maxabs" if sparse.issparse(data.X) else "standard") if scaled else "none"
     check_targets(data, problem)
     check_items(data, kernel, [scale])
     warn_of_scales(data, kernel, scale)
+    return problem, scale
+
+
+def target_spread(data: Dataset, problem: str, scale: str) -> float:
+    """Return what a table's regression target is divided by, or 1 if it is not scaled.
+
+    The model keeps the target's own units: to multiply C, ε and tol by this is the same problem.
+    """
+    scaled = scale != "none" and "columns" in data.layout and PROBLEMS[problem].regresses
+    return (float(np.std(data.y)) or 1.0) if scaled else 1.0
 
 
 def estimator_for(problem: str, probability: bool, **settings: Any) -> Any:
@@ -94,7 +112,7 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
     kernel = estimator.kernel
     if kernel.takes_vectors:  # so that a gap in a later file can be filled
         data = dataclasses.replace(data, X=as_frame(data.X, data.layout))
-    steps = preparation(scale) if kernel.takes_vectors else []
+    steps = preparation(scale, data.X) if kernel.takes_vectors else []
     pipeline, start = Pipeline([*steps, ("model", estimator)]), time.perf_counter()
     with event.install_listener("numba:compiler_lock", event.TimingListener()) as compiling:
         pipeline.fit(data.X, data.y, model__sample_weight=data.weights)
@@ -103,6 +121,9 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
     once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
     yield f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}"
+    if scale != "none":
+        also = " and the target" * (target_spread(data, estimator._kind, scale) != 1)
+        yield f"the columns{also} are scaled ({scale})"
     save_model(pipeline, path)
     line, solved = (
         f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}",

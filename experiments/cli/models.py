@@ -23,10 +23,35 @@ Parameters = Annotated[
         help="Another kernel parameter, as degree=2 or normalize=true.",
     ),
 ]
-Scale = Annotated[str, Option(help="none, standard, minmax or maxabs; stored in the model.")]
-Target = Annotated[str | None, Option(help="A table's target column.")]
+Scale = Annotated[
+    str | None,
+    Option(
+        help="none, standard, minmax or maxabs; stored in the model. Any but none also scales a "
+        "table's regression target. [default: standard for a table, and otherwise none]"
+    ),
+]
+Target = Annotated[
+    str | None, Option(help="A table's target column, by name or, with no header, number.")
+]
 Nominal = Annotated[list[str] | None, Option(help="A column of categories that look like numbers.")]
-Drop = Annotated[list[str] | None, Option(help="A column to leave out, such as an identifier.")]
+Drop = Annotated[list[str] | None, Option(help="A column to leave out.")]
+Use = Annotated[list[str] | None, Option(help="A column to keep although it looks like a row id.")]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether the first row has the columns' names. [default: its cells tell]",
+        show_default=False,
+    ),
+]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook that has several.")]
+Epsilon = Annotated[
+    float | None,
+    Option(
+        help="The half-width of a regression's tube, in the target's own units. "
+        "[default: 0.1, times the target's spread if that is scaled]"
+    ),
+]
 Missing = Annotated[
     list[str] | None,
     Option(
@@ -38,6 +63,9 @@ Missing = Annotated[
 AsTrained = Annotated[
     list[str] | None,
     Option(metavar="WORD", help="A word that means missing. [default: as in training]"),
+]
+TrainingRows = Annotated[
+    bool, Option("--training-rows", help="Use those, though the data also has test rows.")
 ]
 Probability = Annotated[
     bool, Option("--probability", help="Calibrate probabilities, with five more fits.")
@@ -72,15 +100,18 @@ def fit(
         float, Option("-C", "--C", help="The price of an error; inf is the hard margin.")
     ] = 1.0,
     nu: Annotated[float, Option(help="For the nu- problems and novelty.")] = 0.5,
-    epsilon: Annotated[float, Option(help="The half-width of a regression's tube.")] = 0.1,
+    epsilon: Epsilon = None,
     problem: Annotated[
         str | None,
         Option(help="[nu-]classification, [nu-]regression or novelty. [default: the data's]"),
     ] = None,
-    scale: Scale = "none",
+    scale: Scale = None,
     target: Target = None,
     nominal: Nominal = None,
     drop: Drop = None,
+    use: Use = None,
+    header: Header = None,
+    sheet: Sheet = None,
     balanced: Balanced = False,
     multiclass: Multiclass = "ovo",
     tol: Tol = 1e-3,
@@ -92,22 +123,24 @@ def fit(
     probability: Probability = False,
 ) -> None:
     """Fit a model and save it. A summary and the certificate go to standard error."""
+    from marginlab.kernels.arrays import positive
+
     from . import fitting
 
     made = fitting.kernel_from(kernel, param or [], sigma=sigma, gamma=gamma)
-    data = fitting.training_data(
-        file, model, made, target=target, nominal=nominal, drop=drop, missing=missing
-    )
-    fitting.check(data, problem or data.problem, made, scale)
+    columns = {"target": target, "nominal": nominal, "drop": drop, "use": use, "missing": missing}
+    data = fitting.training_data(file, model, made, **columns, header=header, sheet=sheet)
+    problem, scale = fitting.checked_choices(data, made, problem, scale)
+    spread = fitting.target_spread(data, problem, scale)
     estimator = fitting.estimator_for(
-        problem or data.problem,
+        problem,
         probability,
         kernel=made,
         solver=solver,
-        C=C,
+        C=positive("C", C, infinite=True) * spread,
         nu=nu,
-        epsilon=epsilon,
-        tol=tol,
+        epsilon=0.1 * spread if epsilon is None else epsilon,
+        tol=positive("tol", tol) * spread,
         time_limit=time_limit,
         verbose=verbose,
         multiclass=multiclass,
@@ -132,15 +165,18 @@ def tune(
         Option(
             "-C",
             "--C",
-            help="Repeat for each value. [default: 2^-5, 2^-3, ..., 2^15; for a regression, "
-            "times the targets' spread]",
+            help="Repeat for each value. [default: 2^-5, 2^-3, ..., 2^15; for a target that is not "
+            "scaled, times its spread]",
         ),
     ] = None,
     folds: Annotated[int, Option(min=2, help="Stratified and shuffled, with a fixed seed.")] = 5,
-    scale: Scale = "none",
+    scale: Scale = None,
     target: Target = None,
     nominal: Nominal = None,
     drop: Drop = None,
+    use: Use = None,
+    header: Header = None,
+    sheet: Sheet = None,
     balanced: Balanced = False,
     multiclass: Multiclass = "ovo",
     tol: Tol = 1e-3,
@@ -168,22 +204,30 @@ def tune(
     if problem not in (None, "classification", "regression"):
         raise ValueError(f"tune takes classification or regression, not {problem!r}")
     made = fitting.kernel_from(kernel, param or [])
-    data = fitting.training_data(
-        file, model, made, target=target, nominal=nominal, drop=drop, missing=missing
-    )
-    fitting.check(data, problem := problem or data.problem, made, scale)
+    has_width = any(text.startswith(("gamma=", "sigma=")) for text in param or ())
+    if has_width and gamma:
+        raise ValueError(
+            "--param fixes the kernel's width, and --gamma tries others; give only one"
+        )
+    columns = {"target": target, "nominal": nominal, "drop": drop, "use": use, "missing": missing}
+    data = fitting.training_data(file, model, made, **columns, header=header, sheet=sheet)
+    problem, scale = fitting.checked_choices(data, made, problem, scale)
+    spread = fitting.target_spread(data, problem, scale)
     estimator = fitting.estimator_for(
         problem,
         probability,
         kernel=made,
         solver=solver,
-        epsilon=0.1 * tuning.unit_of(data, problem) if epsilon is None else epsilon,
-        tol=tol,
+        epsilon=0.1 * spread * tuning.unit_of(data, problem, spread)
+        if epsilon is None
+        else epsilon,
+        tol=tol * spread,
         time_limit=time_limit,
         multiclass=multiclass,
         class_weight="balanced" if balanced else None,
     )
-    chosen = tuning.Tuning(estimator, data, scale, folds, metric).choose(C, gamma)
+    gammas = [] if has_width else gamma or None
+    chosen = tuning.Tuning(estimator, data, scale, spread, folds, metric).choose(C, gammas)
     for line in fitting.fit_and_save(estimator, data, scale, model):
         print(line, file=sys.stderr)
     print(chosen)
@@ -204,12 +248,24 @@ def predict(
         Option(metavar="COLUMN", help="Copy a column, such as an identifier; repeat for each."),
     ] = None,
     missing: AsTrained = None,
+    training_rows: TrainingRows = False,
+    sheet: Sheet = None,
 ) -> None:
     """Write one prediction a line, or CSV with a header if there is more. Columns match by name."""
     from . import predicting
 
     saved, words = predicting.Saved(model), None if missing is None else tuple(missing)
-    predicting.write_predictions(saved, file, sys.stdout, keep or [], decision, proba, words)
+    predicting.write_predictions(
+        saved,
+        file,
+        sys.stdout,
+        keep or [],
+        decision,
+        proba,
+        training_rows,
+        missing=words,
+        sheet=sheet,
+    )
 
 
 @_on_a_file
@@ -220,12 +276,17 @@ def score(
         str | None, Option(help="A table's target column. [default: as in training]")
     ] = None,
     missing: AsTrained = None,
+    training_rows: TrainingRows = False,
+    sheet: Sheet = None,
 ) -> None:
     """Print a model's metrics on a file with targets, beside those of the best constant."""
     from . import predicting, scoring
 
     saved, words = predicting.Saved(model), None if missing is None else tuple(missing)
-    print(*scoring.report(saved, file, target=target, missing=words), sep="\n")
+    lines = scoring.report(
+        saved, file, training_rows=training_rows, target=target, missing=words, sheet=sheet
+    )
+    print(*lines, sep="\n")
 
 
 def export(

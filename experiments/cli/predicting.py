@@ -43,12 +43,14 @@ class Saved:
         if self.names and "columns" not in self.layout:  # fitted in Python, on a DataFrame
             self.layout = {"format": "table", "columns": dict.fromkeys(self.names, True)}
 
-    def read(self, file: str, **options: Any) -> Dataset:
+    def read(self, file: str, training_rows: bool, **options: Any) -> Dataset:
+        """Return the rows to predict: the data's test rows if it has any, unless told otherwise."""
         if not Path(file).exists():
-            return load_dataset(file)
+            return _chosen_rows(load_dataset(file), training_rows)
         data = read_files(Request([Path(file)], layout=self.layout, **options))
         for note in data.notes:
             print(note, file=sys.stderr)
+        data = _chosen_rows(data, training_rows)
         if sparse.issparse(X := data.X) and isinstance(self.model.machine.kernel, Precomputed):
             width = self.model.machine.support.shape[1]
             X = X[:, 1:] if data.layout.get("first_index") == 0 and X.shape[1] > width else X  # 0:i
@@ -95,6 +97,16 @@ class Saved:
         return machine.map(known, function)
 
 
+def _chosen_rows(data: Dataset, training_rows: bool) -> Dataset:
+    if data.X_test is None:
+        return data
+    if not training_rows:
+        data = dataclasses.replace(data, X=data.X_test, y=data.y_test, weights=None)
+    which = "training" if training_rows else "test"
+    print(f"using the {data.X.shape[0]:,} {which} rows of {data.name}", file=sys.stderr)
+    return data
+
+
 def _needs_dense(step: Any) -> bool:
     return isinstance(step, MinMaxScaler) or (isinstance(step, StandardScaler) and step.with_mean)
 
@@ -106,15 +118,17 @@ def write_predictions(
     keep: list[str],
     decision: bool,
     proba: bool,
-    missing: tuple[str, ...] | None,
+    training_rows: bool = False,
+    **options: Any,
 ) -> None:
     """One a line or, with anything beside them, CSV under a header."""
     if decision and PROBLEMS[saved.model.kind].regresses:
         raise ValueError("a regression's prediction is its decision value; leave out --decision")
     if proba and not hasattr(saved.last, "calibration_"):
         raise ValueError(f"{saved.path} has no probabilities; fit a classifier with --probability")
-    columns = _kept(saved, file, keep) if keep else []
-    X = saved.read(file, missing=missing).X
+    columns = _kept(saved, file, keep, options) if keep else []
+    # The kept columns are those of the one file that is named.
+    X = saved.read(file, training_rows or bool(keep), **options).X
     guess = saved.predict(X)
     if not (keep or decision or proba):
         out.writelines(f"{one_line(str(value))}\n" for value in guess.tolist())
@@ -131,10 +145,12 @@ def write_predictions(
     out.write(as_csv(table.set_axis([_as_text(name) for name, _ in columns], axis=1)))
 
 
-def _kept(saved: Saved, file: str, names: list[str]) -> list[tuple[str, list[Any]]]:
+def _kept(
+    saved: Saved, file: str, names: list[str], options: dict[str, Any]
+) -> list[tuple[str, list[Any]]]:
     if "columns" not in saved.layout:
         raise ValueError("--keep takes a table's columns, and this model's data has no named ones")
-    return read_cells(find_path(file), names)
+    return read_cells(find_path(file), names, layout=saved.layout, **options)
 
 
 def _named(name: str, values: Array, parts: Any) -> list[tuple[str, list[Any]]]:

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn import metrics
 
 from marginlab.kernels.arrays import Array
-from marginlab.solvers.estimators.columns import folded
+from marginlab.solvers.estimators.spelling import finder
 from marginlab.solvers.problems.formulations import PROBLEMS
 from marginlab.solvers.problems.inputs import as_targets
 
@@ -82,12 +82,11 @@ def _numbered(labels: Array, classes: Array) -> tuple[Array, list[str]]:
         return str(int(label) if isinstance(label, float) and label % 1 == 0 else label)
 
     names = list(map(key, classes.tolist()))
-    places = {folded(name): k for k, name in enumerate(names) if len(name) > 1}
-    exact = {name: k for k, name in enumerate(names)}
+    place_of = finder(names)
     distinct, codes = np.unique(labels, return_inverse=True)
     found = []
     for word in map(key, distinct.tolist()):
-        found.append(exact.get(word, places.get(folded(word), len(names))))
+        found.append(len(names) if (place := place_of(word)) < 0 else place)
         names += [word] * (found[-1] == len(names))
     if unseen := names[len(classes) :]:
         text = f"the model never saw {len(unseen):,} of the file's classes, such as {unseen[0]!r}"

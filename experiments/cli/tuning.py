@@ -1,16 +1,24 @@
 """What `tune` does: a grid search in which each fold learns its own preparation of the columns."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import cross_val_score
 
-from marginlab.kernels import Gaussian, Kernel, Laplacian, Polynomial, Precomputed, Sigmoid
+from marginlab.kernels import (
+    Gaussian,
+    Kernel,
+    Laplacian,
+    Normalized,
+    Polynomial,
+    Precomputed,
+    Sigmoid,
+)
 from marginlab.kernels.arrays import Array, Items, positive
+from marginlab.kernels.base import Composite, Multiple
 from marginlab.kernels.named import make_kernel
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.estimators.tuned import search_results
@@ -26,34 +34,42 @@ from .advice import warn_of_a_constant
 PERCENTAGES = ("accuracy", "balanced_accuracy")
 
 
-def unit_of(data: Dataset, problem: str) -> float:
-    """For a regression, the power of two nearest to the targets' standard deviation."""
-    spread = np.std(data.y) if PROBLEMS[problem].regresses else 0
-    return float(2 ** np.round(np.log2(spread))) if spread else 1.0
+def unit_of(data: Dataset, problem: str, spread: float) -> float:
+    """For a regression, the power of two nearest to the deviation of the targets over `spread`."""
+    deviation = np.std(data.y) / spread if PROBLEMS[problem].regresses else 0
+    return float(2 ** np.round(np.log2(deviation))) if deviation else 1.0
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """A search for the C and γ of `estimator`, whose other parameters are final."""
+    """A search for the C and γ of `estimator`, whose other parameters are final.
+
+    The user's values of C are for the targets divided by `spread`.
+    """
 
     estimator: Any
     data: Dataset
     scale: str
+    spread: float
     folds: int
     metric: str | None
 
     def choose(self, Cs: list[float] | None, gammas: list[float] | None) -> str:
-        """Set the best cell on the estimator, with `SVCCV`'s attributes, and describe it."""
+        """Set the best cell on the estimator, with `SVCCV`'s attributes, and describe it.
+
+        `gammas` is None for the default values, and empty to keep the kernel's own.
+        """
         estimator, data, kind = self.estimator, self.data, self.estimator._kind
-        classifies, unit = PROBLEMS[kind].classifies, unit_of(data, kind)
+        classifies, unit = PROBLEMS[kind].classifies, unit_of(data, kind, self.spread)
         if self.folds > len(data.y):
             raise ValueError(f"{len(data.y)} rows cannot make {self.folds} folds")
         if metric := default_metric(self.metric, getattr(estimator, "class_weight", None)):
             check_metric(metric, len(np.unique(data.y)) if classifies else 0)
         Cs = sorted(
-            positive("C", C, infinite=classifies) for C in Cs or unit * np.array(DEFAULT_CS)
+            self.spread * positive("C", C, infinite=classifies)
+            for C in Cs or unit * np.array(DEFAULT_CS)
         )
-        kernels = dict(_kernels(estimator.kernel, gammas or DEFAULT_GAMMAS))
+        kernels = _kernels(estimator.kernel, gammas)
         folds = folds_of(data.y, classifies, self.folds, 0)
         settings = [estimator._settings(data.y) | {"C": C} for C in Cs]
         # To rank the cells, the tolerance need only be small beside the targets' spread.
@@ -80,17 +96,22 @@ class Tuning:
         name = metric or ("accuracy" if classifies else "neg_mean_squared_error")
         constant = _score_of_a_constant(data.y, classifies, folds, name)
         warn_of_a_constant(estimator.best_score_, constant, f"its cross-validated {_named(name)}")
-        chosen = ", ".join(f"{key} = {value:g}" for key, value in estimator.best_params_.items())
+        best = estimator.best_params_ | {"C": estimator.C_ / self.spread}
+        chosen = ", ".join(f"{key} = {value:g}" for key, value in best.items())
         return f"{chosen}: cross-validated {_shown(name, estimator.best_score_)} (optimistic)"
 
 
-def _kernels(kernel: Kernel, gammas: Any) -> Iterator[tuple[float | None, Kernel]]:
-    if not isinstance(kernel, Gaussian | Laplacian | Polynomial | Sigmoid):
-        yield None, kernel
-        return
+def _kernels(kernel: Kernel, gammas: list[float] | None) -> dict[float | None, Kernel]:
+    """Return the kernel at each γ, or as it is under None if its γ is not to be chosen."""
+    if isinstance(kernel, Normalized | Multiple):
+        inner = _kernels(kernel.kernel, gammas)
+        return {gamma: replace(kernel, kernel=each) for gamma, each in inner.items()}
+    if gammas and isinstance(kernel, Composite):
+        raise ValueError(f"a {kernel.name} of kernels has no one γ; leave out --gamma")
+    if gammas == [] or not isinstance(kernel, Gaussian | Laplacian | Polynomial | Sigmoid):
+        return {None: kernel}
     fixed = {key: v for key, v in kernel.parameters().items() if key in ("degree", "coef0")}
-    for gamma in gammas:
-        yield gamma, make_kernel(kernel.name, gamma=gamma, **fixed)
+    return {g: make_kernel(kernel.name, gamma=g, **fixed) for g in gammas or DEFAULT_GAMMAS}
 
 
 def _score_of_a_constant(y: Array, classifies: bool, folds: Any, metric: str) -> float:

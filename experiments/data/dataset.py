@@ -1,6 +1,7 @@
 """A data set, as the runner and the command line hold it."""
 
 import hashlib
+from collections import Counter
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,8 @@ from scipy import sparse
 from marginlab.kernels.arrays import Array, Items, is_frame
 from marginlab.kernels.items import is_graph
 
+UNDECIDED = "undecided"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -19,7 +22,7 @@ class Dataset:
     Attributes:
         X: An array, sparse rows, a DataFrame (for a table with nominal columns or gaps), or an
             array of texts or graphs.
-        problem: "classification" or "regression".
+        problem: "classification", "regression", or "undecided" if the targets could be either.
         notes: What reading had to decide, for the user to see.
         layout: How the file was laid out, so that another can be read the same way.
         bayes_error: The least error that any classifier can expect, where that is known.
@@ -48,6 +51,17 @@ class Dataset:
     def features(self) -> int | None:
         return int(self.X.shape[1]) if len(self.X.shape) == 2 else None
 
+    def own_problem(self) -> str:
+        """Return the problem to solve if the user names none."""
+        if self.problem == UNDECIDED:
+            values = np.unique(self.y)
+            raise ValueError(
+                f"{self.name}: the target has {len(values):,} whole numbers from {values[0]} to "
+                f"{values[-1]}, which could be classes or quantities; say --problem classification "
+                "or --problem regression, or set a study's `problem`"
+            )
+        return self.problem
+
     @cached_property
     def digest(self) -> str:
         """A hash of the values, which does not depend on how the file spelled them."""
@@ -58,10 +72,36 @@ class Dataset:
                 digest.update(chunk)
         return digest.hexdigest()[:16]
 
+    def check_test_classes(self) -> None:
+        """Refuse test labels that name the classes otherwise than the training labels do.
+
+        A rare class may well be in the test rows only. It is a mismatch if a new label is spelled
+        like a known one, or comes while training classes that should be there are absent.
+        """
+        if self.y_test is None:
+            return
+        known, tested = Counter(self.y.tolist()), set(self.y_test.tolist())
+        if not (new := sorted(tested - known.keys())):
+            return
+        absent = [label for label in known if label not in tested]
+        expected = sum(known[label] for label in absent) * len(self.y_test) / len(self.y)
+        spelled = {_bare(label): label for label in known}
+        alike = [(label, spelled[_bare(label)]) for label in new if _bare(label) in spelled]
+        if alike or expected > 5 or len(absent) == len(known):
+            theirs, ours = alike[0] if alike else (new[0], absent[0])
+            raise ValueError(
+                f"{self.name}: the test rows have the label {theirs!r}, where the training rows "
+                f"have {ours!r}; spell the classes the same way in both"
+            )
+
     def __repr__(self) -> str:
         test = "" if self.y_test is None else f", {len(self.y_test):,} test rows"
         shape = " × ".join(f"{size:,}" for size in self.X.shape)
         return f"Dataset({self.name}: {shape}, {self.problem}{test})"
+
+
+def _bare(label: Any) -> str:
+    return str(label).strip(" .'\"")
 
 
 def _chunks(part: Any) -> Any:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from marginlab.kernels.arrays import Array, whole
+from marginlab.kernels.arrays import Array, is_frame, whole
 from marginlab.kernels.registry import nearest
 
 from .catalogue import BUNDLED, CATALOGUE, bundled, find_entry, find_file
@@ -23,8 +24,8 @@ DEFAULT_ROWS = 1000
 
 
 def load_dataset(
-    name_or_path: Source,
-    test: Source | None = None,
+    name_or_path: Source | pd.DataFrame,
+    test: Source | pd.DataFrame | None = None,
     *,
     target: str | None = None,
     nominal: Iterable[str] = (),
@@ -35,17 +36,21 @@ def load_dataset(
     positive: Iterable[Any] | None = None,
     seed: int = 0,
     folder: Source = ".",
-    stratify: bool = False,
+    stratify: bool | None = None,
     noise: float = 0.0,
     missing: Iterable[str] | None = None,
+    use: Iterable[str] = (),
+    header: bool | None = None,
+    sheet: str | None = None,
+    weights: bool = True,
 ) -> Dataset:
-    """Load a file, a folder of graphs, or a data set by name (see `marginlab list datasets`).
+    """Load a file, a DataFrame, a folder of graphs, or a name from `marginlab list datasets`.
 
     Args:
         test: A test file, which is read together with the training file.
-        target: The target column of a table.
+        target: The target column of a table. With no header, columns are numbered from 1.
         nominal: Columns to treat as categories although they look like numbers.
-        drop: Columns to leave out, such as an identifier.
+        drop: Columns to leave out.
         rows: How many rows to generate, or how many of the first to keep.
         test_rows: Likewise, for the test set.
         features: For the generators that can have any number.
@@ -53,15 +58,21 @@ def load_dataset(
         seed: For a generator, and for `stratify`.
         folder: What relative paths start from. A file there wins over a name.
         stratify: Keep a random sample with each class in proportion, and not the first rows.
+            False insists on the first rows, even if the file is sorted by class.
         noise: For a generator of classes, the chance with which each label is flipped.
         missing: The words that mean a missing value in a table, in place of `?`, `NA`, `N/A`,
             `NaN` and `null`. An empty cell always does.
+        use: Columns to keep although they look like row ids.
+        header: Whether a table's first row has the columns' names. By default its cells tell.
+        sheet: The sheet of a workbook that has several.
+        weights: False leaves out the row weights of an ARFF file.
     """
     for key, count in {"rows": rows, "test_rows": test_rows, "features": features}.items():
         if count is not None:
             whole(key, count, 1)
-    name, here = os.fspath(name_or_path), Path(folder, Path(name_or_path).expanduser())
-    named = not (test or here.is_file() or any(here.glob("*_graph_indicator.txt")))
+    name = "the DataFrame" if is_frame(name_or_path) else os.fspath(name_or_path)
+    here = Path(folder, Path(name).expanduser())
+    named = test is None and not (here.is_file() or any(here.glob("*_graph_indicator.txt")))
     drop = tuple(drop)
     if missing is not None:
         words = [missing] if isinstance(missing, str) else missing
@@ -75,12 +86,16 @@ def load_dataset(
     elif named and not (target or drop or missing) and (entry := find_entry(name)):
         data = dataclasses.replace(entry.load(), name=name)
     else:
-        paths = [find_path(file, folder) for file in (name, test) if file is not None]
-        data = read_files(Request(paths, target, tuple(nominal), drop, missing=missing))
+        given = (file for file in (name_or_path, test) if file is not None)
+        paths = [file if is_frame(file) else find_path(file, folder) for file in given]
+        target = None if target is None else str(target)
+        options: dict[str, Any] = {"use": tuple(use), "header": header, "sheet": sheet}
+        data = read_files(Request(paths, target, tuple(nominal), drop, missing=missing, **options))
+    data = data if weights else dataclasses.replace(data, weights=None)
     if drop and data.layout.get("format") != "table":
         raise ValueError(f"{name} has no named columns to drop")
     for count, X, y in ((rows, "X", "y"), (test_rows, "X_test", "y_test")):
-        data = _keep_rows(data, count, X, y, seed if stratify else None)
+        data = _keep_rows(data, count, X, y, stratify, seed)
     return data if positive is None else _two_classes(data, list(positive))
 
 
@@ -97,8 +112,10 @@ def find_path(name: Source, folder: Source = ".") -> Path:
     raise ValueError(f"there is no file {here}{hint}")
 
 
-def _keep_rows(data: Dataset, rows: int | None, X: str, y: str, seed: int | None) -> Dataset:
-    """The first rows or, given a seed, a stratified sample."""
+def _keep_rows(
+    data: Dataset, rows: int | None, X: str, y: str, stratify: bool | None, seed: int
+) -> Dataset:
+    """Keep the first rows, or a stratified sample."""
     available = 0 if getattr(data, y) is None else len(getattr(data, y))
     if rows is None or rows == available:
         return data
@@ -107,15 +124,15 @@ def _keep_rows(data: Dataset, rows: int | None, X: str, y: str, seed: int | None
             f"{data.name} has {available:,} such rows, fewer than the {rows:,} asked for"
         )
     labels, classifies = getattr(data, y), data.problem == "classification"
-    kept = np.arange(rows) if seed is None else subset(labels, classifies, rows, seed)
+    kept = subset(labels, classifies, rows, seed) if stratify else np.arange(rows)
     changes: dict[str, Any] = {key: take(getattr(data, key), kept) for key in (X, y)}
     if y == "y" and data.weights is not None:
         changes["weights"] = data.weights[kept]
-    if classifies and seed is None and (fault := _unlike(labels, rows)):
-        changes["notes"] = (
-            *data.notes,
-            f"the first {rows:,} {'test ' * (y == 'y_test')}rows {fault}, so the file may be "
-            "sorted by class; for a stratified sample, set `stratify = true`",
+    if classifies and stratify is None and (fault := _unlike(labels, rows)):
+        raise ValueError(
+            f"{data.name}: the first {rows:,} {'test ' * (y == 'y_test')}rows {fault}, so the file "
+            "may be sorted by class; set `stratify` to true for a sample with the classes in "
+            "proportion, or to false for the first rows all the same"
         )
     return dataclasses.replace(data, **changes)
 
@@ -134,6 +151,7 @@ def _unlike(labels: Array, rows: int) -> str | None:
 def _two_classes(data: Dataset, positive: list[Any]) -> Dataset:
     if absent := [label for label in positive if label not in data.y.tolist()]:
         raise ValueError(f"{data.name} has no class {absent[0]!r}")
+    data.check_test_classes()
     y, y_test = (
         None if y is None else np.where(np.isin(y, positive), 1, -1) for y in (data.y, data.y_test)
     )

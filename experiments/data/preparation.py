@@ -14,7 +14,7 @@ from .splits import Folds
 
 def prepared(X: Items, other: Items, scale: str) -> tuple[Items, Items]:
     """The training rows, and `other` rows if there are any."""
-    for _, step in preparation(scale):
+    for _, step in preparation(scale, X):
         X = step.fit(X).transform(X)
         other = None if other is None else step.transform(other)
     if sparse.issparse(X) and 2 * X.nnz > X.shape[0] * X.shape[1]:  # sparse only in its file format

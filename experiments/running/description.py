@@ -55,7 +55,7 @@ def _users_code(plan: Plan) -> dict[str, str]:
 
 
 def _shape(data: Dataset) -> dict[str, Any]:
-    classifies = data.problem == "classification"
+    classifies = data.problem != "regression"
     sizes = np.unique(data.y, return_counts=True)[1] if classifies else np.zeros(1)
     return {
         "rows": len(data.y),

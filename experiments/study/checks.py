@@ -20,6 +20,13 @@ def check_data(
     data: Dataset, axes: dict[str, Any], grid: dict[str, list[float]], kernels: list[KernelChoice]
 ) -> None:
     check_targets(data, kind := axes["problem"][0])
+    if data.weights is not None:
+        raise ValueError(
+            f"{data.name} gives its rows weights, which a study cannot use; to leave them out, "
+            "set `weights = false` for the data set"
+        )
+    if PROBLEMS[kind].classifies:
+        data.check_test_classes()
     if PROBLEMS[kind].regresses and "C" in grid:
         positive("for regression C", max(grid["C"]))
     if max(axes["folds"]) > len(data.y):

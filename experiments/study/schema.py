@@ -59,10 +59,14 @@ class Data(Table):
     label: str | None = None
     train: str | None = None
     test: str | None = None
-    target: str | None = None
+    target: str | int | None = None
     nominal: Many[str] | None = None
     drop: Many[str] | None = None
+    use: Many[str] | None = None
     missing: Many[str | float] | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    weights: bool | None = None
     rows: Count | None = None
     test_rows: Count | None = None
     features: Count | None = None

@@ -188,7 +188,7 @@ def sweeps_of(case: Case, entry: Entry, name: str, found: Dataset | str, seed: i
     data, absent = (None, found) if isinstance(found, str) else (found, None)
     fixed = entry.first.fixed if isinstance(entry.first, Baseline) else {}
     case = case.model_copy(update={**entry.settings, **fixed})
-    kinds: Sequence[str] = case.problem or (data.problem if data else "classification",)
+    kinds: Sequence[str] = case.problem or (data.own_problem() if data else "classification",)
     if entry.is_estimator:  # ν or C makes no difference to it
         kinds = tuple(dict.fromkeys(kind.removeprefix("nu-") for kind in kinds))
     return [

@@ -109,6 +109,8 @@ def _check_step(step: Any, width: int | None, is_last: bool) -> int | None:
         )
         given = len(numbers) + sum(len({*words}) for words in categories.values())
         _require(listed and (not fills or given == width), "its columns do not fit its features")
+        if step.standardise:
+            _check_step(step.scaler_, len(numbers), is_last=False)
         return len(fills) or width
     if not is_last:
         _check_scaler(step, width)
@@ -132,18 +134,21 @@ def _check_layout(layout: Any, width: int | None) -> None:
     """How the training file was read."""
     kinds = {"format": str, "first_index": int, "columns": dict, "target": dict, "dates": list}
     kinds |= {"missing": list, "conventions": dict, "serials": list}
+    kinds |= {"times": list, "units": dict, "text": bool, "zones": bool, "width": int}
     found = {key: value for key, value in (layout or {}).items() if value is not None}
     typed = all(isinstance(value, kinds.get(key, object)) for key, value in found.items())
     _require(typed and {*(layout or ())} - {*found} <= {"missing"}, "its layout is not one")
-    words = (
-        word for key in ("columns", "target", "dates", "missing") for word in found.get(key, ())
-    )
+    keys = ("columns", "target", "dates", "times", "missing")
+    words = [word for key in keys for word in found.get(key, ())]
+    words += found.get("units", {}).values()
     serials = found.get("serials", ())
     _require(
         all(isinstance(word, str) for word in words)
         and len(found.get("target", {"": True})) == 1
-        and {*found.get("dates", ())} <= {*found.get("columns", ())}
+        and {*found.get("dates", ()), *found.get("times", ())} <= {*found.get("columns", ())}
         and {found.get("first_index", 0), *found.get("conventions", {}).values()} <= {0, 1}
+        and ("width" not in found or ("target" in found and found["width"] > 0))
+        and not (found.get("text") and any(found.get("columns", {"": True}).values()))
         and all(isinstance(serial, int) and 0 < serial < MAX_FEATURES for serial in serials)
         and all(width in (None, len(found[key])) for key in ("columns", "serials") if key in found),
         "its layout does not fit it",

@@ -19,7 +19,7 @@ from ..models.expansion import Machine
 from ..models.fitted import Model
 from ..peers.libsvm import native_kernel
 from ..problems.dual_qp import EPSILON
-from .atomic import write_text
+from .exported import write_export
 from .model_file import split_pipeline
 
 SVM_TYPES = {
@@ -36,11 +36,13 @@ def export_libsvm(estimator: Any, path: str | os.PathLike[str]) -> list[Path]:
     """Write a LIBSVM model, and return the files written.
 
     A pipeline's scaling goes to `path`.range, for `svm-scale -r`. Labels that are not integers
-    become 0, 1, …, and `path`.labels maps them back, as JSON. An earlier export's are removed.
+    become 0, 1, …, and `path`.labels maps them back, as JSON. An earlier export's files are
+    replaced or removed. If any other file is in the way, nothing is written.
     Features count from 1, unless `marginlab fit` read a file that counted from 0.
     """
     steps, last = split_pipeline(estimator)
-    model, files = last.model_, {}
+    model = last.model_
+    files: dict[str, str | None] = {".labels": None, ".range": None}
     labels = model.classes.tolist()
     if not all(isinstance(c, int | float) and c % 1 == 0 and abs(c) < 2**31 for c in labels):
         files[".labels"] = json.dumps(dict(enumerate(labels)), indent=1, default=str) + "\n"
@@ -49,11 +51,7 @@ def export_libsvm(estimator: Any, path: str | os.PathLike[str]) -> list[Path]:
     files[""] = _model_text(model, [int(label) for label in labels], layout)
     if scalers := [step for step in steps if not isinstance(step, Columns) or step.categories_]:
         files[".range"] = _range_text(scalers, model.machine.support.shape[1], layout)
-    for suffix, text in files.items():
-        write_text(f"{path}{suffix}", text)
-    for suffix in {".labels", ".range"} - files.keys():
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-    return sorted(Path(f"{path}{suffix}") for suffix in files)
+    return write_export(Path(path), files)
 
 
 def _numbers(values: Iterable[Any]) -> str:

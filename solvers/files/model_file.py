@@ -17,7 +17,7 @@ from .atomic import replacing
 from .codec import NeedsKernel, Reader, Writer
 from .consistency import check_model
 
-FORMAT, VERSION = "marginlab-model", 2
+FORMAT, VERSION = "marginlab-model", 3
 MAX_UNPACKED, MAX_HEADER = 2**33, 2**28
 
 

@@ -30,16 +30,19 @@ class _Scores(ClassifierMixin, BaseEstimator):
 def calibrate(fitted_on: Callable[[Array], Model], X: Items, y: Array, weights: Array) -> Array:
     """A row of slopes and a row of offsets, with a column for each of `Model.scores`.
 
-    There are no more folds than the smallest class has rows. With one row, none is held out.
+    Every fold must train on every class. So the row of a class that has only one is never held
+    out, and there are no more folds than the smallest of the other classes has rows.
     """
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.model_selection import StratifiedKFold
 
     every, counts = np.arange(len(y)), np.bincount(y)
-    whole, count = [(every, every)], min(FOLDS, counts.min())
+    whole, alone, rest = [(every, every)], every[counts[y] == 1], every[counts[y] > 1]
     scores = np.empty((len(y), len(counts) if len(counts) > 2 else 1))
-    for train, test in StratifiedKFold(count).split(every, y) if count > 1 else whole:
-        model = fitted_on(train)
+    splitter = StratifiedKFold(int(counts[y[rest]].min(initial=FOLDS)))
+    folds = splitter.split(rest, y[rest]) if len(rest) else ()
+    for held_out in [rest[test] for _, test in folds] or [rest]:
+        model, test = fitted_on(np.setdiff1d(every, held_out)), np.union1d(held_out, alone)
         scores[test] = model.machine.map(X[test], model.scores)
     fitted = CalibratedClassifierCV(_Scores(), cv=whole, ensemble=False).fit(scores, y, weights)
     return np.array([(one.a_, one.b_) for one in fitted.calibrated_classifiers_[0].calibrators]).T

@@ -121,16 +121,15 @@ def test_list(cli, what, name):
     assert name in [line.split()[0] for line in cli("list", what).out.splitlines()]
 
 
-def test_an_identifier_is_pointed_out_and_can_be_dropped(cli, tmp_path):
+def test_an_identifier_is_left_out_and_any_column_can_be(cli, tmp_path):
     table = pd.read_csv(PLANTS)
     table.assign(Tag=[f"p{k}" for k in table.index]).to_csv(tmp_path / "t.csv", index=False)
     fit = ("fit", "t.csv", "--model", "m", "--target", "kind")
-    assert "'Tag' differs in every row" in cli(*fit).err
-    assert (
-        "lacks columns that the training data has: 'Tag'" in cli("predict", PLANTS, *fit[2:4]).err
-    )
-    assert "Tag" not in cli(*fit, "--drop", "tag").err
+    assert cli(*fit, "--use", "tag").code == 0
+    assert "the training data has: 'Tag'" in cli("predict", PLANTS, "--model", "m").err
+    assert "unless you --use them: Tag" in cli(*fit).err
     assert cli("predict", PLANTS, "--model", "m").code == 0
+    assert "Tag" not in cli(*fit, "--drop", "tag").err
     assert (
         load_dataset("t.csv", target="kind", drop=["Tag"]).digest
         == load_dataset(PLANTS, target="kind").digest

@@ -86,10 +86,13 @@ def test_sparse_rows_stay_sparse_and_weights_reach_the_fit(arff, cli):
     )
     data = arff(f"{names}@attribute c numeric\n@data\n{rows}")
     assert sparse.issparse(data.X)
-    cli("fit", "t.arff", "--gamma", 1, "--tol", 1e-8, "--model", "m")
+    cli("fit", "t.arff", "--scale", "none", "--gamma", 1, "--tol", 1e-8, "--model", "m")
     right = SVC(gamma=1, tol=1e-8).fit(X, y, weights).decision_function(X)
     np.testing.assert_allclose(load_model("m").decision_function(X), right, atol=1e-6)
     assert "weighted rows" in cli("score", "t.arff", "--model", "m").out
+    with pytest.raises(ValueError, match="`weights = false`"):
+        run({"datasets": [{"train": "t.arff"}], "solvers": ["smo"]}, "out")
+    assert load_dataset("t.arff", weights=False).weights is None
 
 
 def test_graphs_with_several_labels_a_node_and_quantities_as_targets(tmp_path):
@@ -130,7 +133,6 @@ def test_an_export_counts_as_its_data_did_and_replaces_the_last(cli, tmp_path, f
     cli("fit", "data", "--scale", "minmax", "--model", "m")
     cli("export", "m", "out")
     assert (tmp_path / "out.range").read_text().split("\n")[2].startswith("0" if from_zero else "1")
-    (tmp_path / "out.labels").touch()
     cli("fit", "data", "--model", "m")
     cli("export", "m", "out")
     assert [path.name for path in tmp_path.glob("out*")] == ["out"]

@@ -48,7 +48,7 @@ def searched(estimator, y, metric, classes=True):
         ([], svm.SVC(tol=1e-7), RARE, "accuracy"),
         (["--balanced"], svm.SVC(tol=1e-7, class_weight="balanced"), RARE, "balanced_accuracy"),
         (["--metric", "roc_auc"], svm.SVC(tol=1e-7), RARE, "roc_auc"),
-        (["--epsilon", 5], svm.SVR(tol=1e-7, epsilon=5), AMOUNT, "neg_mean_squared_error"),
+        ([], svm.SVR(tol=1e-7), AMOUNT / AMOUNT.std(), "neg_mean_squared_error"),
     ],
 )
 def test_tune_scores_each_cell_as_a_pipeline_would(cli, flags, estimator, y, metric):
@@ -125,9 +125,9 @@ def test_a_useless_model_and_unequal_columns_are_warned_of(cli):
         cli("tune", "t.csv", "-C", 1e-4, "--gamma", 1, "--model", "m")
     assert "cross-validated" in str(warned[0].message)
     with pytest.warns(UserWarning, match="need scaling: 'pay' spans .* --scale standard"):
-        cli("fit", write(RARE, pay=1e5 * RARE), "--model", "m")
+        cli("fit", write(RARE, pay=1e5 * RARE), "--scale", "none", "--model", "m")
     with warnings.catch_warnings(action="error"):
-        assert cli("fit", "t.csv", "--scale", "standard", "--model", "m").code == 0
+        assert cli("fit", "t.csv", "--model", "m").code == 0
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marginlab.experiments import load_dataset
-from marginlab.experiments.data.readers import dates, delimited, plain
+from marginlab.experiments.data.readers import dates, delimited
 
 SPELLINGS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%b-%d", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y"),
@@ -75,6 +75,9 @@ def test_any_way_of_saving_gives_the_values(tmp_path_factory, seed, form, marks,
         ("2024-03-01T00:30:00+01:00", "2024-02-29 23:30"),
         ("2024-03-01 00:30 -0530", "2024-03-01 06:00"),
         ("March 1st, 2024 at 12:05 a.m.", "2024-03-01 00:05"),
+        ("2024-03-01 10:00 EST", "2024-03-01 15:00"),
+        ("2024-07-01 10:00 CEST", "2024-07-01 08:00"),
+        ("2024-03-01 10:00 GMT+2", "2024-03-01 08:00"),
         ("1 Sept 2024", "2024-09-01"),
         ("2024-03", "2024-03-01"),
         ("Mar 2024", "2024-03-01"),
@@ -103,8 +106,20 @@ def test_words_that_are_no_dates_stay_categories(read, words):
         (table("1,234", "5"), "thousands"),
         (table("1.234", "5", separator=";"), "thousands"),
         (table("1,5", "2.5", "1,234"), "thousands"),
-        (table("5%", "6%"), "not a plain number"),
-        (table("1", "2", "-"), "`missing`"),
+        (table("5%", "6%", "7"), r":4: '7' .* not in '%'"),
+        (table("$5", "$6", "€7"), r":4: '€7' .* not in '\$'"),
+        (table(*(f"{k} kg" for k in range(1, 20)), "500 g"), r":21: '500 g' .* not in 'kg'"),
+        (table("1", "2", "3 kg"), r":4: '3 kg' .* not a bare number"),
+        (table("2024-01-01 10:00 IST", "2024-01-01 11:00 IST"), r"IST' .* \+01:00"),
+        (table("59:30", "1:02:03", "58:10"), "not a time of day"),
+        ("x,y2,label\n1,2,a\n3,b\n4,5,6,a\n", ":3: 2 values"),
+        ("label,x,y2\na,1,2\nb,3\n", ":3: 2 values"),
+        ('label,x,y2\na,p,q\nb,"p,q"\n', ":3: 2 values"),
+        ("x,label\np,a\nx,label\nq,b\n", ":3: the header appears again"),
+        ('x,label\n1,a\n2,"b\n3,a\n', "quotation mark"),
+        ("x,label\n1,5,a\n1,25,b\n2,5,a\n", "decimal commas, quote them"),
+        ("x,x,label\n1,2,a\n", "two columns are named 'x'"),
+        (table("1", "2", "-"), "--missing"),
         ("x,label\n1,EU\n2,NA\n", "missing target.*--missing"),
     ],
 )
@@ -135,8 +150,7 @@ def test_the_user_says_which_words_mean_missing(read):
     data = read(text, missing=["unknown", -999])
     assert data.X.isna().to_numpy().tolist() == [[False, True], [True, False], [False, True]]
     assert data.y.tolist() == ["NA", "EU", "EU"]
-    assert "region (1), n (2)" in data.notes[-1]
-    assert "NA in region" in read(text.replace(",NA", ",US")).notes[-1]
+    assert data.notes[-2].endswith("region (1)") and data.notes[-1].endswith("n (2)")
 
 
 FAULTS = [
@@ -158,7 +172,7 @@ FAULTS = [
 
 
 @given(st.integers(0, 10**6), st.lists(st.sampled_from(FAULTS), max_size=2), st.sampled_from(",;"))
-def test_the_quick_way_agrees_with_the_strict_one(tmp_path_factory, seed, faults, separator):
+def test_numbers_from_pandas_agree_with_those_from_text(tmp_path_factory, seed, faults, separator):
     rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("d") / "t.csv"
     cells = rng.normal(size=(150, 4)).round(rng.choice([0, 2, 17])).astype(object)
     cells[:, 1] = rng.choice(["a", '"b c"', "a rather long word"], 150)
@@ -177,8 +191,8 @@ def test_the_quick_way_agrees_with_the_strict_one(tmp_path_factory, seed, faults
             except ValueError as error:
                 return str(error)
 
-    quick = outcome(plain, "BLOCK_BYTES", (500, 500))
-    assert quick == outcome(delimited, "_plain_columns", lambda *_: None)
+    quick = outcome(delimited, "CHUNK_CELLS", (50, 50))
+    assert quick == outcome(delimited, "_plain_columns", lambda *_: (".", []))
 
 
 @pytest.mark.parametrize("shape", [(3000, 3), (6, 9000)])
@@ -188,5 +202,5 @@ def test_plain_numbers_are_exact_and_never_held_as_text(tmp_path, monkeypatch, s
     X[1, 1] = np.nan
     frame = pd.DataFrame(X).add_prefix("x").assign(label=["a", "b"] * (shape[0] // 2))
     frame.to_csv(tmp_path / "t.csv", **style)
-    monkeypatch.delattr(delimited, "as_text")
+    monkeypatch.delattr("marginlab.experiments.data.readers.table.Readings")
     np.testing.assert_array_equal(load_dataset(tmp_path / "t.csv").X, X)

@@ -1,10 +1,10 @@
-"""Weka's ARFF, read as Weka reads it. The header decides what each column is and may hold.
+"""Weka's ARFF, read as Weka reads it, and KEEL's form of it.
 
-No library does: SciPy's takes no sparse rows or strings, and liac-arff no dates, weights, comments
-after a row or spaces as separators.
+The header decides what each column is and may hold. No library reads the format so: SciPy's takes
+no sparse rows or strings, and liac-arff no dates, weights, comments after a row or spaces as
+separators.
 """
 
-import dataclasses
 import functools
 import math
 import re
@@ -16,15 +16,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from marginlab.solvers.estimators.columns import folded
+from marginlab.solvers.estimators.spelling import folded
 from marginlab.solvers.linalg.guards import require_memory
 
-from ..dataset import Dataset
-from . import table
 from .cells import Cells, Words
 from .source import Request, lines
 
-MOST_NUMERIC_CLASSES = 10  # a numeric target with more distinct values is a quantity
 KINDS = dict.fromkeys(("numeric", "real", "integer"), "number")
 KINDS |= {"{": "nominal", "string": "nominal", "date": "date"}
 
@@ -57,13 +54,6 @@ JAVA_DATES = {
 Line = tuple[int, list[str]]
 
 
-def read(request: Request) -> Dataset:
-    data = table.dataset(request, parse)
-    if data.y is None or data.y.dtype.kind != "i" or len(np.unique(data.y)) <= MOST_NUMERIC_CLASSES:
-        return data
-    return dataclasses.replace(data, problem="regression")
-
-
 def _text(token: str) -> str:
     def unescaped(match: re.Match[str]) -> str:
         code = match[1]
@@ -88,7 +78,7 @@ class Attribute:
 
     def __init__(self, tokens: list[str], as_text: set[str]) -> None:
         name, written, *rest = [*tokens, "", ""][: max(len(tokens), 2)]
-        if (kind := KINDS.get(written.lower())) is None:
+        if (kind := KINDS.get(written.lower().partition("[")[0])) is None:  # KEEL adds a range
             known = "numeric, string, date or a list of values in braces"
             raise ValueError(f"an attribute needs a name and a type ({known}), not {written!r}")
         self.name, self.kind, self.closed = _text(name), kind, written == "{"
@@ -105,7 +95,7 @@ class Attribute:
             self.format = _strptime_format(self.java)
 
     def value(self, token: str) -> float:
-        if token == "?":
+        if token in ("?", "<null>"):
             return math.nan
         word = _text(token)
         if self.closed and word not in self.words:
@@ -150,12 +140,19 @@ def _tokens(path: Path) -> Iterator[Line]:
             yield number, tokens
 
 
-def _header(path: Path, rows: Iterator[Line], as_text: set[str]) -> list[Attribute]:
+def _header(
+    path: Path, rows: Iterator[Line], as_text: set[str]
+) -> tuple[list[Attribute], list[str]]:
+    """Return the attributes, and the targets: those that KEEL lists, or else the last."""
     found: dict[str, Attribute] = {}
+    outputs: list[str] = []
     for number, (keyword, *tokens) in rows:
         try:
             if keyword.lower() == "@data" and found:
-                return list(found.values())
+                return list(found.values()), outputs or list(found)[-1:]
+            if (role := keyword.lower().removesuffix("s")) in ("@input", "@output"):
+                outputs += map(_text, tokens if role == "@output" else ())
+                continue
             if keyword.lower() != "@attribute":
                 raise ValueError(f"expected @attribute or @data, found {keyword[:40]!r}")
             attribute = Attribute(tokens, as_text)
@@ -189,7 +186,7 @@ def _row(tokens: list[str], width: int) -> tuple[list[int] | None, list[str], fl
 
 def parse(path: Path, request: Request) -> Cells:
     rows = _tokens(path)
-    attributes = _header(path, rows, set(map(folded, table.text_columns(request))))
+    attributes, outputs = _header(path, rows, request.text_columns())
     width, any_sparse = len(attributes), False
     values, weights = array("d"), array("d")
     indices, starts, numbers, every = (
@@ -223,7 +220,7 @@ def parse(path: Path, request: Request) -> Cells:
         {attribute.name: words.get(k, k) for k, attribute in enumerate(attributes)},
         X if any_sparse else X.data.reshape(X.shape),
         functools.partial(list, numbers),
-        decimal=".",
+        target=outputs[0] if len(outputs) == 1 else None,
         declared={attribute.name: attribute.kind for attribute in attributes},
         weights=np.array(weights) if set(weights) != {1.0} else None,
     )

@@ -1,111 +1,83 @@
-"""What each column of text is (numbers, dates or categories), and its values."""
+"""What a column of text holds (numbers, dates, times or categories), and which cells are gaps."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Self
 
 import numpy as np
 
 from marginlab.kernels.arrays import Array
-from marginlab.solvers.estimators.columns import folded
+from marginlab.solvers.estimators.spelling import folded, usual_spellings
 
 from . import dates, numbers
-from .cells import BadWord, Words
-from .readings import Readings
+from .cells import Words
+from .source import Request
 
 USUAL_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL")
-REMEDY = "mend it, name it with `missing` if it means missing, or declare the column `nominal`"
+READERS: dict[str, Callable[[str], tuple[float, float]]] = {
+    "number": numbers.both_ways,
+    "date": dates.both_ways,
+    "time": dates.time_of_day,
+}
+SAMPLED, FEW_VALUES = 1000, 10
 
 
-@dataclass(frozen=True)
 class Missing:
     """The words that mean missing. They match in any case, but for the usual ones as categories."""
 
-    words: tuple[str, ...]
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = {*words}
+        self._folded = {*map(folded, self.words)}
+        plain = [word for word in self.words if not numbers.split_unit(word)[1]]
+        self.numbers = [x for x, _ in map(numbers.both_ways, plain) if not np.isnan(x)]  # −999
 
-    @cached_property
-    def _folded(self) -> set[str]:
-        return set(map(folded, self.words))
+    @classmethod
+    def of(cls, request: Request, declared: bool = False) -> Self:
+        """Where a header declares the values, only the user can add to the format's own `?`."""
+        chosen = request.layout.get("missing") if request.missing is None else request.missing
+        if declared and not (request.layout and "missing" not in request.layout):
+            return cls(word for word in chosen or () if word not in ("", "?"))
+        return cls(("", *(USUAL_MISSING if chosen is None else chosen)))
 
-    @cached_property
-    def numbers(self) -> list[float]:
-        """Such as −999, which is also written -999.0."""
-        return [value for value, _ in map(numbers.both_ways, self.words) if not np.isnan(value)]
-
-    def among(self, column: Words, nominal: bool) -> Array:
-        exact = nominal and set(USUAL_MISSING) <= set(self.words)  # Na is sodium
-        return np.array(
-            [
-                word is None or (word in self.words if exact else folded(word) in self._folded)
-                for word in column.words
-            ]
-        )
+    def among(self, words: Iterable[str | None], nominal: bool = False) -> Array:
+        if nominal and self.words >= {*USUAL_MISSING}:  # Na is sodium
+            return np.array([word is None or word in self.words for word in words], bool)
+        return np.array([word is None or folded(word) in self._folded for word in words], bool)
 
 
-class Column:
-    """A column of text. Its kind is "number", "date" or "nominal": what most of its cells are."""
+def kind_of(column: Words, missing: Missing, is_target: bool = False) -> str:
+    """Return "number", "date", "time" or "nominal": what most of the column's cells are."""
+    codes = column.codes[~missing.among(column.words)[column.codes]]
+    codes = codes if len(codes) <= SAMPLED else np.random.default_rng(0).choice(codes, SAMPLED)
+    counts = Counter(column.words[code] for code in codes.tolist())
 
-    def __init__(self, words: Words, kind: str | None, missing: Missing, dated: bool) -> None:
-        self.words, self.missing = words, missing
-        self.absent = missing.among(words, nominal=False)
-        self.present = [word for word, absent in zip(words.words, self.absent) if not absent]
-        self.kind = kind or self._commonest_kind(dated)
-        if self.kind == "nominal":
-            self.absent = missing.among(words, nominal=True)
+    def readable(kind: str, like: Callable[[str], object] = lambda _: False) -> list[str]:
+        return [w for w in counts if like(w) or not np.isnan(READERS[kind](w)).all()]
 
-    @cached_property
-    def as_numbers(self) -> Readings:
-        return Readings.of(self.present, numbers.both_ways)
+    def most(words: Iterable[str]) -> bool:
+        return 2 * sum(counts[word] for word in words) > len(codes)
 
-    @cached_property
-    def as_dates(self) -> Readings:
-        return Readings.of(self.present, dates.both_ways)
+    units = {word: numbers.split_unit(word)[1] for word in readable("number")}
+    if not counts or most(word for word, unit in units.items() if not unit):
+        return "number"
+    for kind, like in (
+        () if is_target else (("date", dates.LIKE_A_DATE), ("time", dates.LIKE_A_TIME))
+    ):
+        if most(readable(kind, like.fullmatch)):
+            return kind
+    # A few words such as 2WD and 4WD, or 1st and 2nd, are classes or categories.
+    usual = dict(Counter(filter(None, units.values())).most_common(3))
+    one_unit = len(units) == len(counts) and len(usual) == 1 and not is_target
+    if one_unit or len(counts) > FEW_VALUES or any(map(numbers.CURRENCY.fullmatch, usual)):
+        return "number" if most(w for w, u in units.items() if not u or u in usual) else "nominal"
+    return "nominal"
 
-    def _commonest_kind(self, dated: bool) -> str:
-        counts = self.words.counts[~self.absent]
 
-        def mostly(readings: Readings, nearly: Any = None) -> bool:
-            found = readings.readable
-            for k in np.flatnonzero(~found) if nearly else ():
-                found[k] = bool(nearly.fullmatch(self.present[k]))
-            return bool(2 * counts[found].sum() > counts.sum())
-
-        if not self.present or mostly(self.as_numbers):
-            return "number"
-        if dated and mostly(self.as_dates, dates.NOT_ENGLISH):
-            return "date"
-        return "number" if mostly(self.as_numbers, numbers.DECORATED) else "nominal"
-
-    def check(self) -> None:
-        """A column that is mostly numbers, or dates, must be wholly so."""
-        if self.kind == "nominal":
-            return
-        readings, what = (
-            (self.as_numbers, "a plain number")
-            if self.kind == "number"
-            else (self.as_dates, "a date such as 2024-12-31 or 31 Dec 2024")
-        )
-        if not (readable := readings.readable).all():
-            raise BadWord(self.present[readable.argmin()], f"is not {what}; {REMEDY}")
-        if (infinite := np.isinf(readings.under(0))).any():
-            raise BadWord(self.present[infinite.argmax()], "is infinite")
-
-    def values(self, readings: Readings, convention: int) -> Array:
-        """Floats, with NaN for a missing value."""
-        values = np.full(len(self.absent), np.nan)
-        values[~self.absent] = readings.under(convention)
-        if self.kind == "number" and self.missing.numbers:
-            values[np.isin(values, self.missing.numbers)] = np.nan
-        return values[self.words.codes]
-
-    def categories(self, spellings: dict[str, str] | None) -> Array:
-        """Text, with None for a missing value. Without `spellings` it stays as it was written."""
-        kept = [None if absent else word for word, absent in zip(self.words.words, self.absent)]
-        words = Words(self.words.codes, kept)
-        return (words if spellings is None else words.in_one_spelling(spellings)).cells()
-
-    @property
-    def missing_words(self) -> list[str]:
-        """The words taken as missing that could also be the name of a category."""
-        found = (word for word, absent in zip(self.words.words, self.absent) if absent and word)
-        return sorted(word for word in found if word.isalpha() and word in USUAL_MISSING)
+def categories(column: Words, missing: Missing, respell: bool) -> Array:
+    """Return the cells, with None for a gap and, if `respell`, each word in its usual spelling."""
+    absent = missing.among(column.words, nominal=True)
+    words = [None if gap else word for word, gap in zip(column.words, absent)]
+    if respell:
+        usual = usual_spellings(Counter(filter(None, Words(column.codes, words).cells())))
+        words = [usual.get(word, word) for word in words]
+    return Words(column.codes, words).cells()

@@ -1,4 +1,4 @@
-"""Dates in their usual spellings, as days since 1970: day first (convention 0) or month first.
+"""Dates in their usual spellings, as days since 1970, and times of day, as parts of a day.
 
 pandas and dateutil guess, cell by cell, and make a date of almost any word or number.
 """
@@ -7,52 +7,58 @@ import math
 import re
 from datetime import date
 
-import numpy as np
-
-from .cells import BadWord
-from .readings import NEITHER, Pair, Readings
-
 EPOCH = date(1970, 1, 1).toordinal()
 _NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:k]: month for month, name in enumerate(_NAMES.split(), 1) for k in range(3, 10)}
+# Hours ahead of UTC. Names that several zones share, such as CST, IST and BST, are not here.
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+ZONES |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9}
 
 _DAY, _NAME, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)"
-CERTAIN = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        rf"(?P<y>\d{{4}})[-/.年] ?(?P<m>\d\d?)[-/.月] ?{_DAY}[.日]?",
-        rf"(?P<y>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
-        rf"{_DAY}\.?[-/ ]?(?:of )?{_NAME},?[-/ ]?{_YEAR}",
-        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
-        r"(?P<y>[12]\d{3})[-/](?P<m>\d\d)",
-        r"(?P<m>[a-z]{3,9}|\d\d(?=/))\.?[-/ ](?P<y>[12]\d{3})",
-    )
-]
+_CERTAIN = (
+    rf"(?P<y>\d{{4}})[-/.年] ?(?P<m>\d\d?)[-/.月] ?{_DAY}[.日]?",
+    rf"(?P<y>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
+    rf"{_DAY}\.?[-/ ]?(?:of )?{_NAME},?[-/ ]?{_YEAR}",
+    rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+    r"(?P<y>[12]\d{3})[-/](?P<m>\d\d)",
+    r"(?P<m>[a-z]{3,9}|\d\d(?=/))\.?[-/ ](?P<y>[12]\d{3})",
+)
+CERTAIN = [re.compile(pattern, re.ASCII) for pattern in _CERTAIN]
 YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)", re.ASCII)
 WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-TIME = re.compile(
-    r"(?:t|,? (?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"(?: ?(?P<half>[ap])\.?m\b\.?)?(?: ?(?:z|[a-z]{3,4}))?"
+CLOCK = re.compile(
+    r"(?:^|t|,? (?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)?(?: ?(?P<zone>[a-z]{3,4}|z))?"
     r"(?: ?(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?",
     re.ASCII,
 )
-NOT_ENGLISH = re.compile(r"\d\d?\.? (?:de )?[^\W\d]{3,10}\.? (?:de )?[12]\d{3}")  # 3. März 2024
+# Cells that are surely dates or times, though we may be unable to read them: 3. März 2024.
+LIKE_A_DATE = re.compile(
+    r"\d\d?\.? (?:de )?[^\W\d]{3,10}\.? (?:de )?[12]\d{3}|.{0,30}[12]\d{3}\b.{0,9}\d:\d\d.{0,30}"
+)
+LIKE_A_TIME = re.compile(r"\d+:\d\d(?:[:.,]\d+)*(?: ?[A-Za-z]{2,4}){0,2}")
 
 
-def both_ways(word: str) -> Pair:
+def both_ways(word: str, zones: bool = True) -> tuple[float, float]:
+    """Return the date with its day first and with its month first, each NaN if it is none."""
     text, time = WEEKDAY.sub("", " ".join(word.casefold().split())), 0.0
-    if clock := TIME.search(text):
-        text, time = text[: clock.start()] + text[clock.end() :], _part_of_day(clock)
+    if clock := CLOCK.search(text, 1):
+        text, time = text[: clock.start()] + text[clock.end() :], _part_of_day(clock, zones)
     if found := YEAR_LAST.fullmatch(text):
         first, mark, second, year = found.groups()
-        if mark != "/" and len(year) == 2 and len(first + second) < 4:
-            return NEITHER  # a version, such as 1.2.10
-        return _days(year, second, first) + time, _days(year, first, second) + time
+        if mark == "/" or len(year) == 4 or len(first + second) == 4:  # 1.2.10 is a version
+            return _days(year, second, first) + time, _days(year, first, second) + time
     for pattern in CERTAIN:
         if found := pattern.fullmatch(text):
             days = _days(found["y"], found["m"], found.groupdict().get("d", "1")) + time
             return days, days
-    return NEITHER
+    return math.nan, math.nan
+
+
+def time_of_day(word: str) -> tuple[float, float]:
+    clock = CLOCK.fullmatch(" ".join(word.casefold().split()))
+    time = _part_of_day(clock, zones=True) if clock else math.nan
+    return time, time
 
 
 def _days(year: str, month: str, day: str) -> float:
@@ -64,49 +70,29 @@ def _days(year: str, month: str, day: str) -> float:
         return math.nan
 
 
-def _part_of_day(clock: re.Match[str]) -> float:
+def _part_of_day(clock: re.Match[str], zones: bool) -> float:
     hour, minute = int(clock["hour"]), int(clock["minute"])
     second = float((clock["second"] or "0").replace(",", "."))
     if hour > (12 if clock["half"] else 24) or minute > 59 or second >= 61:
         return math.nan
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"] == "p")
-    ahead = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
-    minute -= -ahead if clock["sign"] == "-" else ahead
-    return (3600 * hour + 60 * minute + second) / 86400
+    ahead: float = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
+    if zones and clock["zone"] and not clock["sign"]:
+        ahead = 60 * ZONES.get(clock["zone"], math.nan)
+    return (
+        3600 * hour + 60 * (minute - (-ahead if clock["sign"] == "-" else ahead)) + second
+    ) / 86400
 
 
-def mark_of(column: Readings) -> str:
-    """What stands between day and month, where the year comes last. Each mark has its own order."""
-    return next((found[2] for word in column.words if (found := YEAR_LAST.match(word))), "")
+def mark_of(words: list[str]) -> str:
+    """Return what stands between day and month, where the year is last. Each has its own order."""
+    return next((found[2] for word in words if (found := YEAR_LAST.match(word))), "")
 
 
-def convention(column: Readings, table: set[int], known: int | None) -> tuple[int, str]:
-    """Whether the day or the month comes first, and why, if that had to be assumed.
-
-    The column's own cells decide, or else those of the `table` with the same mark.
-    """
-    _refuse_a_year_that_may_be_first(column)
-    if not (doubtful := column.doubtful):
-        return 0, ""
-    if len(shown := column.shown or table) == 1:
-        return min(shown), ""
-    if not shown and known is not None:
-        return known, "as in the training file"
-    if not shown and mark_of(column) == ".":
-        return 0, "as is usual with dots"
-    cause = "other dates have both orders" if shown else "no date in the file settles their order"
-    raise BadWord(
-        doubtful[0], f"could have its day and month swapped, and {cause}; write dates as 2024-12-31"
-    )
-
-
-def _refuse_a_year_that_may_be_first(column: Readings) -> None:
+def year_may_be_first(words: list[str]) -> bool:
     """Most dates like 24-01-31 can be read from either end. It is the days that vary most."""
-    found = [one for one in map(YEAR_LAST.match, column.words) if one and len(one[4]) == 2]
+    found = [one for one in map(YEAR_LAST.match, words) if one and len(one[4]) == 2]
     firsts, lasts = ({int(one[k]) for one in found} for k in (1, 4))
-    if (
-        len(lasts) > 2 * len(firsts)
-        and not np.isnan([_days(*f.group(1, 3, 4)) for f in found]).any()
-    ):
-        raise BadWord(found[0].string, "could have its year first or last; write years in full")
+    possible = not any(math.isnan(_days(*one.group(1, 3, 4))) for one in found)
+    return possible and len(lasts) > 2 * len(firsts)

@@ -1,125 +1,200 @@
-"""CSV and TSV with a header, as spreadsheets save them: how the file is laid out.
+"""CSV and its kin. The first rows show the dialect, and pandas then splits the file into cells."""
 
-The first rows show the separator, the header, and which columns are plain numbers.
-"""
-
+import contextlib
 import csv
 import re
-from collections import Counter
+import warnings
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from marginlab.solvers.estimators.columns import folded
+from marginlab.kernels.arrays import Array
+from marginlab.solvers.estimators.spelling import folded
 
-from ..dataset import Dataset
-from . import numbers, table
-from .cells import USUAL_TARGETS, Cells, Words
-from .columns import Column
-from .plain import Plain
-from .rows import Head, as_text, records
-from .source import Request, lines
+from . import numbers
+from .cells import Cells, Words, by_name
+from .columns import Missing, kind_of
+from .header import Row, find_header, numbered, usual_width
+from .roles import USUAL_TARGETS
+from .source import Request, first_lines, lines, opened
 
-SEPARATORS = ("\t", ";", "|", ",")  # on a tie the first wins: a comma may be a decimal mark
-SAMPLE_LINES, SAMPLE_CHARACTERS, LONG_LINE = 100, 2**16, 500
-
-
-def read(request: Request) -> Dataset:
-    return table.dataset(request, parse)
+SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie the first wins: a comma may be a decimal mark
+ALIGNED = re.compile(r"\d {2,}[-+.]?\d|,\d+ +-?\d+,\d")  # numbers with only spaces between them
+CHUNK_CELLS = 2**15, 2**19  # at least and at most; otherwise a fifth of the file
+# Before 3.1 pandas' own conversion could be wrong in the last digit.
+_RECENT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+EXACT: dict[str, Any] = {} if _RECENT else {"float_precision": "round_trip"}
 
 
 def parse(path: Path, request: Request) -> Cells:
-    sample = _sample(path)
-    head = _head(path, sample)
-    plain = _plain_columns(head, sample[head.line :], request)
-    del sample
-    return (plain and plain.read()) or as_text(head)
+    sample = first_lines(path)
+    separator = max(SEPARATORS, key=partial(_fit, sample=sample, request=request))
+    ends, rows = zip((0, [""]), *_records(path, sample, separator))
+    start, header = find_header(path, [*rows[1:]], request)
+    body, room = rows[start + 1 :], max(map(len, rows[start + (not header) :]))
+    names = header or numbered(usual_width(body)[0] - (not any(r[-1] for r in body)), request)
+    decimal, plain = _plain_columns(names, body, separator, request)
+    missing = Missing.of(request)
+    file = Delimited(path, separator, ends[start], names, max(room, len(names)), decimal, missing)
+    del sample, rows, body
+    columns, X = file.split(plain) or file.split([]) or ([], None)
+    return Cells(path, by_name(path, names, columns), X, file.lines, separator, numbered=not header)
 
 
-def _sample(path: Path) -> list[str]:
-    """The first lines. A few long ones will do, if they outnumber those of a title."""
-    sample, size, lead = [], 0, 0
-    for line in islice(lines(path), SAMPLE_LINES):
-        sample.append(line)
-        size, lead = size + len(line), lead + (1 if len(line) > LONG_LINE else -1)
-        if size > SAMPLE_CHARACTERS and lead > 2:
-            break
-    return sample
+def _records(path: Path, text: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
+    """Yield each row that is not empty, after the number of its last line.
 
-
-def _shape(sample: list[str], separator: str) -> tuple[bool, int, int]:
-    """How well a separator fits the first rows: does it split them, how many agree, and on what."""
-    rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+    This shows the dialect and finds a faulty row, as pandas pads short rows and names no line.
+    """
+    if separator == " ":
+        text = (line.replace("\t", " ").strip() + "\n" for line in text)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     try:
-        widths = Counter(len(row) for row in rows if any(row))
-    except csv.Error:  # it leaves a whole line as one enormous cell
-        return False, 0, 0
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-    return width > 1, count, width
+        for row in reader:
+            if any(row := [*map(str.strip, row)]):
+                yield reader.line_num, row
+    except csv.Error as error:
+        raise ValueError(f"{path}: {error}; look for a quotation mark that is not closed") from None
 
 
-def _head(path: Path, sample: list[str]) -> Head:
-    shapes = {separator: _shape(sample, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda separator: shapes[separator][:2])
-    width = shapes[separator][2]
-    for number, header in islice(records(path, lines(path), separator), 20):  # noqa: B007
-        if sum(map(bool, header)) >= min(width, 2) and header[0] != "sep=":  # else it is a title
-            break
-    else:
-        raise ValueError(f"{path} has no header row with the columns' names")
-    if len(header) < width:
-        raise ValueError(
-            f"{path}:{number}: the header has {len(header)} columns, but most rows have {width}; "
-            "if this line is a title, remove it, and if numbers have decimal commas, quote them"
-        )
-    if not any(np.isnan(numbers.both_ways(name)).all() for name in header):
-        raise ValueError(f"{path}:{number}: the first row must be a header with the columns' names")
-    name, count = Counter(folded(name) for name in header if name).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{path}: two columns are named {name!r}, in one letter case or another")
-    return Head(path, separator, number, [name.replace("\xa0", " ") for name in header])
+def _fit(separator: str, sample: list[str], request: Request) -> float:
+    """Count the rows that a separator splits into the usual number of cells."""
+    with contextlib.suppress(ValueError):  # it leaves a whole line as one enormous cell
+        width, agreeing = usual_width([row for _, row in _records(Path(), sample, separator)])
+        if width > 1 and separator != " ":
+            return agreeing + 1
+        # Cells and titles have spaces too, so spaces must fit clearly better.
+        if width > 1 and 2 * sum(bool(ALIGNED.search(line)) for line in sample) > len(sample):
+            return agreeing + 1.5
+        if width > 1 and [*map(folded, request.layout.get("columns", ()))] != [
+            folded(sample[0].strip())
+        ]:
+            return agreeing - 0.5
+    return 0
 
 
-def _plain_columns(head: Head, sample: list[str], request: Request) -> Plain | None:
-    """The columns that the sample shows can be read as floats at once, without their text.
+def _plain_columns(
+    names: Row, rows: Iterable[Row], separator: str, request: Request
+) -> tuple[str, list[int]]:
+    """Return the decimal mark, and the columns that pandas may read as numbers at once.
 
     There are none if some numbers need more care, since those may need the others as evidence.
     """
-    missing, width = table.missing_in(request), len(head.names)
-    rows = [row for _, row in records(head.path, sample, head.separator)]
-    if width == 1 or not rows or any(len(row) != width for row in rows):
-        return None
-    text = [*table.text_columns(request), *request.layout.get("dates", ()), *request.drop]
+    missing, layout = Missing.of(request), request.layout
+    others = (*layout.get("dates", ()), *layout.get("times", ()), *request.drop)
+    kept = request.text_columns() | {*map(folded, others)}
     targets = {folded(request.target)} if request.target else USUAL_TARGETS
-    kept, absent = set(map(folded, text)), set(missing.words)
+    columns = {
+        k: [cell for cell in cells if cell not in missing.words]
+        for k, (name, cells) in enumerate(zip(map(folded, names), zip(*rows)))
+        if name not in kept and not (name in targets and any(map(numbers.CODE.fullmatch, cells)))
+    }
+    each = (numbers.both_ways(c) for cells in columns.values() for c in cells if not c.isdigit())
+    shown = next((numbers.MARKS[u.argmin()] for u in map(np.isnan, each) if u.sum() == 1), None)
+    thousands = layout.get("conventions", {}).get("decimal") == 1  # 1.234, in training
+    decimal = shown or ("," if separator == ";" or thousands else ".")
+    plain = [k for k, cells in columns.items() if all(map(numbers.PLAIN[decimal].fullmatch, cells))]
+    rest = (Words.of(columns[k]) for k in columns.keys() - {*plain})
+    if decimal == separator or any(kind_of(other, missing) == "number" for other in rest):
+        return ".", []
+    return decimal, plain
 
-    def candidates() -> Iterator[tuple[int, list[str]]]:
-        for k, (name, cells) in enumerate(zip(map(folded, head.names), zip(*rows))):
-            if name not in kept and not (name in targets and _may_be_classes(cells)):
-                yield k, [cell for cell in cells if cell not in absent]
 
-    shown = _decimal_mark(cell for _, cells in candidates() for cell in cells)
-    thousands = request.layout.get("conventions", {}).get("decimal") == 1  # 1.234, in training
-    decimal, plain = shown or ("," if head.separator == ";" or thousands else "."), []
-    for k, cells in candidates():
-        if all(map(numbers.PLAIN[decimal].fullmatch, cells)):
-            plain.append(k)
-        elif Column(Words.of(cells), None, missing, dated=True).kind == "number":
+@dataclass(frozen=True)
+class Delimited:
+    """The rows after `skipped` lines. With trailing separators, they have up to `room` cells."""
+
+    path: Path
+    separator: str
+    skipped: int
+    names: Row
+    room: int
+    decimal: str
+    missing: Missing
+
+    def split(self, plain: list[int]) -> tuple[list[Words | int], Array] | None:
+        """Return each column's words or its place among the numbers, and the numbers.
+
+        Return None if one of the `plain` columns has more than numbers further down.
+        """
+        marks = sum(
+            line.count(self.separator) for line in islice(lines(self.path), self.skipped, None)
+        )
+        text = np.setdiff1d(range(self.room), plain).tolist()
+        coders: list[dict[str, int]] = [defaultdict(count(1).__next__, {"": 0}) for _ in text]
+        values, codes, rows = array("d"), array("i"), 0
+        for block in self._blocks(dict(zip(text, coders)), int(np.clip(marks / 5, *CHUNK_CELLS))):
+            if block.dtype.kind not in "fi" or np.isinf(block).any():
+                return None
+            floats, words = block[:, plain].astype(float), block[:, text].astype(np.intc)
+            filled = words.any(axis=1) | ~np.isnan(floats).all(axis=1)
+            values.frombytes(floats[filled].tobytes())
+            codes.frombytes(words[filled].tobytes())
+            rows += np.count_nonzero(filled)
+        by_column = zip(text, np.reshape(codes, (rows, len(text))).T, coders)
+        found = {k: Words(own, [*map(str.strip, coder)]) for k, own, coder in by_column}
+        odd = (
+            not rows
+            or marks != rows * (self.room - 1)
+            or any(self._is_odd(*each) for each in found.items())
+        )
+        if odd and len(self.lines()) != rows and plain:  # a row of NA is not an empty row
             return None
-    return Plain(head, plain, decimal, missing.words, bool(shown)) if plain else None
+        places = count()
+        columns = [found.get(k) or next(places) for k in range(len(self.names))]
+        return columns, np.reshape(values, (rows, len(plain)))
 
+    def _is_odd(self, k: int, column: Words) -> bool:
+        """Could this column hide a cell too many, a short row, or the header again?"""
+        if k >= len(self.names):
+            return any(column.words)
+        return any(word == self.names[k] != "" or self.separator in word for word in column.words)
 
-def _may_be_classes(cells: tuple[str, ...]) -> bool:
-    """Whole numbers that repeat, or codes such as 007."""
-    codes = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-    return codes or (all(map(str.isdigit, cells)) and 2 * len(set(cells)) <= len(cells))
+    def _blocks(self, coders: dict[int, dict[str, int]], cells: int) -> Iterator[Array]:
+        """Yield some rows at a time, as numbers. A cell of text becomes the code of its word."""
+        strictly = warnings.catch_warnings(action="error", category=pd.errors.ParserWarning)
+        with opened(self.path, "rt") as file, strictly:
+            for _ in range(self.skipped):
+                file.readline()
+            try:
+                frames = pd.read_csv(
+                    file,
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    names=range(self.room),
+                    index_col=False,
+                    decimal=self.decimal,
+                    converters={k: coder.__getitem__ for k, coder in coders.items()},
+                    na_values=[word for word in self.missing.words if not re.search(r"\d", word)],
+                    keep_default_na=False,
+                    skipinitialspace=True,
+                    chunksize=cells // self.room + 1,
+                    low_memory=False,
+                    **EXACT,
+                )
+                yield from (frame.to_numpy() for frame in frames if len(frame))
+            except (pd.errors.ParserError, pd.errors.ParserWarning):
+                line = self.lines()[-1]
+                raise ValueError(f"{self.path}:{line}: a quotation mark is not closed") from None
 
-
-def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """That of the first number which leaves no doubt."""
-    for cell in cells:
-        if not cell.isdigit() and (unread := np.isnan(numbers.both_ways(cell))).sum() == 1:
-            return numbers.MARKS[unread.argmin()]
-    return None
+    def lines(self) -> list[int]:
+        """Return each row's line number, or raise an error for the first row that does not fit."""
+        width, found = len(self.names), []
+        for line, row in _records(self.path, lines(self.path), self.separator):
+            if line > self.skipped:
+                if not width <= len(row) <= self.room or any(row[width:]):
+                    counts = f"{len(row)} values, but the table has {width} columns"
+                    raise ValueError(f"{self.path}:{line}: {counts}")
+                if self.skipped and row[:width] == self.names:
+                    raise ValueError(f"{self.path}:{line}: the header appears again; remove it")
+                found.append(line)
+        if not found:
+            raise ValueError(f"{self.path} has no rows")
+        return found

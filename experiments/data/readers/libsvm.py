@@ -6,6 +6,7 @@ scikit-learn parses it. Its errors name no line, so lines that it refuses are lo
 import dataclasses
 import io
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -112,6 +113,11 @@ def _load(text: str) -> tuple[Any, Array]:
 
 def _fault(fields: list[str]) -> str | None:
     """What is wrong with a row, if anything is."""
+    if re.fullmatch(r"\d+(,\d+)+", fields[0]):
+        return (
+            f"{fields[0][:40]!r} looks like several labels, and a row may have only one label; "
+            "if it is a number, write its decimals with a point"
+        )
     last, fault = -1, _not_a_number(fields[0], "the label")
     for key, colon, value in (field.partition(":") for field in fields[1:]):
         if fault or key == "qid":

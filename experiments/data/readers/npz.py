@@ -26,8 +26,8 @@ def _arrays(path: Path, request: Request) -> list[Any]:
             wanted = ("x", "x_test", target, f"{target}_test")
             arrays = {key.lower(): archive[key] for key in archive.files if key.lower() in wanted}
         parts = _pair(arrays["x"], arrays[target] if request.labelled else None)
-        if "x_test" in arrays and not request.layout:
-            parts += _pair(arrays["x_test"], arrays[f"{target}_test"])
+        if "x_test" in arrays:
+            parts += _pair(arrays["x_test"], arrays[f"{target}_test"] if request.labelled else None)
     except KeyError as error:
         raise ValueError(
             f"{path} has no array {error}; save it with np.savez(path, X=X, y=y)"

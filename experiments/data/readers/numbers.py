@@ -1,12 +1,11 @@
-"""Numbers as people write them: a decimal point (convention 0) or comma, and thousands marks."""
+"""Numbers as people write them: with a decimal point or comma, thousands marks and a unit."""
 
 import math
 import re
 
-from .cells import BadWord
-from .readings import Pair, Readings
+from marginlab.solvers.estimators.spelling import caseless
 
-MARKS = ".,"
+MARKS = ".,"  # conventions 0 and 1
 EXPONENT = r"(?:[eE][+-]?\d+)?"
 PLAIN = {
     ".": re.compile(rf"[+-]?(?:\d+\.?\d*|\.\d+){EXPONENT}", re.ASCII),
@@ -18,15 +17,32 @@ GROUPED = {  # 1,234,567.8 and 1 234, and India's 12,34,567
     ),
     ",": re.compile(r"[+-]?[1-9]\d?\d?([. '])\d{3}(?:\1\d{3})*(?:,\d+)?", re.ASCII),
 }
-DECORATED = re.compile(r"[-+−($€£¥\s]*\d[\d.,'\s]*[%)$€£¥\s-]*")  # 12% or $5, which is no category
-_TYPOGRAPHY = str.maketrans("−’\xa0\u202f\u2009", "-'   ")
+CODE = re.compile(r"0\d+")  # as a class, 007 is to be printed as it was written
+CURRENCY = re.compile(r"(?i:[a-z]{0,2}[$¢-¥₠-₿฿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|rs\.?|kr\.?)")
+AMOUNT = re.compile(  # accountants write −$5 as ($5)
+    rf"(?P<debt>\()?(?P<sign>[+-]?)(?P<before>{CURRENCY.pattern}|%)? *"
+    rf"(?P<digits>[+-]?[.,]?\d(?:[\d.,' ]{{0,40}}\d)?{EXPONENT}) *"
+    r"(?P<after>(?:[^\W\d_]|[%‰°℃℉$¢-¥₠-₿฿])(?:[^\W\d_]|[/. °]){0,14}[23]?)?(?(debt)\))"
+)
+TYPOGRAPHY = str.maketrans("−’\xa0\u202f\u2009", "-'   ")
 
 
-def both_ways(word: str) -> Pair:
+def split_unit(word: str) -> tuple[str, str]:
+    """Return the number's text and its unit. `1 Year` and `2 years` have the same one."""
+    word = word if word.isascii() else word.translate(TYPOGRAPHY)
+    found = None if PLAIN["."].fullmatch(word) else AMOUNT.fullmatch(word)
+    if not found or not (unit := (found["before"] or "") + (found["after"] or "")):
+        return word, ""
+    sign = "-" if found["debt"] else found["sign"]
+    return sign + found["digits"], re.sub(r"(?<=\w\w)s$", "", caseless(unit))
+
+
+def both_ways(word: str) -> tuple[float, float]:
+    """Return the value with a decimal point and with a decimal comma, each NaN if it has none."""
     if word.lstrip("+-").casefold() in ("inf", "infinity"):
         return math.inf, math.inf
-    word = word if word.isascii() else word.translate(_TYPOGRAPHY)
-    return _value(word, "."), _value(word, ",")
+    digits = split_unit(word)[0]
+    return _value(digits, "."), _value(digits, ",")
 
 
 def _value(word: str, decimal: str) -> float:
@@ -37,26 +53,9 @@ def _value(word: str, decimal: str) -> float:
     return float(word.replace(",", "."))
 
 
-def convention(column: Readings, table: set[int], known: int | None, separator: str) -> int:
-    """Whether the column's decimal mark is a point or a comma, where that matters.
-
-    Its own cells decide, or else the `table`'s, or else the training file's. Without any of those
-    1.234 has a decimal point, and 1,234 is refused, unless semicolons point to a decimal comma.
-    """
-    if not (doubtful := column.doubtful):
+def usual_convention(doubtful: list[str], all_doubtful: bool, separator: str) -> int | None:
+    """With no other evidence, 1.234 has a decimal point, and 1,234 a comma between semicolons."""
+    dotted = ["." in split_unit(word)[0] for word in doubtful]
+    if all(dotted) and (separator != ";" or all_doubtful):
         return 0
-    if len(shown := column.shown or table) == 1:
-        return min(shown)
-    if not shown:
-        if known is not None:
-            return known
-        dotted = ["." in word for word in doubtful]
-        if all(dotted) and (separator != ";" or len(doubtful) == len(column.words)):
-            return 0
-        if not any(dotted) and separator == ";":
-            return 1
-    raise BadWord(
-        doubtful[0],
-        "may have a decimal mark or a thousands mark, and the other numbers do not settle it; "
-        "save the file without thousands marks, and with decimal points between commas",
-    )
+    return 1 if separator == ";" and not any(dotted) else None

@@ -1,46 +1,80 @@
-"""Cells that two conventions read differently, such as 1,234 and 03/04/2024."""
+"""The values of numbers, dates and times that are written as text.
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+1,234 may have a decimal point (convention 0) or comma, and 03/04/2024 its day first (0) or its
+month. So each word is read both ways, and the file as a whole shows which is meant.
+"""
+
+from collections import Counter
+from functools import partial
 
 import numpy as np
 
 from marginlab.kernels.arrays import Array
 
-Pair = tuple[float, float]
-NEITHER = (math.nan, math.nan)
+from . import dates, numbers
+from .cells import BadWord, Words
+from .columns import READERS, Missing
+
+REMEDY = "mend it, name it with --missing if it means missing, or make the column --nominal"
+EXPECTED = {
+    "number": "a number",
+    "date": "a date such as 31 Dec 2024 or 2024-12-31 23:59 +01:00",
+    "time": "a time of day such as 23:59, 11:59 pm or 23:59 +01:00",
+}
+UNSETTLED = {
+    "number": "may have a decimal mark or a thousands mark, and the other numbers do not settle "
+    "it; save the file without thousands marks, and with decimal points between commas",
+    "date": "could have its day and month swapped, and the file's other dates show neither order, "
+    "or both orders; write dates as 2024-12-31",
+}
 
 
-@dataclass(frozen=True)
 class Readings:
-    """Each word's value under conventions 0 and 1, with NaN where one cannot read it."""
+    """One column. Columns with the same `key` share a convention."""
 
-    words: Sequence[str]
-    values: Array
+    def __init__(self, column: Words, kind: str, missing: Missing, zones: bool) -> None:
+        self.kind, self.codes, self.present = kind, column.codes, ~missing.among(column.words)
+        self.words = [word for word, present in zip(column.words, self.present) if present]
+        read = partial(dates.both_ways, zones=zones) if kind == "date" else READERS[kind]
+        self.pairs = np.array([*map(read, self.words)], float).reshape(-1, 2)
+        unread, (first, second) = np.isnan(self.pairs), self.pairs.T
+        if (wrong := unread.all(axis=1)).any():
+            raise BadWord(self.words[wrong.argmax()], f"is not {EXPECTED[kind]}; {REMEDY}")
+        if (wrong := np.isinf(self.pairs).any(axis=1)).any():
+            raise BadWord(self.words[wrong.argmax()], "is infinite")
+        if kind == "date" and dates.year_may_be_first(self.words):
+            raise BadWord(self.words[0], "could have its year first or last; write years in full")
+        self.key = "decimal" if kind == "number" else dates.mark_of(self.words)
+        self.shown = {k for k in (0, 1) if unread[:, 1 - k].any()}
+        self.doubtful = [self.words[k] for k in np.flatnonzero(abs(first - second) > 0).tolist()]
 
-    @classmethod
-    def of(cls, words: Sequence[str], read: Callable[[str], Pair]) -> Self:
-        return cls(words, np.array(list(map(read, words)), float).reshape(-1, 2))
+    def unit(self, trained: str | None) -> str:
+        """Return the unit that all the numbers carry. A later file may leave it out, but not %."""
+        given = zip(self.words, self.pairs.any(axis=1))  # a zero needs none
+        units = {w: unit for w, nonzero in given if (unit := numbers.split_unit(w)[1]) or nonzero}
+        usual = max(counts := Counter(units.values()), key=counts.__getitem__, default="")
+        if trained is not None and (usual or trained == "%"):
+            usual = trained
+        for word in (word for word, unit in units.items() if unit != usual):
+            theirs = "the training file's numbers" if usual == trained else "most of the others"
+            problem = f"is not in {usual!r}, as {theirs} are" if usual else "is not a bare number"
+            raise BadWord(word, f"{problem}; {REMEDY}")
+        return usual
 
-    @property
-    def readable(self) -> Array:
-        return ~np.isnan(self.under(0))
+    def convention(self, table: set[int], trained: int | None, separator: str) -> int:
+        """The column's own cells decide, or else the `table`'s, or else the training file's."""
+        shown = self.shown or table
+        found = min(shown) if shown else trained
+        if found is None and self.kind == "number":
+            alone = len(self.doubtful) == len(self.words)
+            found = numbers.usual_convention(self.doubtful, alone, separator)
+        if self.doubtful and (len(shown) > 1 or (found is None and self.key != ".")):
+            raise BadWord(self.doubtful[0], UNSETTLED[self.kind])
+        return found or 0  # dots between day and month put the day first
 
-    @property
-    def shown(self) -> set[int]:
-        """The conventions that some word needs."""
-        absent = np.isnan(self.values)
-        return {k for k in (0, 1) if (absent[:, 1 - k] & ~absent[:, k]).any()}
-
-    @property
-    def doubtful(self) -> list[str]:
-        """The words that have two values."""
-        first, second = self.values.T
-        return [self.words[k] for k in np.flatnonzero((first < second) | (first > second)).tolist()]
-
-    def under(self, convention: int) -> Array:
-        """A word that has only one value keeps it."""
-        preferred, other = self.values[:, convention], self.values[:, 1 - convention]
-        return np.where(np.isnan(preferred), other, preferred)
+    def values(self, convention: int) -> Array:
+        """Return floats, with NaN for a gap. A word that has only one value keeps it."""
+        chosen, other = self.pairs[:, convention], self.pairs[:, 1 - convention]
+        values = np.full(len(self.present), np.nan)
+        values[self.present] = np.where(np.isnan(chosen), other, chosen)
+        return values[self.codes]

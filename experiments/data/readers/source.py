@@ -8,32 +8,46 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from marginlab.solvers.estimators.spelling import folded
+
 MAX_LINE = 2**25
+SAMPLE_LINES, SAMPLE_CHARACTERS, LONG_LINE = 100, 2**16, 500
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 @dataclass(frozen=True)
 class Request:
-    """`paths` is a file, or a training and a test file.
+    """`paths` is a file, or a training and a test file. A DataFrame can stand for one.
 
     With the `layout` of a training file, this one is read as that was. It may then lack its
-    targets, unless it is to be `scored`. `missing` replaces the usual words for a missing value.
+    targets, unless it is to be `scored`. The other fields are options of `load_dataset`.
     """
 
-    paths: list[Path]
+    paths: list[Any]
     target: str | None = None
     nominal: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     layout: dict[str, Any] = field(default_factory=dict)
     missing: tuple[str, ...] | None = None
     scored: bool = False
+    use: tuple[str, ...] = ()
+    header: bool | None = None
+    sheet: str | None = None
 
     @property
     def labelled(self) -> bool:
         return self.scored or not self.layout
+
+    def text_columns(self) -> set[str]:
+        """Return the folded names of the columns that are to stay text, whatever they look like."""
+        layout = self.layout
+        known = [*layout.get("columns", {}).items(), *layout.get("target", {}).items()]
+        words = (name for name, numeric in known if not numeric)
+        return {folded(name).strip() for name in (*words, *self.nominal)}
 
 
 def extension(path: Path) -> str:
@@ -62,3 +76,14 @@ def lines(path: Path) -> Iterator[str]:
                     "is this the right file, and has it a line for each row?"
                 )
             yield line
+
+
+def first_lines(path: Path) -> list[str]:
+    """Return enough lines to show how a file is laid out. A few long ones will do."""
+    sample, size, lead = [], 0, 0
+    for line in islice(lines(path), SAMPLE_LINES):
+        sample.append(line)
+        size, lead = size + len(line), lead + (1 if len(line) > LONG_LINE else -1)
+        if size > SAMPLE_CHARACTERS and lead > 2:  # they outnumber the lines of a title
+            break
+    return sample

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from marginlab.kernels.arrays import as_objects
+from marginlab.solvers.estimators.spelling import usual_spellings
 
 from ..dataset import Dataset, as_targets
-from .cells import USUAL_TARGETS, Words
+from .roles import USUAL_TARGETS
 from .source import Request, lines
 
 
 def read(request: Request) -> Dataset:
     files = [_parse(path, request.labelled) for path in request.paths]
-    labels = Words.of(label for rows in files for label, _ in rows).in_one_spelling({}).cells()
+    written = [label for rows in files for label, _ in rows]
+    labels = np.array([*map(usual_spellings(Counter(written)).get, written)], object)
     numbers = pd.to_numeric(labels, errors="coerce").astype(float)
     y = as_targets(numbers) if np.isfinite(numbers).all() else labels.astype(str)
     parts: list[Any] = []
