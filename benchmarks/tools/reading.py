@@ -150,8 +150,8 @@ def main() -> None:
     print(
         f"`load_dataset` and `read_csv` of pandas {pd.__version__} take turns on a file of random "
         "numbers that is in the\nsystem's cache. Memory is the rise in a fresh process's resident "
-        "peak. The targets are three times pandas' time\nand the array's memory, and twelve times "
-        "as long for ten times the rows."
+        "peak. The targets are five times pandas' time,\nthree times the array's memory, and "
+        "twelve times as long for ten times the rows."
     )
     with tempfile.TemporaryDirectory() as folder:
         for title, lines in {

@@ -3,12 +3,11 @@
 import contextlib
 import csv
 import re
-import warnings
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -28,10 +27,11 @@ from .source import Request, first_lines, lines, opened
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie the first wins: a comma may be a decimal mark
 ALIGNED = re.compile(r"\d {2,}[-+.]?\d|,\d+ +-?\d+,\d")  # numbers with only spaces between them
-CHUNK_CELLS = 2**15, 2**19  # at least and at most; otherwise a fifth of the file
+BLOCK_CELLS, BLOCK_COLUMNS = (2**15, 2**19), 1000
 # Before 3.1 pandas' own conversion could be wrong in the last digit.
 _RECENT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 EXACT: dict[str, Any] = {} if _RECENT else {"float_precision": "round_trip"}
+Coder = dict[str, int]
 
 
 def parse(path: Path, request: Request) -> Cells:
@@ -46,7 +46,8 @@ def parse(path: Path, request: Request) -> Cells:
     file = Delimited(path, separator, ends[start], names, max(room, len(names)), decimal, missing)
     del sample, rows, body
     columns, X = file.split(plain) or file.split([]) or ([], None)
-    return Cells(path, by_name(path, names, columns), X, file.lines, separator, numbered=not header)
+    named = by_name(path, names, columns)
+    return Cells(path, named, X, lambda: file.line_numbers, separator, numbered=not header)
 
 
 def _records(path: Path, text: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -121,36 +122,35 @@ class Delimited:
     missing: Missing
 
     def split(self, plain: list[int]) -> tuple[list[Words | int], Array] | None:
-        """Return each column's words or its place among the numbers, and the numbers.
+        """Return each column's words or its place in a table of numbers, and that table.
 
         Return None if one of the `plain` columns has more than numbers further down.
         """
-        marks = sum(
-            line.count(self.separator) for line in islice(lines(self.path), self.skipped, None)
-        )
+        body = islice(lines(self.path), self.skipped, None)
+        marks = Counter(line.count(self.separator) for line in body if line != "\n")
+        rows = marks[self.room - 1] if [*marks] == [self.room - 1] else len(self.line_numbers)
+        table = np.empty((marks.total(), self.room))
         text = np.setdiff1d(range(self.room), plain).tolist()
-        coders: list[dict[str, int]] = [defaultdict(count(1).__next__, {"": 0}) for _ in text]
-        values, codes, rows = array("d"), array("i"), 0
-        for block in self._blocks(dict(zip(text, coders)), int(np.clip(marks / 5, *CHUNK_CELLS))):
-            if block.dtype.kind not in "fi" or np.isinf(block).any():
-                return None
-            floats, words = block[:, plain].astype(float), block[:, text].astype(np.intc)
-            filled = words.any(axis=1) | ~np.isnan(floats).all(axis=1)
-            values.frombytes(floats[filled].tobytes())
-            codes.frombytes(words[filled].tobytes())
-            rows += np.count_nonzero(filled)
-        by_column = zip(text, np.reshape(codes, (rows, len(text))).T, coders)
-        found = {k: Words(own, [*map(str.strip, coder)]) for k, own, coder in by_column}
-        odd = (
-            not rows
-            or marks != rows * (self.room - 1)
-            or any(self._is_odd(*each) for each in found.items())
-        )
-        if odd and len(self.lines()) != rows and plain:  # a row of NA is not an empty row
+        coders: dict[int, Coder] = {k: defaultdict(count(1).__next__, {"": 0}) for k in text}
+        try:
+            for place, block in self._blocks(coders, table.size):
+                if block.dtype.kind not in "fi" or np.isinf(block).any():
+                    return None
+                table[place] = block
+        except pd.errors.ParserError:
+            line = self.line_numbers[-1]
+            raise ValueError(f"{self.path}:{line}: a quotation mark is not closed") from None
+        table = table[: place[0].stop]
+        found = {k: Words(table[:, k].astype(np.intc), [*map(str.strip, coders[k])]) for k in text}
+        filled = ~np.isnan(table)
+        for k, column in found.items():
+            filled[:, k] = np.array(column.words, bool)[column.codes]
+        if not (kept := filled.any(axis=1)).all():
+            table, found = table[kept], {k: Words(c.codes[kept], c.words) for k, c in found.items()}
+        odd = len(table) != rows or any(self._is_odd(*each) for each in found.items())
+        if odd and len(self.line_numbers) != len(table) and plain:  # a row of NA is not empty
             return None
-        places = count()
-        columns = [found.get(k) or next(places) for k in range(len(self.names))]
-        return columns, np.reshape(values, (rows, len(plain)))
+        return [found.get(k, k) for k in range(len(self.names))], table
 
     def _is_odd(self, k: int, column: Words) -> bool:
         """Could this column hide a cell too many, a short row, or the header again?"""
@@ -158,35 +158,39 @@ class Delimited:
             return any(column.words)
         return any(word == self.names[k] != "" or self.separator in word for word in column.words)
 
-    def _blocks(self, coders: dict[int, dict[str, int]], cells: int) -> Iterator[Array]:
-        """Yield some rows at a time, as numbers. A cell of text becomes the code of its word."""
-        strictly = warnings.catch_warnings(action="error", category=pd.errors.ParserWarning)
-        with opened(self.path, "rt") as file, strictly:
-            for _ in range(self.skipped):
-                file.readline()
-            try:
+    def _blocks(self, coders: dict[int, Coder], cells: int) -> Iterator[tuple[Any, Array]]:
+        """Yield each block of the table after its place. Text becomes the codes of its words.
+
+        pandas takes 35 bytes a cell and 2.5 kB a column, so it gets some of each at a time.
+        """
+        width = max(BLOCK_COLUMNS, cells // 1000)
+        for first in range(0, self.room, width):
+            columns, row = range(first, min(first + width, self.room)), 0
+            with opened(self.path, "rt") as file:
+                for _ in range(self.skipped):
+                    file.readline()
                 frames = pd.read_csv(
                     file,
                     sep=r"\s+" if self.separator == " " else self.separator,
                     names=range(self.room),
+                    usecols=columns if width < self.room else None,
                     index_col=False,
                     decimal=self.decimal,
-                    converters={k: coder.__getitem__ for k, coder in coders.items()},
+                    converters={k: coders[k].__getitem__ for k in columns if k in coders},
                     na_values=[word for word in self.missing.words if not re.search(r"\d", word)],
                     keep_default_na=False,
                     skipinitialspace=True,
-                    chunksize=cells // self.room + 1,
+                    chunksize=int(np.clip(cells / 6, *BLOCK_CELLS)) // self.room + 1,
                     low_memory=False,
                     **EXACT,
                 )
-                yield from (frame.to_numpy() for frame in frames if len(frame))
-            except (pd.errors.ParserError, pd.errors.ParserWarning):
-                line = self.lines()[-1]
-                raise ValueError(f"{self.path}:{line}: a quotation mark is not closed") from None
+                for block in (frame.to_numpy() for frame in frames):
+                    yield np.s_[row : (row := row + len(block)), first : columns.stop], block
 
-    def lines(self) -> list[int]:
-        """Return each row's line number, or raise an error for the first row that does not fit."""
-        width, found = len(self.names), []
+    @cached_property
+    def line_numbers(self) -> Sequence[int]:
+        """Each row's line number. Finding them raises an error for a row that does not fit."""
+        width, found = len(self.names), array("q")
         for line, row in _records(self.path, lines(self.path), self.separator):
             if line > self.skipped:
                 if not width <= len(row) <= self.room or any(row[width:]):
