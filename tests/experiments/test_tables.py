@@ -191,7 +191,7 @@ def test_numbers_from_pandas_agree_with_those_from_text(tmp_path_factory, seed, 
             except ValueError as error:
                 return str(error)
 
-    quick = outcome(delimited, "CHUNK_CELLS", (50, 50))
+    quick = outcome(delimited, "BLOCK_CELLS", (50, 50))
     assert quick == outcome(delimited, "_plain_columns", lambda *_: (".", []))
 
 

@@ -79,5 +79,5 @@ def categories(column: Words, missing: Missing, respell: bool) -> Array:
     words = [None if gap else word for word, gap in zip(column.words, absent)]
     if respell:
         usual = usual_spellings(Counter(filter(None, Words(column.codes, words).cells())))
-        words = [usual.get(word, word) for word in words]
+        words = [word and usual[word] for word in words]
     return Words(column.codes, words).cells()

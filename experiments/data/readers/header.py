@@ -24,14 +24,12 @@ def find_header(source: Any, rows: list[Row], request: Request) -> tuple[int, Ro
         raise ValueError(f"{source} has no rows")
     width = usual_width(rows)[0]
     filled = [sum(map(bool, row)) * (row[0] != "sep=") for row in rows[:TITLE_ROWS]]
-    first = next((k for k, count in enumerate(filled) if count >= min(width, 2)), 0)
-    for k, count in enumerate(filled):  # a title may have commas, or fill a few cells
-        row, is_fullest = rows[k], k > first and count > max(filled[:k])
-        if (
-            is_fullest
-            and not any(map(_is_number, row))
-            and _words_over_values(row, rows[k + 1 :], request)
-        ):
+    wide = (k for k, count in enumerate(filled) if count + (not rows[k][0]) >= min(width, 2))
+    first = next(wide, 0)
+    for k, row in enumerate(rows[:TITLE_ROWS]):  # a title may have separators, or fill a few cells
+        fits_better = filled[k] > filled[first] or filled[k] == width < filled[first]
+        could_be_names = k > first and fits_better and not any(map(_is_number, row))
+        if could_be_names and _words_over_values(row, rows[k + 1 :], request):
             first = k
     row, body = rows[first], [row for row in rows[first + 1 :] if len(row) >= width]
     names = [*map(tidy, row)]
@@ -89,7 +87,8 @@ def _words_over_values(row: Row, body: list[Row], request: Request) -> bool:
 def _is_header(row: Row, body: list[Row], request: Request) -> bool:
     if _words_over_values(row, body, request):
         return True
-    new = [cell for cell, *below in zip(row, *body) if cell and cell not in below]
+    others = [other for other in body if other != row]
+    new = [cell for cell, *below in zip(row, *others) if cell and cell not in below]
     names = {*USUAL_TARGETS, folded(request.target)}
     if any(folded(cell) in names and not _is_number(cell) for cell in new):
         return True

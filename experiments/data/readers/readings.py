@@ -50,7 +50,7 @@ class Readings:
 
     def unit(self, trained: str | None) -> str:
         """Return the unit that all the numbers carry. A later file may leave it out, but not %."""
-        given = zip(self.words, self.pairs.any(axis=1))  # a zero needs none
+        given = zip(self.words, np.asarray(self.pairs.any(axis=1)))  # a zero needs none
         units = {w: unit for w, nonzero in given if (unit := numbers.split_unit(w)[1]) or nonzero}
         usual = max(counts := Counter(units.values()), key=counts.__getitem__, default="")
         if trained is not None and (usual or trained == "%"):

@@ -133,15 +133,15 @@ class Table:
         else:
             X = self._items(features, values)
             self.notes += self._notes(X, features)
-        is_quantity = self.target in self.units or (
-            self.cells.declared.get(self.target) == "number"
-            and len(np.unique(y)) > roles.FEW_CLASSES
-        )
-        problem = (
-            "" if y is None else "regression" if is_quantity else roles.problem_of(y, self.target)
-        )
+        problem = "" if y is None else self._problem(y)
         layout, weights = self.known or self._layout(features, is_text), self.cells.weights
         return Dataset(X, y, problem=problem, notes=(*self.notes,), layout=layout, weights=weights)
+
+    def _problem(self, y: Array) -> str:
+        declared = self.cells.declared.get(self.target) == "number"
+        if self.target in self.units or (declared and len(np.unique(y)) > roles.FEW_CLASSES):
+            return "regression"
+        return roles.problem_of(y, self.target)
 
     def _values_of_text(self) -> dict[str, Array]:
         """Every column is read before any convention is chosen, since each is evidence."""
