@@ -51,7 +51,8 @@ def test_a_model_with_another_value_or_array(which, tmp_path):
     ("which", "old", "new"),
     [
         (2, b'"first": {"kernel": ["linear", {}]}', b'"first": null'),
-        (0, b'["w", "p"]', b'["w", [[]]]'),
+        (0, b'["w", ""]', b'["w", [[]]]'),
+        (0, b'["w", false]', b'["w", []]'),
     ],
 )
 def test_faults_that_mutation_has_found_in_a_model(which, old, new, tmp_path):

@@ -142,8 +142,10 @@ def _check_layout(layout: Any, width: int | None) -> None:
     words = [word for key in keys for word in found.get(key, ())]
     words += found.get("units", {}).values()
     serials = found.get("serials", ())
+    numeric = [value for key in ("columns", "target") for value in found.get(key, {}).values()]
     _require(
         all(isinstance(word, str) for word in words)
+        and all(isinstance(value, bool | None) for value in numeric)
         and len(found.get("target", {"": True})) == 1
         and {*found.get("dates", ()), *found.get("times", ())} <= {*found.get("columns", ())}
         and {found.get("first_index", 0), *found.get("conventions", {}).values()} <= {0, 1}

@@ -223,9 +223,9 @@ def test_a_mistake_in_a_method_is_refused_before_any_trial(cli, tmp_path, entry,
     assert "this" not in sys.modules
 
 
-def test_the_first_rows_of_a_sorted_file_are_pointed_out(cli, tmp_path):
+def test_the_first_rows_of_a_sorted_file_are_refused(cli, tmp_path):
     (tmp_path / "s.toml").write_text('solvers = "smo"\ndatasets = [{name = "iris", rows = 30}]')
-    assert "stratify = true" in cli("run", "s.toml").err
+    assert "set `stratify` to true" in cli("run", "s.toml").err
     with pytest.raises(ValueError, match=r"only 2 of the 3 classes.*`stratify`"):
         load_dataset("iris", rows=90)
     assert load_dataset("iris", rows=90, stratify=False).y.max() == 1
