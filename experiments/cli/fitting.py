@@ -79,6 +79,11 @@ def checked_choices(
     """Return the problem and the scaling, which are the data's own unless the user named them."""
     if (problem := problem or data.own_problem()) not in ESTIMATORS:
         raise ValueError(unknown("problem", problem, ESTIMATORS))
+    if data.layout.get("text") and kernel.takes_vectors:
+        raise ValueError(
+            f"column {next(iter(data.layout['columns']))!r} is text, which the {kernel.name} "
+            "kernel cannot take; choose --kernel bag-of-words or, for sequences, spectrum"
+        )
     if scale is None:
         is_table = "columns" in data.layout and not data.layout["text"]
         scaled = is_table and kernel.takes_vectors and not isinstance(kernel, Precomputed)
@@ -121,9 +126,9 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
     once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
     yield f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}"
+    spread = target_spread(data, estimator._kind, scale)
     if scale != "none":
-        also = " and the target" * (target_spread(data, estimator._kind, scale) != 1)
-        yield f"the columns{also} are scaled ({scale})"
+        yield f"the columns{' and the target' * (spread != 1)} are scaled ({scale})"
     save_model(pipeline, path)
     line, solved = (
         f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}",
@@ -132,6 +137,8 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
     if solved.all():
         yield line + _training_score(pipeline, data)
         yield f"certificate: {estimator.certificate_}"
+        if spread != 1:
+            yield f"the certificate is in the target's units, in which tol is {estimator.tol:.2g}"
     else:
         yield f"{line}; {np.sum(~solved):,} of {len(solved):,} two-class problems are unsolved"
     yield f"saved {path}"

@@ -154,6 +154,21 @@ def test_a_counter_of_unknown_meaning_is_asked_about_only_if_it_could_leak(tmp_p
     assert load_dataset(tmp_path / "t.csv", target=3).X.shape == (300, 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("rows", "order"), [(225, np.sort), (225, np.array), (60, np.array)])
+def test_row_numbers_are_still_known_in_a_split_of_a_file(tmp_path, rows, order, seed):
+    kept = order(np.random.default_rng(seed).permutation(300)[:rows])
+    pd.DataFrame({"q": X[:, 1], "c": SORTED}).iloc[kept].to_csv(tmp_path / "t.csv", header=False)
+    assert load_dataset(tmp_path / "t.csv", target=3).X.shape == (rows, 1)
+    with pytest.raises(ValueError, match="'plot' counts the rows"):
+        load_dataset(pd.DataFrame({"plot": kept, "q": X[kept, 1], "label": SORTED[kept]}))
+    ages = np.random.default_rng(seed).integers(18, 90, rows)
+    pd.DataFrame({"a": ages, "c": SORTED[kept]}).to_csv(
+        tmp_path / "a.csv", header=False, index=False
+    )
+    assert load_dataset(tmp_path / "a.csv", target=2).X[:, 0].tolist() == ages.tolist()
+
+
 @pytest.mark.parametrize("flags", [[], ["--scale", "standard"]])
 @pytest.mark.parametrize("distinct", [400, 10**6])
 def test_a_category_that_seldom_repeats_does_no_harm(cli, flags, distinct):
@@ -169,7 +184,7 @@ def test_free_text_is_used_as_text_or_asked_about(cli):
     notes = [f"parcel {k % 280} came {way}" for k, way in enumerate(ways)]
     said = held_out(cli, "--kernel", "bag-of-words", id=COUNTER, remark=notes, label=KIND)
     assert said.tolist() == KIND[1::2].tolist()
-    assert "bag-of-words" in cli("fit", "old.csv", "--model", "m").err
+    assert "--kernel bag-of-words" in cli("fit", "old.csv", "--model", "m").err
     with pytest.raises(ValueError, match=r"'remark' is free text.*--drop"):
         load(remark=notes)
 

@@ -15,7 +15,9 @@ from . import dates, numbers
 from .cells import BadWord, Words
 from .columns import READERS, Missing
 
-REMEDY = "mend it, name it with --missing if it means missing, or make the column --nominal"
+REMEDY = (
+    "mend it, name it with --missing if it means missing, or make the column --nominal or --drop it"
+)
 EXPECTED = {
     "number": "a number",
     "date": "a date such as 31 Dec 2024 or 2024-12-31 23:59 +01:00",

@@ -20,7 +20,7 @@ _QUANTITY = """age amount cost count cnt day distance dose duration fare fee hei
 length minute month number num n price quantity qty rent revenue ring salary sale score second
 size step t time total visit wage week weight x year"""
 SERIAL_WORDS, CLASS_WORDS, QUANTITY_WORDS = ({*s.split()} for s in (_SERIAL, _CLASS, _QUANTITY))
-FEW_ROWS, FEW_CLASSES = 10, 10
+FEW_ROWS, FEW_CLASSES, NO_CHANCE = 10, 10, 50
 
 
 def _words(name: str) -> list[str]:
@@ -55,9 +55,13 @@ def role_of(name: str, values: Array, y: Array) -> str:
         return "id"
     if QUANTITY_WORDS & {*words[: -1 if is_serial else None]}:
         return "feature"
-    counts_rows = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    # A split of a file has gaps among its row numbers, and may be shuffled. Of so many
+    # measurements in so short a range, some would be equal.
+    counts_rows = once == 1 and 0 <= values.min() <= values.max() < 6 * len(values)
+    counts_rows &= len(values) >= NO_CHANCE or bool((np.diff(values) > 0).all())
     if (is_serial and np.ptp(values) < 5 * len(values)) or (counts_rows and name.isdigit()):
         return "id"
+    y = y[np.argsort(values)]
     runs = np.count_nonzero(y[1:] != y[:-1]) + 1
     return "counter" if counts_rows and 1 < runs == len({*y.tolist()}) < len(y) / 3 else "feature"
 
