@@ -18,9 +18,10 @@ ROUNDING = 1e-9
 def warn_of_a_constant(score: float, constant: float, what: str) -> None:
     """Higher is better."""
     if score <= constant + ROUNDING:
+        rare = " If a class is rare, add --balanced." * ("accuracy" in what)
         warnings.warn(
-            f"the model does no better than a constant, by {what.replace('_', ' ')}. Scale the "
-            "columns, try other values of C and gamma or, if a class is rare, add --balanced",
+            f"the model does no better than a constant, by {what.replace('_', ' ')}. The columns "
+            f"may say little about the target, or may need other values of C and gamma.{rare}",
             stacklevel=2,
         )
 

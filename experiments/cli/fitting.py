@@ -82,7 +82,8 @@ def checked_choices(
     if data.layout.get("text") and kernel.takes_vectors:
         raise ValueError(
             f"column {next(iter(data.layout['columns']))!r} is text, which the {kernel.name} "
-            "kernel cannot take; choose --kernel bag-of-words or, for sequences, spectrum"
+            "kernel cannot take; choose --kernel bag-of-words or, for sequences, spectrum. If it "
+            "holds dates, write them as 2024-12-31 or 2024-12"
         )
     if scale is None:
         is_table = "columns" in data.layout and not data.layout["text"]

@@ -22,6 +22,7 @@ from marginlab.solvers.problems.formulations import PROBLEMS
 from ..data.dataset import Dataset
 from ..data.formats import read_cells, read_files
 from ..data.load import find_path, load_dataset
+from ..data.readers.mistakes import new_categories
 from ..data.readers.numbers import both_ways
 from ..data.readers.source import Request
 from ..results.table import as_csv, escape_formula
@@ -48,7 +49,8 @@ class Saved:
         if not Path(file).exists():
             return _chosen_rows(load_dataset(file), training_rows)
         data = read_files(Request([Path(file)], layout=self.layout, **options))
-        for note in data.notes:
+        known = getattr(self.first, "categories_", {}) if "columns" in data.layout else {}
+        for note in (*data.notes, *new_categories(file, known, data.X)):
             print(note, file=sys.stderr)
         data = _chosen_rows(data, training_rows)
         if sparse.issparse(X := data.X) and isinstance(self.model.machine.kernel, Precomputed):

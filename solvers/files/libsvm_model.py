@@ -120,8 +120,9 @@ def _range_text(scalers: list[Any], features: int, layout: dict[str, Any]) -> st
     ends = np.repeat([[-1.0], [1.0]], features, axis=1)
     for scaler in reversed(scalers):
         if type(scaler) not in SCALERS or scaler.get_params().get("clip"):
-            what = "nominal columns" if isinstance(scaler, Columns) else repr(scaler)
-            raise ValueError(f"LIBSVM's range file cannot express {what}; use save_model")
+            nominal = [*getattr(scaler, "categories_", ())]
+            what = f"the categories of {nominal[0]!r}" if nominal else repr(scaler)
+            raise ValueError(f"LIBSVM's files cannot express {what}; keep marginlab's model file")
         ends = scaler.inverse_transform(ends)
     lines = (f"{k} {_numbers(pair)}" for k, pair in enumerate(ends.T, layout.get("first_index", 1)))
     return "\n".join(["x", "-1 1", *lines]) + "\n"

@@ -138,7 +138,7 @@ def test_a_row_id_is_left_out_and_can_be_asked_for(name):
         {"weeks": COUNTER},
         {"week_no": COUNTER},
         {"store_id": COUNTER % 7},
-        {"paid": COUNTER * 37},
+        {"paid": COUNTER * 37 % 9001},
         {"index": X[:, 2]},
     ],
 )
@@ -167,6 +167,49 @@ def test_row_numbers_are_still_known_in_a_split_of_a_file(tmp_path, rows, order,
         tmp_path / "a.csv", header=False, index=False
     )
     assert load_dataset(tmp_path / "a.csv", target=2).X[:, 0].tolist() == ages.tolist()
+
+
+def test_row_numbers_with_wide_gaps_do_not_give_the_class_away():
+    assert load(SORTED, No=COUNTER * 17).X.shape == (300, 1)
+    assert load(KIND, cases=COUNTER * 17).X.shape == (300, 2)
+    for name in ("sample", "orderid"):
+        with pytest.raises(ValueError, match=f"'{name}' counts the rows"):
+            load(SORTED, **{name: COUNTER * 17})
+
+
+def test_new_categories_are_reported_and_a_column_of_them_is_refused(cli):
+    rows = pd.DataFrame({"smoker": np.where(KIND == "oak", "yes", "no"), "label": KIND})
+    held_out(cli, **rows)
+    assert "knows nothing" not in cli("predict", "new.csv", "--model", "m").err
+    rows.assign(smoker=["YES", "No", "never"] * 100).to_csv("some.csv")
+    said = cli("predict", "some.csv", "--model", "m")
+    assert (said.code, "100 cells of 'smoker', such as 'never'" in said.err) == (0, True)
+    rows.replace({"yes": "Y", "no": "N"}).to_csv("all.csv")
+    for command in ("predict", "score"):
+        said = cli(command, "all.csv", "--model", "m")
+        assert (said.code, said.out, "had only 'no', 'yes'" in said.err) == (2, "", True)
+    with pytest.raises(ValueError, match="column 'smoker' has"):
+        load_dataset("old.csv", test="all.csv")
+
+
+@pytest.mark.parametrize("summed", [["price"], ["price", "p", "q"]])
+def test_a_last_row_of_totals_is_named(tmp_path, summed):
+    rows = pd.DataFrame({"p": X[:, 0], "q": COUNTER % 9, "kind": KIND, "price": 9 + X[:, 1]})
+    rows.loc[300] = rows[summed].sum().round(2).to_dict() | {"kind": "Total"}
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(ValueError, match=r"t\.csv:302: the last row is the sum"):
+        load_dataset(tmp_path / "t.csv", target="price")
+    assert len(load(counts=[1] * 5 + [0] * 294 + [5], p=X[:, 0]).y) == 300
+
+
+def test_a_later_file_without_names_says_what_was_assumed(cli):
+    rows = pd.DataFrame({"p": X[:, 0], "q": X[:, 1], "label": KIND})
+    held_out(cli, **rows)
+    rows.to_csv("bare.csv", header=False, index=False)
+    rows[["p", "q"]].to_csv("short.csv", header=False, index=False)
+    assert "has no header, but the training" in cli("predict", "short.csv", "--model", "m").err
+    cli("fit", "bare.csv", "--target", "3", "--model", "m")
+    assert "taken to be the target, column 3" in cli("predict", "short.csv", "--model", "m").err
 
 
 @pytest.mark.parametrize("flags", [[], ["--scale", "standard"]])

@@ -43,6 +43,9 @@ def find_header(source: Any, rows: list[Row], request: Request) -> tuple[int, Ro
     has_header = "width" not in request.layout if request.layout else request.header
     if has_header is None:
         has_header = len(row) < width or _is_header(row, body, request)
+    trained = {*request.layout.get("columns", names)}
+    if has_header and trained.isdisjoint(names) and all(map(_is_number, row)):
+        raise ValueError(f"{source} has no header, but the training file had one; add it")
     while not names[-1]:  # a spreadsheet's trailing separators
         names.pop()
     return (first + 1, names) if has_header else (first, None)

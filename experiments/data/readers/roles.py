@@ -14,7 +14,8 @@ from ..dataset import UNDECIDED
 
 USUAL_TARGETS = {"target", "label", "class", "y"}
 ID_WORDS = {"id", "uuid", "guid", "rowid", "rownames", "rowname", "unnamed"}
-_SERIAL = "index idx no nr num number row serial obs observation record case sample instance key #"
+_SERIAL = "idx no nr row serial obs key #"
+COUNTED_WORDS = {"index", "num", "number", "observation", "record", "case", "sample", "instance"}
 _CLASS = "class type kind category species digit letter code group cluster subject person grade"
 _QUANTITY = """age amount cost count cnt day distance dose duration fare fee height hour income
 length minute month number num n price quantity qty rent revenue ring salary sale score second
@@ -33,7 +34,8 @@ def may_be_an_id(name: str) -> bool:
     """Does its name suggest it? R calls a column of row numbers X."""
     words = _words(name) or [""]
     last = words[-1]
-    return last in SERIAL_WORDS or last in ID_WORDS or "id" in (words[0], last[-2:]) or name == "X"
+    is_serial = last in SERIAL_WORDS | COUNTED_WORDS | ID_WORDS
+    return is_serial or "id" in (words[0], last[-2:]) or name == "X"
 
 
 def role_of(name: str, values: Array, y: Array) -> str:
@@ -59,11 +61,14 @@ def role_of(name: str, values: Array, y: Array) -> str:
     # measurements in so short a range, some would be equal.
     counts_rows = once == 1 and 0 <= values.min() <= values.max() < 6 * len(values)
     counts_rows &= len(values) >= NO_CHANCE or bool((np.diff(values) > 0).all())
-    if (is_serial and np.ptp(values) < 5 * len(values)) or (counts_rows and name.isdigit()):
+    if words[-1] in SERIAL_WORDS or (counts_rows and name.isdigit()):
+        return "id"
+    if is_serial and np.ptp(values) < 5 * len(values):  # or else it may count cases or samples
         return "id"
     y = y[np.argsort(values)]
     runs = np.count_nonzero(y[1:] != y[:-1]) + 1
-    return "counter" if counts_rows and 1 < runs == len({*y.tolist()}) < len(y) / 3 else "feature"
+    leaks = (counts_rows or is_serial) and 1 < runs == len({*y.tolist()}) < len(y) / 3
+    return "counter" if leaks else "feature"
 
 
 def _is_prose(cell: str) -> bool:

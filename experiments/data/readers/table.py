@@ -27,6 +27,7 @@ from ..dataset import Dataset, as_targets
 from . import numbers, roles
 from .cells import BadWord, Cells, Words
 from .columns import USUAL_MISSING, Missing, categories, kind_of
+from .mistakes import ends_in_totals, new_categories
 from .readings import Readings
 from .source import Request
 
@@ -48,7 +49,10 @@ def dataset(request: Request, parse: Callable[[Any, Request], Cells]) -> Dataset
     if y_test.dtype.kind == "U":
         place = finder(classes := np.unique(data.y).tolist())
         y_test = np.array([word if (k := place(word)) < 0 else classes[k] for word in y_test])
-    notes = (*data.notes, *(f"in the test file, {note}" for note in test.notes))
+    nominal = X.select_dtypes(exclude="number") if is_frame(X) else {}
+    known = {name: column.dropna().unique().tolist() for name, column in nominal.items()}
+    later = (*test.notes, *new_categories(request.paths[1], known, X_test))
+    notes = (*data.notes, *(f"in the test file, {note}" for note in later))
     return dataclasses.replace(data, X=X, X_test=X_test, y_test=y_test, notes=notes)
 
 
@@ -133,6 +137,9 @@ class Table:
         else:
             X = self._items(features, values)
             self.notes += self._notes(X, features)
+        if ends_in_totals(X, y):
+            place = f"{self.cells.source}:{self.cells.lines()[-1]}"
+            raise ValueError(f"{place}: the last row is the sum of the others; remove the totals")
         problem = "" if y is None else self._problem(y)
         layout, weights = self.known or self._layout(features, is_text), self.cells.weights
         return Dataset(X, y, problem=problem, notes=(*self.notes,), layout=layout, weights=weights)
@@ -268,6 +275,9 @@ class Table:
         }
         if self.cells.numbered and not self.known:
             yield "the file has no header, so its columns are numbered from 1"
+        elif self.cells.numbered and len(self.cells.columns) < self.known["width"]:
+            (target,) = self.known["target"]
+            yield f"the file has one column fewer, which is taken to be the target, column {target}"
         imputed = {"missing numbers are imputed by the training rows' median": [*counted.values()]}
         for what, names in (imputed if self.known else decided | imputed).items():
             if names:
