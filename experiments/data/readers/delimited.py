@@ -4,11 +4,11 @@ import contextlib
 import csv
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from .cells import Cells, Words, by_name
 from .columns import Missing, kind_of
 from .header import Row, find_header, numbered, usual_width
 from .roles import USUAL_TARGETS
-from .source import Request, first_lines, lines, opened
+from .source import Request, first_lines, lines, opened, pieces
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie the first wins: a comma may be a decimal mark
 ALIGNED = re.compile(r"\d {2,}[-+.]?\d|,\d+ +-?\d+,\d")  # numbers with only spaces between them
@@ -126,10 +126,11 @@ class Delimited:
 
         Return None if one of the `plain` columns has more than numbers further down.
         """
-        body = islice(lines(self.path), self.skipped, None)
-        marks = Counter(line.count(self.separator) for line in body if line != "\n")
-        rows = marks[self.room - 1] if [*marks] == [self.room - 1] else len(self.line_numbers)
-        table = np.empty((marks.total(), self.room))
+        marks = np.concatenate([*map(self._separators_by_line, pieces(self.path))])[self.skipped :]
+        marks = marks[marks >= 0]
+        regular = len(marks) and (marks == self.room - 1).all()
+        rows = len(marks) if regular else len(self.line_numbers)
+        table = np.empty((len(marks), self.room))
         text = np.setdiff1d(range(self.room), plain).tolist()
         coders: dict[int, Coder] = {k: defaultdict(count(1).__next__, {"": 0}) for k in text}
         try:
@@ -151,6 +152,13 @@ class Delimited:
         if odd and len(self.line_numbers) != len(table) and plain:  # a row of NA is not empty
             return None
         return [found.get(k, k) for k in range(len(self.names))], table
+
+    def _separators_by_line(self, text: str) -> Array:
+        """Count each line's separators. An empty line has −1."""
+        codes = np.frombuffer(text.removesuffix("\n").encode() + b"\n", np.uint8)
+        ends, marks = (np.flatnonzero(codes == ord(mark)) for mark in ("\n", self.separator))
+        counts = np.diff(marks.searchsorted(ends), prepend=0).astype(np.intc)
+        return np.asarray(counts - (np.diff(ends, prepend=-1) == 1))
 
     def _is_odd(self, k: int, column: Words) -> bool:
         """Could this column hide a cell too many, a short row, or the header again?"""

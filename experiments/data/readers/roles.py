@@ -42,6 +42,8 @@ def role_of(name: str, values: Array, y: Array) -> str:
     """Return "feature", "id", "text", or "counter" for what may be an id that leaks the class."""
     words, is_serial = _words(name) or [""], may_be_an_id(name)
     is_id = words[-1] in ID_WORDS or words[0] == "id"
+    if values.dtype != object and (values != np.floor(values)).any():
+        return "feature"
     counts = pd.Series(values).value_counts()
     if counts.sum() < FEW_ROWS:
         return "feature"
@@ -51,7 +53,7 @@ def role_of(name: str, values: Array, y: Array) -> str:
         if once > 0.3 and not is_id and 2 * sum(map(_is_prose, some)) > len(some):
             return "text"
         return "id" if once > 0.9 else "feature"
-    if once < 0.8 or (values % 1).any():
+    if once < 0.8:
         return "feature"
     if is_id:
         return "id"

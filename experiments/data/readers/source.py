@@ -3,18 +3,18 @@
 import bz2
 import contextlib
 import gzip
+import io
 import lzma
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from marginlab.solvers.estimators.spelling import folded
 
-MAX_LINE = 2**25
+MAX_LINE, PIECE = 2**25, 2**18  # characters
 SAMPLE_LINES, SAMPLE_CHARACTERS, LONG_LINE = 100, 2**16, 500
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -67,15 +67,24 @@ def opened(path: Path, mode: str) -> Iterator[Any]:
             raise ValueError(f"{path} is damaged or incomplete ({error}); fetch it again") from None
 
 
-def lines(path: Path) -> Iterator[str]:
+def pieces(path: Path) -> Iterator[str]:
+    """Yield the file's text, some whole lines at a time."""
     with opened(path, "rt") as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
-            if len(line) > MAX_LINE:
+        passed = 0
+        while text := file.read(PIECE):
+            start, text = text.rfind("\n") + 1, text + file.readline(MAX_LINE + 1)
+            if len(text) - start > MAX_LINE:
+                number = passed + text.count("\n", 0, start) + 1
                 raise ValueError(
                     f"{path}:{number}: a line is limited to {MAX_LINE:,} characters; "
                     "is this the right file, and has it a line for each row?"
                 )
-            yield line
+            yield text
+            passed += text.count("\n")
+
+
+def lines(path: Path) -> Iterator[str]:
+    return chain.from_iterable(map(io.StringIO, pieces(path)))
 
 
 def first_lines(path: Path) -> list[str]:

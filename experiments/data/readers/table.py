@@ -190,9 +190,11 @@ class Table:
         return values
 
     def _plain(self, names: list[str], may_be_sparse: bool = False) -> Items:
-        """Return columns that are numbers already, without a copy if those are all there are."""
+        """Return columns that are numbers already, without a copy if they are side by side."""
         X, places = self.cells.numbers, [self.places[name] for name in names]
-        X = X if places == [*range(X.shape[1])] else X[:, places]
+        first = min(places, default=0)
+        together = places == [*range(first, first + len(places))]
+        X = X[:, slice(first, first + len(places)) if together else places]
         if sparse.issparse(X):
             if may_be_sparse and not (np.isnan(X.data).any() or self.missing.numbers):
                 return X
