@@ -23,7 +23,7 @@ from .problems.formulations import (
 from .problems.least_squares import LeastSquares
 from .registry import register_solver
 from .ridge.loo import leave_one_out
-from .training import solve
+from .solving import solve
 
 if TYPE_CHECKING:
     from .estimators.classifiers import SVC, NuSVC

@@ -14,8 +14,8 @@ from .interface import Solver
 from .problems.base import ILL_SCALED, Problem, Solution
 from .problems.certificate import certify
 from .problems.dual_qp import EPSILON, DualQP, Outcome
-from .scaled.features import factorisation_flops
-from .scaled.svm import primal_optimum
+from .problems.scaled_features import factorisation_flops
+from .qp.scaled_primal import primal_optimum
 
 STEPS_BEFORE_PRIMAL = 300  # a variable, that an ill-scaled dual is given
 FLOPS_OF_A_STEP = 300  # of the primal's factorisation, which the dual may match before giving way

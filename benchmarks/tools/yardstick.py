@@ -22,8 +22,9 @@ from marginlab.kernels.gram import panel
 from marginlab.solvers.models.fitted import Fit
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.registry import make_solver
-from marginlab.solvers.smo import block, small, solver, state, working_set
-from marginlab.solvers.training import train
+from marginlab.solvers.smo import batch_grid as small
+from marginlab.solvers.smo import block, solver, state, working_set
+from marginlab.solvers.solving import train
 
 from .timing import in_turns, seconds
 from .workloads import HELD_OUT, PROFILED

@@ -20,7 +20,7 @@ from marginlab.solvers.models.fitted import Fit
 from marginlab.solvers.models.grid_search import Search
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.smo.solver import SMO
-from marginlab.solvers.training import train
+from marginlab.solvers.solving import train
 
 from ..results.columns import Row
 from .baseline import Baseline, Folds, Request

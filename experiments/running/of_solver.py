@@ -19,7 +19,7 @@ from marginlab.solvers.models.grid_search import Search
 from marginlab.solvers.problems.solutions import COUNTERS
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.registry import is_built_in
-from marginlab.solvers.training import message_of, train
+from marginlab.solvers.solving import message_of, train
 
 from ..methods.baseline import Folds
 from ..results.columns import COLUMNS, EXTRAS, FORMAT_1, Row

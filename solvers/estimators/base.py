@@ -30,7 +30,7 @@ from ..problems.formulations import PROBLEMS, Novelty
 from ..problems.task import Task
 from ..registry import make_solver
 from ..smo.progress import Callback, Progress
-from ..training import message_of, train
+from ..solving import message_of, train
 
 NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"
 SCIKIT_LEARN_NAMES = {

@@ -11,11 +11,11 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from marginlab.kernels import Custom, Kernel
 from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.custom import Pairwise, matrix_function
+from marginlab.kernels.expansion import Machine
 from marginlab.kernels.precomputed import MatrixRows
 
 from ..clock import Clock
 from ..interface import Solver, check_answer
-from ..models.expansion import Machine
 from ..models.fitted import Fit
 from ..problems.base import restated
 from ..problems.dual_qp import EPSILON
@@ -25,7 +25,7 @@ from ..problems.task import Task
 from ..registry import is_built_in
 from ..ridge.loo import errors_by_target
 from ..ridge.system import RidgeSolver
-from ..training import checked_limits, train
+from ..solving import checked_limits, train
 from .base import KernelEstimator
 
 DEFAULT_ALPHAS = 10.0 ** np.arange(-8, 4.1, 0.25)

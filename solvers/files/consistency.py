@@ -9,14 +9,14 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import is_table
+from marginlab.kernels.expansion import Machine
 from marginlab.kernels.precomputed import MatrixRows
 
 from ..estimators.columns import Columns
 from ..estimators.ridge import KernelRidge
-from ..models.expansion import Machine
+from ..models.codec import users_parts
 from ..models.fitted import Model
 from ..problems.formulations import PROBLEMS
-from .codec import users_parts
 
 MAX_FEATURES = 2**31
 

@@ -12,10 +12,10 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from marginlab.kernels import Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items, squared_norms
+from marginlab.kernels.expansion import Machine
 from marginlab.kernels.precomputed import MatrixRows
 
 from ..estimators.columns import Columns
-from ..models.expansion import Machine
 from ..models.fitted import Model
 from ..peers.libsvm import native_kernel
 from ..problems.dual_qp import EPSILON

@@ -12,9 +12,9 @@ from marginlab.kernels.messages import about, abridged
 
 from ..errors import Declined
 from ..estimators.base import NOT_FITTED, KernelEstimator
+from ..models.codec import NeedsKernel, Reader, Writer
 from .archive import DAMAGE, Archive
 from .atomic import replacing
-from .codec import NeedsKernel, Reader, Writer
 from .consistency import check_model
 
 FORMAT, VERSION = "marginlab-model", 3

@@ -10,6 +10,7 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import jit
+from marginlab.kernels.expansion import Machine
 
 from ..problems.base import STATUSES
 from ..problems.certificate import Certificate
@@ -17,7 +18,6 @@ from ..problems.formulations import PROBLEMS
 from ..problems.solutions import Expansion, Solutions
 from ..problems.task import Task
 from ..problems.task_certificate import certify_all
-from .expansion import Machine
 
 
 @dataclass(frozen=True, eq=False)

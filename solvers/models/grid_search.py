@@ -30,8 +30,8 @@ from ..problems.inputs import as_weights
 from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..registry import is_built_in
-from ..smo.small import STORED_ROWS_OF_GRID
-from ..training import copy_kernel
+from ..smo.batch_grid import STORED_ROWS_OF_GRID
+from ..solving import copy_kernel
 from .fitted import model_of
 from .scoring import score_model
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from marginlab.kernels import Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items, dense, squared_norms
+from marginlab.kernels.expansion import Machine
 
-from ..models.expansion import Machine
 from .dual_qp import EPSILON, ROUNDING, DualQP
 from .inputs import as_weights
 

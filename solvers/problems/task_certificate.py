@@ -13,9 +13,9 @@ from marginlab.kernels.arrays import Array, sample
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.definitions import spot_check
+from marginlab.kernels.expansion import offsets
 from marginlab.kernels.gram.symmetric import symmetric_block
 
-from ..models.expansion import offsets
 from .base import Solution, margin_of
 from .batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, positions, tiles
 from .certificate import NOT_FINITE, Certificate, certify, relative_gap

@@ -15,8 +15,8 @@ from ..interface import COUNTED, Solver
 from ..problems.base import THROUGH_W, Solution, uncentred
 from ..problems.formulations import Problem
 from ..problems.least_squares import LeastSquares, no_least_squares, residual_unit
-from ..scaled.features import factorisation_flops
-from ..scaled.least_squares import ridge_in_primal
+from ..problems.scaled_features import factorisation_flops
+from .primal import ridge_in_primal
 
 Answer = tuple[Array, Array, int | None]
 

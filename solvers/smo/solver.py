@@ -12,11 +12,11 @@ from ..dual_solver import DualSolver
 from ..interface import COUNTED
 from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP, Outcome
+from .batch_grid import Grid, solve_small
 from .block import whole_block
 from .guess import begin
 from .progress import Callback, Reporter
 from .rounds import Rounds
-from .small import Grid, solve_small
 from .state import State
 from .verify import verify_kkt
 

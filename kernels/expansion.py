@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from marginlab.kernels import Gram, Kernel
-from marginlab.kernels.arrays import Array, Items, centre_of, shifted
-from marginlab.kernels.compute.jit import jit
-from marginlab.kernels.compute.threads import parallel_map, serial_blas
-from marginlab.kernels.gram.linear import LinearGram
-from marginlab.kernels.gram.operator import TILE, checked_tile, spans
-from marginlab.kernels.precomputed import MatrixRows
+from . import Gram, Kernel
+from .arrays import Array, Items, centre_of, shifted
+from .compute.jit import jit
+from .compute.threads import parallel_map, serial_blas
+from .gram.linear import LinearGram
+from .gram.operator import TILE, checked_tile, spans
+from .precomputed import MatrixRows
 
 BOUND_VALUES = 2**22  # of new items, and of their results, that are in hand at a time
 BLOCK_VALUES = 2**18  # of f, for class pairs, that a thread holds at a time

@@ -15,7 +15,7 @@ from marginlab.kernels.compute.work import factorising
 from marginlab.kernels.shared import Shared
 
 from ..linalg.guards import usable_bytes
-from ..problems.base import Problem
+from .base import Problem
 
 MAX_FLOPS = 2e11  # of one factorisation
 COPIES = 10  # of the features, that are in memory at once

@@ -6,7 +6,7 @@ from marginlab.kernels.arrays import Array
 
 from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..problems.least_squares import LeastSquares
-from .features import ScaledFeatures
+from ..problems.scaled_features import ScaledFeatures
 
 
 def ridge_in_primal(problem: LeastSquares, targets: Array) -> tuple[Array, Array, Array]:

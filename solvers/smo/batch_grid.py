@@ -14,13 +14,13 @@ import numpy as np
 from marginlab.kernels import Gram, Kernel
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.threads import parallel_map
+from marginlab.kernels.expansion import offsets
 from marginlab.kernels.gram.linear import LinearGram
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import Clock, OutOfTime
-from ..models.expansion import offsets
 from ..problems.base import ILL_SCALED, NEGLIGIBLE, offset_rounding, uncentred
 from ..problems.batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, positions, tiles
 from ..problems.dual_qp import EPSILON, operator_on

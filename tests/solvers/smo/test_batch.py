@@ -16,17 +16,25 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold
 
 from helpers import clouds, wave
-from marginlab.kernels import Custom, Gaussian, Laplacian, Linear, Polynomial, Sigmoid, use_threads
+from marginlab.kernels import (
+    Custom,
+    Gaussian,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Sigmoid,
+    expansion,
+    use_threads,
+)
 from marginlab.kernels.gram.symmetric import symmetric_block
 from marginlab.solvers import SVC, SVCCV, SVR, NuSVC, Solver, certify, solve
 from marginlab.solvers.clock import Clock
-from marginlab.solvers.models import expansion
 from marginlab.solvers.models.grid_search import Search
 from marginlab.solvers.problems import batch
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.problems.task_certificate import certify_all
 from marginlab.solvers.smo import batch as smo_batch
-from marginlab.solvers.smo import small
+from marginlab.solvers.smo import batch_grid as small
 from marginlab.solvers.smo.solver import SMO
 
 KERNELS = [Gaussian(gamma=0.3), Linear(), Polynomial(2, 0.2), Laplacian(gamma=0.3)]

@@ -20,6 +20,7 @@ from marginlab.kernels import Kernel, Normalized
 from marginlab.kernels.arrays import Array, as_objects, is_frame
 from marginlab.kernels.base import Composite, Multiple, Product, Sum
 from marginlab.kernels.custom import Custom, Given, GivenFunction, MatrixFunction, Pairwise
+from marginlab.kernels.expansion import Machine
 from marginlab.kernels.items import is_graph
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.precomputed import MatrixRows
@@ -31,8 +32,7 @@ from ..estimators.regressors import SVR, NuSVR
 from ..estimators.ridge import KernelRidge
 from ..estimators.tuned import SVCCV
 from ..interface import Solver
-from ..models.expansion import Machine
-from ..models.fitted import Model
+from .fitted import Model
 
 _KERNELS = KERNELS.own | {
     kind.name: kind for kind in (Normalized, Sum, Product, Multiple, Pairwise)

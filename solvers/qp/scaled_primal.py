@@ -12,10 +12,10 @@ from ..clock import Clock
 from ..linalg.cholesky import normal_matrix
 from ..problems.base import THROUGH_W, Problem, Solution
 from ..problems.dual_qp import EPSILON, DualQP
-from ..qp.crossover import onto_bounds
-from ..qp.interior import interior_point
-from ..qp.primal_programme import dual_point, primal_programme
-from .features import ScaledFeatures, sorted_qr
+from ..problems.scaled_features import ScaledFeatures, sorted_qr
+from .crossover import onto_bounds
+from .interior import interior_point
+from .primal_programme import dual_point, primal_programme
 
 LARGEST_OUTPUT = 1e3  # at which rounding is still far below cvxopt's tolerance of 1e-9
 
