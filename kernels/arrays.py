@@ -12,6 +12,7 @@ from scipy import sparse
 
 Array = NDArray[Any]
 Items = Any  # anything with `shape[0]` and `items[rows]`: an array, CSR rows, or objects
+PackedRows = Any  # a tuple of arrays, which holds rows in the form that one Gram operator reads
 
 
 def positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> float:

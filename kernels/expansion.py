@@ -58,7 +58,7 @@ class Machine:
         rows = np.split(np.arange(len(self.coef)), np.cumsum(self.sizes)[:-1])
         return list(zip(rows, self.outputs))
 
-    def through(self, given: dict[int, Array]) -> Self:
+    def with_primal_weights(self, given: dict[int, Array]) -> Self:
         """A machine that predicts through w: the `given` functions' own, and the others' Σβφ."""
         features = self.kernel.feature_map(self.support)
         weights = self._weights(shifted(features, self.balanced * centre_of(features)))

@@ -77,7 +77,7 @@ class _Part(Gram):
 
     def _use(self, whole: Gram) -> None:
         self.whole = copy.copy(whole)
-        self.whole._tally = self._tally
+        self.whole.tally = self.tally
         self.dtype, self.rounding, self.cost = whole.dtype, whole.rounding, whole.cost
 
     def _whole(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
@@ -90,16 +90,14 @@ class _Part(Gram):
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
         return self.whole.block(*self._whole(rows, columns))
 
-    def _fill_mirrored(
-        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
-    ) -> None:
-        self.whole._fill_mirrored(K, self.A[rows], strip, check)
+    def fill_mirrored(self, K: Array, rows: Array, strip: slice, check: Callable[[], None]) -> None:
+        self.whole.fill_mirrored(K, self.A[rows], strip, check)
 
-    def _sizes(self, rows: Array) -> Array:
-        return self.whole._sizes(self.A[rows])
+    def error_sizes(self, rows: Array) -> Array:
+        return self.whole.error_sizes(self.A[rows])
 
-    def _row_source(self, rows: Array) -> RowSource | None:
-        return self.whole._row_source(self.A[rows])
+    def row_source(self, rows: Array) -> RowSource | None:
+        return self.whole.row_source(self.A[rows])
 
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None

@@ -50,8 +50,10 @@ class Solver(ABC):
         "tol": (1.5, 1.0, 0.5, 0.2, 0.1, 0.03, 0.01)
     }
 
-    _counted: ClassVar[tuple[str, ...]] = ()  # which of COUNTED one of our own solvers can tell
-    _cache_mb: ClassVar[float] = np.inf  # the most of K that it keeps, by default
+    counted_columns: ClassVar[
+        tuple[str, ...]
+    ] = ()  # which of COUNTED one of our own solvers can tell
+    default_cache_mb: ClassVar[float] = np.inf  # the most of K that it keeps, by default
 
     def declines(self, problem: Problem) -> str | None:
         """The reason why this solver cannot take the problem, if there is one."""

@@ -13,7 +13,7 @@ from ..results.table import Run
 from ..results.words import listing, setting_of, violation_text
 from .judge import RANK, Change, Judgement, Measurements, measured, trial_figures, value_text
 from .rules import METRICS, Rules, Threshold, trial_and_metric
-from .summary import CELL, TASK_WORDS, by, with_standing
+from .summary import CELL, TASK_WORDS, add_ranking_flags, by
 
 TRIAL = [*CELL, "split", "fold"]
 ENOUGH_REPEATS = 3
@@ -83,7 +83,7 @@ def compare(old: Run, new: Run, tolerances: Tolerances, rules: Rules | None = No
 
 def _over_repeats(results: pd.DataFrame) -> pd.DataFrame:
     figures = pd.DataFrame(map(trial_figures, results[list(COLUMNS)].itertuples()), results.index)
-    results = with_standing(results).assign(
+    results = add_ranking_flags(results).assign(
         method=results.solver + " " + results.options.fillna(""),
         place=results.machine.fillna("") + " " + results.threads.astype(str),
         **figures,

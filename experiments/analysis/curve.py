@@ -157,7 +157,9 @@ class Curve:
     def _cache_mb(self) -> float:
         kind, options = SOLVERS.own.get(self.first.solver), self.trials.options.fillna("{}").iloc[0]
         return (
-            float(np.max(json.loads(options).get("cache_mb", kind._cache_mb))) if kind else math.inf
+            float(np.max(json.loads(options).get("cache_mb", kind.default_cache_mb)))
+            if kind
+            else math.inf
         )
 
     def rows_within(self, seconds: float) -> int | None:

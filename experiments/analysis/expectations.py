@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..results.columns import MEASURES
 from ..results.identity import SEEDS
-from ..results.lines import lined
+from ..results.lines import table_rows
 from ..results.table import Run
 from .scaling import power_law
 from .summary import baseline_of, by, labels_of, summarise
@@ -58,7 +58,7 @@ def check_expectations(run: Run) -> list[Check]:
         expectations = run.description["expectations"][case]
         if expectations and keys.isin(run.rows.index).all():
             raw = run.results.loc[keys[keys.isin(run.results.index)]]
-            trials = lined(raw, run.settings, seeds=False)
+            trials = table_rows(raw, run.settings, seeds=False)
             one_seed = {*raw.given_label} - {*trials.given_label}
             baseline = baseline_of(trials, run.description["baselines"][case])
             for expected in expectations:

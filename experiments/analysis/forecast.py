@@ -11,7 +11,7 @@ import pandas as pd
 
 from marginlab.solvers.linalg.guards import usable_bytes
 
-from ..results.lines import lined
+from ..results.lines import table_rows
 from ..results.table import read_run
 from ..results.words import counted
 from .curve import MEGABYTE, MOST_ROWS, Curve, sweeps_of
@@ -22,7 +22,7 @@ COLUMNS += ["peak_mb", "fits_in_memory", "note"]
 
 def read_sweeps(folder: str | os.PathLike[str]) -> list[list[Curve]]:
     run = read_run(Path(folder))
-    rows = lined(run.rows, run.settings)
+    rows = table_rows(run.rows, run.settings)
     if not (sweeps := sweeps_of(run, rows[rows.budget.isna()])):
         raise ValueError(
             f"{folder} has no sweep over M; give its study three `sizes` or more, and run it again"

@@ -21,7 +21,7 @@ def by(table: pd.DataFrame, keys: list[str]) -> Any:
     return table.groupby(keys, sort=False, dropna=False)
 
 
-def with_standing(results: pd.DataFrame) -> pd.DataFrame:
+def add_ranking_flags(results: pd.DataFrame) -> pd.DataFrame:
     """The trials with what each counts for, and with `max` giving the worst status and verdict.
 
     Columns:
@@ -61,7 +61,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     A cell has figures, or counts, only if all its trials do, since a mean over the lucky ones would
     flatter it. `bound` is the time after which it was stopped.
     """
-    results = with_standing(results).assign(
+    results = add_ranking_flags(results).assign(
         another_problem=another_problem(results),
         bound=results.time_limit.where(results.status == "time_limit"),
         shared=results.shared.isin([True]),

@@ -31,7 +31,7 @@ from ..running import metrics as measured
 from ..study.checks import check_items, check_targets
 from .advice import telling_metric, warn_of_a_constant, warn_of_scales
 
-ESTIMATORS = {kind._kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+ESTIMATORS = {kind.problem_kind: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 MANY_CLASSES, SCORED_TERMS = 50, 1e9  # rows × coefficients, for the training accuracy
 
 
@@ -126,8 +126,8 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
     compiled = compiling.done and compiling.duration > 2  # loading it takes less
     once = f" ({compiling.duration:.0f} s of it compiling, once)" if compiled else ""
     estimator.layout_ = data.layout
-    yield f"{estimator._kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}"
-    spread = target_spread(data, estimator._kind, scale)
+    yield f"{estimator.problem_kind} on {len(data.y):,} rows with {estimator.model_.machine.kernel}"
+    spread = target_spread(data, estimator.problem_kind, scale)
     if scale != "none":
         yield f"the columns{' and the target' * (spread != 1)} are scaled ({scale})"
     save_model(pipeline, path)
@@ -148,7 +148,7 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
 def _training_score(pipeline: Pipeline, data: Dataset) -> str:
     """On a sample of the rows, if many classes would make it take far longer than the fit."""
     estimator, rows = pipeline[-1], np.arange(len(data.y))
-    kind, model = PROBLEMS[estimator._kind], estimator.model_
+    kind, model = PROBLEMS[estimator.problem_kind], estimator.model_
     if not (kind.classifies or kind.regresses):
         return ""
     X, y, weights, note = data.X, data.y, data.weights, ""

@@ -72,7 +72,7 @@ class Saved:
         X = self._as_fitted(X)
         for step in self.steps:
             X = step.transform(X)
-        return self.model.machine.map(self.last._checked(X), function)
+        return self.model.machine.map(self.last.checked_items(X), function)
 
     def _as_fitted(self, X: Items) -> Items:
         by_name = self.names or (isinstance(self.first, Columns) and self.first.fills_)

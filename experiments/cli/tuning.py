@@ -59,7 +59,7 @@ class Tuning:
 
         `gammas` is None for the default values, and empty to keep the kernel's own.
         """
-        estimator, data, kind = self.estimator, self.data, self.estimator._kind
+        estimator, data, kind = self.estimator, self.data, self.estimator.problem_kind
         classifies, unit = PROBLEMS[kind].classifies, unit_of(data, kind, self.spread)
         if self.folds > len(data.y):
             raise ValueError(f"{len(data.y)} rows cannot make {self.folds} folds")
@@ -71,14 +71,14 @@ class Tuning:
         )
         kernels = _kernels(estimator.kernel, gammas)
         folds = folds_of(data.y, classifies, self.folds, 0)
-        settings = [estimator._settings(data.y) | {"C": C} for C in Cs]
+        settings = [estimator.problem_settings(data.y) | {"C": C} for C in Cs]
         # To rank the cells, the tolerance need only be small beside the targets' spread.
         tol, clock = positive("tol", estimator.tol) * max(unit, 1), Clock(estimator.time_limit)
         fixed = (
-            estimator._make_solver(),
+            estimator.configured_solver(),
             tol,
             clock,
-            estimator._task_options(),
+            estimator.task_options(),
             data.weights,
             metric,
         )

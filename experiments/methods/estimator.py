@@ -19,12 +19,12 @@ from marginlab.solvers.peers.libsvm import as_csr32
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..results.columns import Row
-from .baseline import Baseline, Request
+from .method import Method, Request
 from .parameters import plain
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator(Baseline):
+class Estimator(Method):
     """It is cloned for each fit, with the study's seed and threads where it names none."""
 
     estimator: BaseEstimator

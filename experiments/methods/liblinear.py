@@ -13,11 +13,11 @@ from marginlab.kernels.arrays import Array, Items, whole
 from marginlab.solvers.peers.libsvm import as_csr32
 
 from ..results.columns import Row
-from .baseline import Baseline, Request
+from .method import Method, Request
 
 
 @dataclass(frozen=True)
-class LibLinear(Baseline):
+class LibLinear(Method):
     """LIBLINEAR's dual coordinate descent, for a linear kernel. It penalises the bias."""
 
     max_iter: int = 10_000  # passes; scikit-learn's 1,000 often stop it early

@@ -17,17 +17,17 @@ from marginlab.kernels.registry import Registry, nearest, unknown
 from marginlab.solvers import Solver
 from marginlab.solvers.registry import SOLVERS, make_solver
 
-from .baseline import Baseline
 from .estimator import Estimator
 from .liblinear import LibLinear
+from .method import Method
 from .random_features import RandomFeatures
 
-Method = Solver | Baseline
+Candidate = Solver | Method
 BASELINES = Registry("solver", [RandomFeatures, LibLinear], {})
 RUNS_CODE = "runs code; if you trust it, pass --allow-plugins"
 
 
-def make_method(name: Any, options: dict[str, Any]) -> Method:
+def make_method(name: Any, options: dict[str, Any]) -> Candidate:
     """A solver or a built-in baseline. A user's solver of the same name wins."""
     if isinstance(name, str) and name.lower() not in SOLVERS.own and name not in SOLVERS.names():
         if name.lower() in BASELINES.own:
@@ -39,7 +39,7 @@ def make_method(name: Any, options: dict[str, Any]) -> Method:
     return make_solver(name, **options)
 
 
-def with_option(method: Method, name: str, value: Any) -> Method:
+def with_option(method: Candidate, name: str, value: Any) -> Candidate:
     """A copy with one option changed."""
     if isinstance(method, Estimator):
         return Estimator(make_estimator(method.estimator, {name: value}, True))

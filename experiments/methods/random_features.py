@@ -23,7 +23,7 @@ from marginlab.solvers.smo.solver import SMO
 from marginlab.solvers.solving import train
 
 from ..results.columns import Row
-from .baseline import Baseline, Folds, Request
+from .method import Folds, Method, Request
 
 BLOCK_VALUES = 2**17  # of features, so that a block stays in the processor's cache
 
@@ -80,7 +80,7 @@ class FeatureModel:
 
 
 @dataclass(frozen=True)
-class RandomFeatures(Baseline):
+class RandomFeatures(Method):
     """Rahimi and Recht's random Fourier features, for the Gaussian and Laplacian kernels."""
 
     components: int = 300

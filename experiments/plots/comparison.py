@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ..analysis.statistics import ALPHA, Friedman, performance_ratios
 from ..analysis.summary import by, comparable_times, summarise
 from ..results.columns import heading
-from ..results.table import column_of, judged
+from ..results.table import column_of, from_public_table
 from ..results.verdict import score_counts
 from ..results.words import number, task_names
 from .style import GREY, axes, legend, logarithmic, plain, styles
@@ -17,7 +17,7 @@ from .style import GREY, axes, legend, logarithmic, plain, styles
 
 def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each solver's time on each task. An arrow is a time-out; a refuted result is not drawn."""
-    cells = summarise(judged(results))
+    cells = summarise(from_public_table(results))
     cells = cells[cells.scored | (cells.bound.notna() & ~cells.finished)]
     names = task_names(cells, brief=True)
     ax, looks = axes(ax, (6.4, 1.5 + 0.35 * len(names))), styles(cells)
@@ -58,7 +58,7 @@ def plot_heatmap(
     limits: tuple[float, float] | None = None,
 ) -> Axes:
     """One solver's mean of a column over σ × C. `limits` fixes the range of the colours."""
-    ax, asked = axes(ax), judged(results)
+    ax, asked = axes(ax), from_public_table(results)
     grid = column_of(results, asked, column).where(score_counts(asked))
     asked = asked.fillna({"width": "", "C": 0})
     grid = (
@@ -90,7 +90,7 @@ def plot_heatmap(
 def plot_profile(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Dolan and Moré's profile: the share of tasks solved within τ times the best solver's time."""
     ax, looks = axes(ax), styles(results)
-    ratios = performance_ratios(comparable_times(judged(results)))
+    ratios = performance_ratios(comparable_times(from_public_table(results)))
     end = 1.5 * np.nan_to_num(ratios.to_numpy(), posinf=1).max(initial=1.5)
     for label, own in ratios.items():
         tau = np.r_[1, np.sort(own[np.isfinite(own)]), end]
@@ -105,7 +105,7 @@ def plot_profile(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def plot_gap(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Time against the certified duality gap, from a sweep of `tol` on one task."""
-    ax, cells = axes(ax), summarise(judged(results)).sort_values("tol")
+    ax, cells = axes(ax), summarise(from_public_table(results)).sort_values("tol")
     for label, look in styles(results).items():
         own = cells[cells.label == label]
         ax.plot(

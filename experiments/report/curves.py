@@ -24,7 +24,7 @@ def _looks(evidence: Evidence) -> Looks:
 
 def anytime(evidence: Evidence) -> Section | None:
     section, cells = Section("Against time"), evidence.headline
-    rows = evidence.lined[evidence.lined.task.isin(cells.task)]
+    rows = evidence.table_rows[evidence.table_rows.task.isin(cells.task)]
     if rows.budget.isna().all() and (rows.curve == rows.label).all():
         return None
     found = [own for _, own in by(points(rows), ["task"]) if own.curve.duplicated().any()]
@@ -102,7 +102,7 @@ def fronts(evidence: Evidence) -> Section | None:
     cells = cells[cells.score.notna()]
     cells = cells.assign(seconds=cells.refit_seconds.fillna(cells.fit_seconds))
     varied = (cells.verdict == "approximate") | cells.differs.notna() | cells.kkt.isna()
-    varied |= evidence.lined.budget.notna().any()
+    varied |= evidence.table_rows.budget.notna().any()
     tasks = [
         own for _, own in by(cells[cells.task.isin(cells.task[varied])], ["task"]) if len(own) > 1
     ]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..analysis.curve import Curve, sweeps_of
 from ..analysis.summary import CELL, baseline_of, headline, labels_of, summarise
-from ..results.lines import lined
+from ..results.lines import table_rows
 from ..results.table import Run
 from .table import Table
 
@@ -51,14 +51,14 @@ class Evidence:
     run: Run
 
     @cached_property
-    def lined(self) -> pd.DataFrame:
+    def table_rows(self) -> pd.DataFrame:
         """Every row, in each line of the tables that it stands in."""
-        return lined(self.run.rows, self.run.settings)
+        return table_rows(self.run.rows, self.run.settings)
 
     @cached_property
     def results(self) -> pd.DataFrame:
         """Those that had no budget."""
-        return self.lined[self.lined.budget.isna()]
+        return self.table_rows[self.table_rows.budget.isna()]
 
     @cached_property
     def trials(self) -> pd.DataFrame:

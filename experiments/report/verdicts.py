@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ..analysis.summary import another_problem, by, with_standing
+from ..analysis.summary import add_ranking_flags, another_problem, by
 from ..results.words import counted, listing, setting_of, violation_text
 from .section import Evidence, Section
 from .table import Table
@@ -20,7 +20,7 @@ ENDINGS = {
 
 def refuted(evidence: Evidence) -> Section | None:
     results = evidence.trials
-    if not len(trials := with_standing(results[results.verdict == "refuted"])):
+    if not len(trials := add_ranking_flags(results[results.verdict == "refuted"])):
         return None
     counts, totals = trials.label.value_counts(sort=False), results.label.value_counts()
     who = (
@@ -48,7 +48,7 @@ def refuted(evidence: Evidence) -> Section | None:
 
 def findings(results: pd.DataFrame) -> Iterator[str]:
     """What a reader must know of the verdicts before comparing figures."""
-    done = with_standing(results[results.verdict.notna() & results.kkt.notna()])
+    done = add_ranking_flags(results[results.verdict.notna() & results.kkt.notna()])
     certified = int((done.verdict == "certified").sum())
     if len(done) and certified == len(done):
         whose = " of a solver" * bool((results.status[results.kkt.isna()] == "converged").any())
@@ -82,7 +82,9 @@ def findings(results: pd.DataFrame) -> Iterator[str]:
 
 
 def unfinished(evidence: Evidence) -> Section | None:
-    budgets = evidence.lined[evidence.lined.budget.notna() & (evidence.lined.status == "failed")]
+    budgets = evidence.table_rows[
+        evidence.table_rows.budget.notna() & (evidence.table_rows.status == "failed")
+    ]
     results = pd.concat([evidence.trials, budgets.drop_duplicates("trial")])
     rest = results[results.status.isin(ENDINGS) & (results.verdict != "certified")]
     if not len(rest):

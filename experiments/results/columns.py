@@ -141,7 +141,7 @@ KEYS = {
     "grid_sweep": "the task, whatever its C and width",
     "grid_setting": "that, in words",
     "cell": "which method, setting and kernel a search chose",
-    "trial": "the trial's key, which in `lined` results several rows may have",
+    "trial": "the trial's key, which in `table_rows` results several rows may have",
     "curve": "the label, whatever the value of a swept option",
     "own": "the settings that the method does not share with the others in its line",
     "differs": "not empty if its line's solvers were given another problem",

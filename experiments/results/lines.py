@@ -40,7 +40,7 @@ OPTIMISED = (
 )
 
 
-class _Arm:
+class MethodConfig:
     """One method with one task's settings: its trials differ only in fold, repeat and budget."""
 
     def __init__(self, settings: Settings, label: str) -> None:
@@ -64,7 +64,9 @@ class _Arm:
         self.keys: list[str] = []
 
 
-def lined(table: pd.DataFrame, settings: dict[str, Settings], seeds: bool = True) -> pd.DataFrame:
+def table_rows(
+    table: pd.DataFrame, settings: dict[str, Settings], seeds: bool = True
+) -> pd.DataFrame:
     """The trials with the `task`, words and `label` of each line that they stand in.
 
     `settings` are by the table's index. Unless `seeds`, only a method's own seeds are averaged.
@@ -73,25 +75,27 @@ def lined(table: pd.DataFrame, settings: dict[str, Settings], seeds: bool = True
     several = seeds and table.seed.nunique() > 1
     if not (several or any("method" in settings[key] for key in table.index)):
         return table.reset_index(drop=True)
-    arms = _arms(table, settings)
+    configs = _configs(table, settings)
     if several:
-        _forget_seeds(arms)
-    lines = _join(arms)
+        _forget_seeds(configs)
+    lines = _join(configs)
     _tell_apart(members for _, members in lines)
     tasks = [_as_settings(line) for line, _ in lines]
     rows = []
     for (_, members), task, names in zip(lines, tasks, identity.task_names(tasks)):
-        solving = sorted((arm for arm in members if arm.problem), key=lambda arm: bool(arm.own))
-        for arm in members:
+        solving = sorted(
+            (config for config in members if config.problem), key=lambda config: bool(config.own)
+        )
+        for config in members:
             found = names | {
                 **{key: task[key] for key in ("dataset", "tol")},
-                "label": arm.label,
-                "given_label": arm.given_label,
-                "curve": arm.curve,
-                "own": " ".join(arm.own) or None,
-                "differs": "yes" if solving and arm.problem != solving[0].problem else None,
+                "label": config.label,
+                "given_label": config.given_label,
+                "curve": config.curve,
+                "own": " ".join(config.own) or None,
+                "differs": "yes" if solving and config.problem != solving[0].problem else None,
             }
-            rows += [found | {"trial": key} for key in arm.keys]
+            rows += [found | {"trial": key} for key in config.keys]
     columns = pd.DataFrame(rows).astype({"tol": float})
     rest = table.drop(columns=columns.columns).loc[columns.trial].reset_index(drop=True)
     return _in_order(pd.concat([rest, columns], axis=1), table.index)
@@ -107,16 +111,16 @@ def _in_order(rows: pd.DataFrame, trials: pd.Index) -> pd.DataFrame:
     return rows.iloc[order].reset_index(drop=True)
 
 
-def _arms(table: pd.DataFrame, settings: dict[str, Settings]) -> list[_Arm]:
-    arms: dict[Any, _Arm] = {}
+def _configs(table: pd.DataFrame, settings: dict[str, Settings]) -> list[MethodConfig]:
+    configs: dict[Any, MethodConfig] = {}
     methods = {key: _without_seed(settings[key]) for key in table.index}
     labels = identity.labels(methods.values())
     for (key, method), task in zip(methods.items(), table.task):
         name = task, method, json.dumps(settings[key].get("method"))
-        if name not in arms:
-            arms[name] = _Arm(settings[key], labels[method])
-        arms[name].keys.append(key)
-    return list(arms.values())
+        if name not in configs:
+            configs[name] = MethodConfig(settings[key], labels[method])
+        configs[name].keys.append(key)
+    return list(configs.values())
 
 
 def _without_seed(settings: Settings) -> tuple[str, str, str]:
@@ -124,29 +128,33 @@ def _without_seed(settings: Settings) -> tuple[str, str, str]:
     return given["label"], given["solver"], given["options"]
 
 
-def _forget_seeds(arms: list[_Arm]) -> None:
+def _forget_seeds(configs: list[MethodConfig]) -> None:
     """Average over the study's seeds, on each data set where every seed had the same methods."""
-    by_data: dict[str, dict[int, list[_Arm]]] = defaultdict(lambda: defaultdict(list))
-    for arm in arms:
-        name, seed = arm.shared["dataset"], arm.shared["seed"]
-        by_data[name.removesuffix(f", seed {seed}")][seed].append(arm)  # a generator's name has it
+    by_data: dict[str, dict[int, list[MethodConfig]]] = defaultdict(lambda: defaultdict(list))
+    for config in configs:
+        name, seed = config.shared["dataset"], config.shared["seed"]
+        by_data[name.removesuffix(f", seed {seed}")][seed].append(
+            config
+        )  # a generator's name has it
     for name, by_seed in by_data.items():
         seedless = {"dataset": name, "seed": 0}
         asked = {
-            frozenset(identity.settings_hash(arm.label, arm.shared | seedless) for arm in own)
+            frozenset(
+                identity.settings_hash(config.label, config.shared | seedless) for config in own
+            )
             for own in by_seed.values()
         }
         if len(by_seed) > 1 and len(asked) == 1:
-            for arm in (arm for own in by_seed.values() for arm in own):
-                arm.shared |= seedless | {"seeds": len(by_seed)}
+            for config in (config for own in by_seed.values() for config in own):
+                config.shared |= seedless | {"seeds": len(by_seed)}
 
 
-def _join(arms: list[_Arm]) -> list[tuple[Settings, list[_Arm]]]:
-    """Each line's settings, and the arms that agree with them."""
-    by_keys: dict[tuple[str, ...], list[_Arm]] = defaultdict(list)
-    for arm in arms:
-        by_keys[tuple(arm.shared)].append(arm)
-    lines: list[tuple[Settings, list[_Arm]]] = []
+def _join(configs: list[MethodConfig]) -> list[tuple[Settings, list[MethodConfig]]]:
+    """Each line's settings, and the configs that agree with them."""
+    by_keys: dict[tuple[str, ...], list[MethodConfig]] = defaultdict(list)
+    for config in configs:
+        by_keys[tuple(config.shared)].append(config)
+    lines: list[tuple[Settings, list[MethodConfig]]] = []
     for keys in sorted(by_keys, key=len, reverse=True):
         groups = _index(by_keys[keys], keys)
         indices: dict[tuple[str, ...], Any] = {}
@@ -155,7 +163,7 @@ def _join(arms: list[_Arm]) -> list[tuple[Settings, list[_Arm]]]:
             if (common := tuple(key for key in keys if key in line)) not in indices:
                 indices[common] = _index([group[0] for group in groups.values()], common)
             matches = indices[common].get(_values(line, common), [])
-            names = [_values(arm.shared, keys) for arm in matches]
+            names = [_values(config.shared, keys) for config in matches]
             joined += [(line | a.shared, members + groups[name]) for a, name in zip(matches, names)]
             joined += [] if matches else [(line, members)]
             used |= {*names}
@@ -167,35 +175,35 @@ def _values(settings: Settings, keys: Iterable[str]) -> str:
     return identity.settings_hash([settings[key] for key in keys])
 
 
-def _index(arms: list[_Arm], keys: tuple[str, ...]) -> dict[str, list[_Arm]]:
+def _index(configs: list[MethodConfig], keys: tuple[str, ...]) -> dict[str, list[MethodConfig]]:
     index = defaultdict(list)
-    for arm in arms:
-        index[_values(arm.shared, keys)].append(arm)
+    for config in configs:
+        index[_values(config.shared, keys)].append(config)
     return index
 
 
-def _tell_apart(lines: Iterable[list[_Arm]]) -> None:
-    """Where arms in a line share a label, each gets the own settings that differ among them."""
+def _tell_apart(lines: Iterable[list[MethodConfig]]) -> None:
+    """Where configs in a line share a label, each gets the own settings that differ among them."""
     differing: dict[str, dict[str, bool]] = defaultdict(dict)  # by label: is it a swept number?
-    arms = {}
+    configs = {}
     for members in lines:
         alike = defaultdict(list)
-        for arm in members:
-            arms[id(arm)] = arm
-            alike[arm.label].append(_own_values(arm))
+        for config in members:
+            configs[id(config)] = config
+            alike[config.label].append(_own_values(config))
         for label, owns in alike.items():
             for key in dict.fromkeys(key for own in owns for key in own):
                 if any(own.get(key) != owns[0].get(key) for own in owns):
                     numeric = all(type(own.get(key)) in (int, float) for own in owns)
                     differing[label][key] = numeric and differing[label].get(key, True)
-    for arm in arms.values():
-        keys, own = differing[arm.label], _own_values(arm)
-        arm.label += _suffix(own, keys)
-        arm.curve += _suffix(own, [key for key, numeric in keys.items() if not numeric])
+    for config in configs.values():
+        keys, own = differing[config.label], _own_values(config)
+        config.label += _suffix(own, keys)
+        config.curve += _suffix(own, [key for key, numeric in keys.items() if not numeric])
 
 
-def _own_values(arm: _Arm) -> Settings:
-    own = dict(arm.own)
+def _own_values(config: MethodConfig) -> Settings:
+    own = dict(config.own)
     return own.pop("parameters", {}) | own
 
 

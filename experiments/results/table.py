@@ -114,7 +114,7 @@ def published(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(shown).reset_index(drop=True)
 
 
-def judged(results: pd.DataFrame) -> pd.DataFrame:
+def from_public_table(results: pd.DataFrame) -> pd.DataFrame:
     """Any table of results, as analyses need it: one that was `published`, by any release."""
     if set(KEYS) <= set(results):
         return results
@@ -130,7 +130,7 @@ def judged(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def column_of(results: pd.DataFrame, asked: pd.DataFrame, name: str) -> pd.Series:
-    """A user's column, which may be an extra, for the rows that `judged` gave as `asked`."""
+    """A user's column, which may be an extra, for the rows that `from_public_table` gave as `asked`."""
     return results[name] if asked is results else results[name].reset_index(drop=True)[asked.index]
 
 

@@ -19,8 +19,8 @@ from marginlab.solvers.problems.formulations import PROBLEMS
 from ..data.dataset import Dataset, take
 from ..data.preparation import scores_by_fold
 from ..data.splits import folds_of, subset
-from ..methods.baseline import Folds
 from ..methods.estimator import Estimator
+from ..methods.method import Folds
 from ..methods.named import with_option
 from ..results.columns import Row
 from ..results.identity import settings_hash

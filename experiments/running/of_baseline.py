@@ -13,7 +13,7 @@ from marginlab.kernels.arrays import Array, Items
 from marginlab.solvers import Declined
 from marginlab.solvers.clock import Clock
 
-from ..methods.baseline import Baseline, Folds, Request, responses
+from ..methods.method import Folds, Method, Request, responses
 from ..results.columns import Row
 from .integrity import Definitions
 from .measurement import Measurement
@@ -22,7 +22,7 @@ from .meter import Meter
 
 class BaselineMeasurement(Measurement):
     @property
-    def baseline(self) -> Baseline:
+    def baseline(self) -> Method:
         return self.methods[self.cell[0]]
 
     @property
@@ -56,7 +56,7 @@ class BaselineMeasurement(Measurement):
             self.warned.clear()
         return self.baseline.fit(self.request, X, y)
 
-    def scores(self, method: Baseline, X: Items, folds: Folds, clock: Clock, meter: Meter) -> Array:
+    def scores(self, method: Method, X: Items, folds: Folds, clock: Clock, meter: Meter) -> Array:
         with meter.paused():
             X = method.input(X)
         return method.scores(self.request, X, self.rows.y, folds, self.kernels, self.trial.grid)

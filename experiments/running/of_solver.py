@@ -21,7 +21,7 @@ from marginlab.solvers.problems.task import Task
 from marginlab.solvers.registry import is_built_in
 from marginlab.solvers.solving import message_of, train
 
-from ..methods.baseline import Folds
+from ..methods.method import Folds
 from ..results.columns import COLUMNS, EXTRAS, FORMAT_1, Row
 from ..results.identity import WIDTHS
 from ..results.table import kernel_extras
@@ -118,7 +118,7 @@ def _counted(solver: Solver, fit: Fit, work: Work) -> Row:
         "factor_seconds": work.factor_seconds,
         "kernel_seconds": work.kernel_seconds,
     }
-    return {name: found[name] for name in solver._counted}
+    return {name: found[name] for name in solver.counted_columns}
 
 
 def _reported(fit: Fit) -> Row:

@@ -14,7 +14,7 @@ from marginlab.solvers import Solver
 from marginlab.solvers.registry import SOLVERS, is_exact
 
 from ..methods.estimator import Estimator
-from ..methods.named import Method, make_estimator, make_method, with_option
+from ..methods.named import Candidate, make_estimator, make_method, with_option
 from ..methods.parameters import changed, plain
 from ..results.identity import SEEDS
 from ..results.words import describe
@@ -34,7 +34,7 @@ class MethodChoice:
         grouping: The labels under which its seeds are averaged and its swept option is one curve.
     """
 
-    candidates: list[Method]
+    candidates: list[Candidate]
     searched: list[dict[str, Any]]
     label: str
     options: str
@@ -44,7 +44,7 @@ class MethodChoice:
     budgets: list[Budget]
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Candidate:
         return self.candidates[0]
 
 
@@ -67,7 +67,7 @@ class Entry:
         return math.prod(map(len, (self.options | self.grid).values()))
 
     @functools.cached_property
-    def first(self) -> Method:
+    def first(self) -> Candidate:
         return self._make({key: values[0] for key, values in (self.options | self.grid).items()})
 
     def choices(self, select: bool, known: Variants) -> list[MethodChoice]:
@@ -101,7 +101,7 @@ class Entry:
             )
         return found
 
-    def _make(self, options: dict[str, Any]) -> Method:
+    def _make(self, options: dict[str, Any]) -> Candidate:
         if not self.is_estimator:
             return make_method(self.source, options)
         method = Estimator(make_estimator(self.source, options, self.trusted))
@@ -112,7 +112,7 @@ class Entry:
             )
         return method
 
-    def _settings(self, method: Method, options: dict[str, Any], grid: dict[str, Any]) -> Any:
+    def _settings(self, method: Candidate, options: dict[str, Any], grid: dict[str, Any]) -> Any:
         if isinstance(method, Estimator):
             return changed(method.estimator) | plain(grid)
         return (options if isinstance(self.source, str) else plain_settings(method)) | grid
@@ -139,7 +139,7 @@ class Entry:
             if needed
         }
 
-    def budgets_of(self, method: Method) -> list[Budget]:
+    def budgets_of(self, method: Candidate) -> list[Budget]:
         given = method.budgets if self.budgets is None else self.budgets
         budgets = [(kind, value) for kind, values in given.items() for value in listed(values)]
         for kind, value in budgets:

@@ -16,7 +16,7 @@ from marginlab.solvers.models.scoring import check_metric
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset
-from ..methods.baseline import Baseline
+from ..methods.method import Method
 from ..results.identity import short_hash
 from . import choices
 from .checks import check_data, class_weights
@@ -46,9 +46,7 @@ class Sweep:
         """The study's settings that this method does not take."""
         method = self.entry.first
         return (
-            [k for k in Baseline.uses if k not in method.uses]
-            if isinstance(method, Baseline)
-            else []
+            [k for k in Method.uses if k not in method.uses] if isinstance(method, Method) else []
         )
 
     @property
@@ -165,7 +163,7 @@ class Sweep:
         """Settings that only some trials have. `method` tells a report how to line them up."""
         method, named = choice.method, [*self.entry.settings, *self.unused]
         about: dict[str, Any] = dict(choice.grouping)
-        if isinstance(method, Baseline):
+        if isinstance(method, Method):
             named += [*method.fixed, *["problem"] * self.entry.is_estimator]
             about |= {} if method.has_the_problem else {"another_problem": True}
         if self.case.scale != self.axes["scale"]:
@@ -186,7 +184,7 @@ class Sweep:
 def sweeps_of(case: Case, entry: Entry, name: str, found: Dataset | str, seed: int) -> list[Sweep]:
     """`found` is the data set, or why it is absent."""
     data, absent = (None, found) if isinstance(found, str) else (found, None)
-    fixed = entry.first.fixed if isinstance(entry.first, Baseline) else {}
+    fixed = entry.first.fixed if isinstance(entry.first, Method) else {}
     case = case.model_copy(update={**entry.settings, **fixed})
     kinds: Sequence[str] = case.problem or (data.own_problem() if data else "classification",)
     if entry.is_estimator:  # ν or C makes no difference to it

@@ -17,7 +17,7 @@ from marginlab.kernels.base import Composite
 from marginlab.kernels.custom import Custom, MatrixFunction
 
 from ..methods.estimator import Estimator
-from ..methods.named import Method
+from ..methods.named import Candidate
 from ..methods.parameters import code_owners
 from ..results.identity import short_hash
 from .imported import imported_code, installed_packages
@@ -45,7 +45,7 @@ def library_versions(distributions: Iterable[str] = ()) -> dict[str, str]:
     return found
 
 
-def users_code(thing: Method | Kernel) -> str:
+def users_code(thing: Candidate | Kernel) -> str:
     """The source behind a method or kernel that is not ours, and what it imports."""
     if isinstance(thing, Estimator):
         return "".join(map(_source, code_owners(thing.estimator)))
@@ -67,7 +67,7 @@ def _source(owner: Any) -> str:
     return source + imported_code(owner, source)
 
 
-def distributions_of(*methods: Method) -> Iterator[str]:
+def distributions_of(*methods: Candidate) -> Iterator[str]:
     """The installed packages that do their work."""
     for method in methods:
         yield from method.distributions
@@ -92,7 +92,7 @@ class Trial:
     settings: dict[str, Any]
     data: str  # the data set's digest
     code: str  # the versions of marginlab, the libraries, and the user's method or kernel
-    methods: list[Method]
+    methods: list[Candidate]
     searched: list[dict[str, Any]]
     kernels: list[Kernel]
     parameters: list[dict[str, Any]]  # of each kernel, in plain values
@@ -108,7 +108,7 @@ class Trial:
         return short_hash(self.settings, self.data, self.code)
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Candidate:
         return self.methods[0]
 
     @property

@@ -14,7 +14,7 @@ class CachedGram(Gram):
 
     def __init__(self, gram: Gram, megabytes: float) -> None:
         super().__init__(gram.shape)
-        self.gram, self._tally = gram, gram._tally
+        self.gram, self.tally = gram, gram.tally
         self.dtype, self.rounding, self.cost = gram.dtype, gram.rounding, gram.cost
         size = gram.shape[0]
         capacity = min(size, int(megabytes * 2**20) // (size * np.dtype(gram.dtype).itemsize))
@@ -79,7 +79,7 @@ class CachedGram(Gram):
         self.line_of[evicted[evicted >= 0]] = -1
         self.owner[spare], self.last_used[spare], self.line_of[missing] = missing, self.clock, spare
         every = np.arange(self.shape[0])
-        self._tally[0] += len(missing) * len(every)
+        self.tally[0] += len(missing) * len(every)
 
         def fill(task: tuple[slice, slice]) -> None:
             some, side = task

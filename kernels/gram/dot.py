@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Items, read_only
+from ..arrays import Array, Items, PackedRows, read_only
 from ..compute.lanes import WIDE
 from .operator import Gram
 from .profile import GAUSSIAN, Profile
 
 
 class DotGram(Gram):
-    """What the engines share. A side is a tuple of arrays, the last being each row's ½‖a‖²."""
+    """The base of the dot-product engines. The last array of their packed rows has each ½‖a‖²."""
 
     def __init__(self, A: Items, B: Items, profile: Profile, terms: float) -> None:
         super().__init__((A.shape[0], B.shape[0]))
         self.profile, self.terms = profile._replace(centre=read_only(profile.centre)), terms
-        self.right = self._side(B)
-        self.left = self.right if A is B else self._side(A)
+        self.right = self._pack(B)
+        self.left = self.right if A is B else self._pack(A)
         self.max_half_norm = float(self.right[-1].max(initial=0.0))
         if not math.isfinite(self.max_half_norm + self.left[-1].max(initial=0.0)):
             raise ValueError("X is too large for float64 to hold its squares; scale it")
@@ -40,7 +40,7 @@ class DotGram(Gram):
         growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
         return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(terms)))
 
-    def _sizes(self, rows: Array) -> Array:
+    def error_sizes(self, rows: Array) -> Array:
         return self.left[-1][rows]
 
     def diagonal(self) -> Array:
@@ -64,9 +64,9 @@ class DotGram(Gram):
         return WIDE // self.right[-1].itemsize
 
     @abstractmethod
-    def _side(self, X: Items) -> Any:
+    def _pack(self, X: Items) -> PackedRows:
         """The rows in this engine's layout."""
 
     @abstractmethod
-    def _to_float32(self, side: Any) -> Any:
-        """The side in float32."""
+    def _to_float32(self, packed: PackedRows) -> Any:
+        """The packed rows in float32."""

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, PackedRows
 from ..compute.jit import inline, jit
 
 PRIME = 2654435761  # near 2³² over the golden ratio, as in Knuth's multiplicative hashing
 
 
-def first_copies(side: Any) -> Array:
-    """For each row of a side of integers, the first row that is equal to it."""
-    count = len(side[-1])
+def first_copies(packed: PackedRows) -> Array:
+    """For each row of packed integers, the first row that is equal to it."""
+    count = len(packed[-1])
     first, table = np.empty(count, np.intp), np.full(2 << count.bit_length(), -1)
-    _look_up(*side[:3], table, first)
+    _look_up(*packed[:3], table, first)
     return first
 
 

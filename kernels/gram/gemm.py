@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Items, dense, read_only
+from ..arrays import Array, Items, PackedRows, dense, read_only
 from ..compute.jit import jit
 from ..compute.lanes import WIDE, item_size, load_wide, store
 from ..compute.threads import parallel_map, serial_blas
@@ -17,7 +17,7 @@ from .symmetric import STRIP, symmetric_block
 
 
 class GemmGram(DotGram):
-    """A side is (rows, ½‖a‖²). In float64 the rows are the user's, centred as they are used."""
+    """Packed rows are (rows, ½‖a‖²). In float64 they are the user's, centred when used."""
 
     def tile(self, rows: Array, columns: Array) -> Array:
         own, others = self.left[-1], self.right[-1]
@@ -69,7 +69,7 @@ class GemmGram(DotGram):
                 for (a, b), (down, across) in zip(batch, parallel_map(both_ways, batch)):
                     out[a] += down
                     out[b] += across if a != b else 0
-                    self._tally[0] += len(down) * len(across)
+                    self.tally[0] += len(down) * len(across)
         return out
 
     def gathered(self, rows: Array) -> Gram:
@@ -88,7 +88,7 @@ class GemmGram(DotGram):
         _gather(read_only(X), rows, self.profile.centre, self.profile.scale, out)
         return out
 
-    def _side(self, X: Items) -> Any:
+    def _pack(self, X: Items) -> PackedRows:
         X = dense(X)
         every, half_norms = np.arange(len(X)), np.empty(len(X))
 
@@ -99,8 +99,8 @@ class GemmGram(DotGram):
         parallel_map(measure, spans(len(X), 128))
         return X, half_norms
 
-    def _to_float32(self, side: Any) -> Any:
-        X, half_norms = side
+    def _to_float32(self, packed: PackedRows) -> Any:
+        X, half_norms = packed
         every, out = np.arange(len(X)), np.empty(X.shape, np.float32)
         parallel_map(lambda part: self._centred(X, every[part], out[part]), spans(len(X), 1024))
         return out, half_norms.astype(np.float32)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Items, dense, read_only
+from ..arrays import Array, Items, PackedRows, dense, read_only
 from ..compute.jit import jit
 from ..compute.lanes import (
     TWO_REGISTERS,
@@ -29,7 +29,7 @@ class NotIntegers(Exception):
 
 
 class IntegerGemmGram(GemmGram):
-    """A side is (rows, ½‖a‖²), where each int32 of a row is two features in int16."""
+    """Packed rows are (rows, ½‖a‖²), where each int32 of a row is two features in int16."""
 
     def __init__(self, A: Items, B: Items, profile: Profile, step: float) -> None:
         self.step, self.unit = step, (step * profile.scale) ** 2
@@ -43,7 +43,7 @@ class IntegerGemmGram(GemmGram):
         panel = aligned_zeros(B.shape[1] * WIDTH, np.int32)
         _multiply(A, rows, B, columns, self.unit, panel, out)
 
-    def _side(self, X: Items) -> Any:
+    def _pack(self, X: Items) -> PackedRows:
         X = read_only(dense(X))
         whole = np.zeros((len(X), X.shape[1] + X.shape[1] % 2), np.int16)
         squares = np.empty(len(X))
@@ -58,8 +58,8 @@ class IntegerGemmGram(GemmGram):
             raise NotIntegers
         return whole.view(np.int32), self.unit * squares / 2
 
-    def _to_float32(self, side: Any) -> Any:
-        return side[0], side[1].astype(np.float32)
+    def _to_float32(self, packed: PackedRows) -> Any:
+        return packed[0], packed[1].astype(np.float32)
 
 
 @jit

@@ -3,11 +3,9 @@
 Their dot products are exact in integers, of which a register holds two or four times as many.
 """
 
-from typing import Any
-
 import numpy as np
 
-from ..arrays import Array, read_only, sample
+from ..arrays import Array, PackedRows, read_only, sample
 from ..compute.jit import jit
 
 LARGEST = 2**15 - 1  # what an int16 holds
@@ -30,23 +28,26 @@ def as_multiples(X: Array, centre: Array, step: float, out: Array) -> bool:
     return bool(largest <= LARGEST and error <= 4 * np.finfo(float).eps * largest)
 
 
-def sparse_integers(sides: list[Any]) -> tuple[float, list[Array]] | None:
-    """A step, and each side's values in it, if their dot products fit a type narrower than float32.
+def sparse_integers(operands: list[PackedRows]) -> tuple[float, list[Array]] | None:
+    """Return a step and each operand's values in steps, if their dot products fit in 16 bits.
 
-    A side is (starts, indices, values, ½‖a‖²). If every feature is an indicator, its values are
+    Packed rows are (starts, indices, values, ½‖a‖²). If all features are indicators, the values are
     all 1 in uint8, since a sign that a feature always has cancels in every product.
     """
-    step = likely_step(sample(sides[-1][2][: sides[-1][0][-1]], 1000))
+    step = likely_step(sample(operands[-1][2][: operands[-1][0][-1]], 1000))
     if step is None:
         return None
-    longest = 2 * max(side[3].max() for side in sides) / step**2  # bounds every dot product
+    longest = 2 * max(packed[3].max() for packed in operands) / step**2  # bounds every dot product
     if not longest < LARGEST:
         return None
-    found, origin = [np.empty(len(side[2]), np.int16) for side in sides], read_only(np.zeros(1))
-    signs = np.zeros(
-        (3, 1 + max(int(side[1][: side[0][-1]].max(initial=0)) for side in sides)), bool
+    found, origin = (
+        [np.empty(len(packed[2]), np.int16) for packed in operands],
+        read_only(np.zeros(1)),
     )
-    for (starts, indices, values, _), out in zip(sides, found):
+    signs = np.zeros(
+        (3, 1 + max(int(packed[1][: packed[0][-1]].max(initial=0)) for packed in operands)), bool
+    )
+    for (starts, indices, values, _), out in zip(operands, found):
         used = slice(starts[-1])
         if not as_multiples(read_only(values[used, None]), origin, step, out[used, None]):
             return None

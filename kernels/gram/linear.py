@@ -29,13 +29,11 @@ class LinearGram(Gram):
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
         values = self.engine().block(rows, columns)
-        self._tally[0] += values.size
+        self.tally[0] += values.size
         return values
 
-    def _fill_mirrored(
-        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
-    ) -> None:
-        self.engine()._fill_mirrored(K, rows, strip, check)
+    def fill_mirrored(self, K: Array, rows: Array, strip: slice, check: Callable[[], None]) -> None:
+        self.engine().fill_mirrored(K, rows, strip, check)
 
     def diagonal(self) -> Array:
         return squared_norms(self.A)

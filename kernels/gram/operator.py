@@ -40,7 +40,7 @@ class Gram(ABC):
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self.shape = shape
-        self._tally = [0]  # a list, so that a float32 copy counts into it too
+        self.tally = [0]  # a list, so that a float32 copy counts into it too
 
     @abstractmethod
     def tile(self, rows: Array, columns: Array) -> Array:
@@ -54,7 +54,7 @@ class Gram(ABC):
     @property
     def evaluations(self) -> int:
         """How many kernel values have been computed so far."""
-        return self._tally[0]
+        return self.tally[0]
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
         """K[rows, columns], as a new array."""
@@ -96,9 +96,7 @@ class Gram(ABC):
         for side in spans(len(columns), TILE):
             out[:, side] = checked_tile(self, rows, columns[side])
 
-    def _fill_mirrored(
-        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
-    ) -> None:
+    def fill_mirrored(self, K: Array, rows: Array, strip: slice, check: Callable[[], None]) -> None:
         """Fill these columns of K[rows, rows] from the diagonal down, and their mirror image."""
         for first in range(strip.start, len(rows), TILE):
             check()
@@ -115,22 +113,22 @@ class Gram(ABC):
         with serial_blas:
             parallel_map(add, self._tasks(len(rows), len(columns)))
 
-    def _overlaps(self, rows: int, columns: int) -> bool:
-        """Would `_start_product` of this size leave the calling thread free for other work?"""
+    def overlaps(self, rows: int, columns: int) -> bool:
+        """Would `start_product` of this size leave the calling thread free for other work?"""
         return False
 
-    def _start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
+    def start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
         return Started(self.product(weights, rows, columns), lambda _: None)
 
-    def _first_copies(self) -> Array | None:
+    def first_copies(self) -> Array | None:
         """For each item the first that is equal to it, where those are worth looking for."""
         return None
 
-    def _sizes(self, rows: Array) -> Array:
+    def error_sizes(self, rows: Array) -> Array:
         """For each row, a number that is greatest where rounding errors are likely to be."""
         return np.zeros(len(rows))
 
-    def _row_source(self, rows: Array) -> RowSource | None:
+    def row_source(self, rows: Array) -> RowSource | None:
         """What lets compiled code compute rows of K[rows, rows] as it needs them, if it can."""
         return None
 
@@ -142,7 +140,7 @@ class Gram(ABC):
 
     def _count(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
         rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
-        self._tally[0] += len(rows) * len(columns)
+        self.tally[0] += len(rows) * len(columns)
         return rows, columns
 
 

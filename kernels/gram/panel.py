@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Items, dense, read_only, shifted, squared_norms
+from ..arrays import Array, Items, PackedRows, dense, read_only, shifted, squared_norms
 from ..compute.jit import jit
 from ..compute.lanes import aligned_zeros
 from ..compute.threads import check_cancelled, in_background, thread_count
@@ -35,15 +35,15 @@ class PanelGram(DotGram):
         self.narrow = features <= NARROW_FEATURES
         self.full = self.narrow and terms >= FULL * features
         super().__init__(A, B, profile, terms)
-        self.integers: tuple[Array, Array] | None = None  # each side's values, in steps
+        self.integers: tuple[Array, Array] | None = None  # each operand's values, in steps
         self.unit, self.height = 1.0, features
-        sides = [self.right] if A is B else [self.left, self.right]
+        operands = [self.right] if A is B else [self.left, self.right]
         if not self.narrow:
-            longest = max(int(np.diff(side[0]).max(initial=0)) for side in sides)
+            longest = max(int(np.diff(packed[0]).max(initial=0)) for packed in operands)
             float32_lanes = 2 * self._lanes
             self.height = 1 + min(features, float32_lanes * longest)
         if terms > 4 and A.shape[0] * B.shape[0] >= FEWEST_VALUES:  # noqa: SIM102
-            if found := sparse_integers(sides):
+            if found := sparse_integers(operands):
                 step, values = found
                 self.integers, self.unit = (values[0], values[-1]), step**2
                 self.cost -= terms * (1 - values[0].itemsize / 4)
@@ -59,38 +59,36 @@ class PanelGram(DotGram):
         else:
             self._fill_tile(out, rows, columns)
 
-    def _fill_mirrored(
-        self, K: Array, rows: Array, strip: slice, check: Callable[[], None]
-    ) -> None:
+    def fill_mirrored(self, K: Array, rows: Array, strip: slice, check: Callable[[], None]) -> None:
         check()
         self._fill_tile(K, rows, rows[strip], strip.start)
 
     def _fill_tile(self, out: Array, rows: Array, columns: Array, corner: int = -1) -> None:
-        left, right = self._sides()
+        left, right = self._operands()
         fill_tile(self._panel(left), left, rows, right, columns, out, corner)
 
     def _multiply(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
         if weights.ndim > 1 or 4 * len(rows) < self._lanes:  # most lanes would be empty
             return super()._multiply(out, rows, columns, weights)
-        chosen = _take(self._sides()[1], columns)
+        chosen = _take(self._operands()[1], columns)
         each = max(int(WORK_BETWEEN_INTERRUPTS / self.cost / max(len(columns), 1)), 256)
         for part in spans(len(rows), thread_count() * each):
             check_cancelled()
             self._start(out[part], rows[part], chosen, weights)(part.stop - part.start)
 
-    def _overlaps(self, rows: int, columns: int) -> bool:
+    def overlaps(self, rows: int, columns: int) -> bool:
         return THREADED_WORK < rows * columns * self.cost < 2 * WORK_BETWEEN_INTERRUPTS
 
-    def _start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
+    def start_product(self, weights: Array, rows: Array, columns: Array) -> Started:
         rows, columns = self._count(rows, columns)
         out = np.zeros(len(rows))
-        return Started(out, self._start(out, rows, _take(self._sides()[1], columns), weights))
+        return Started(out, self._start(out, rows, _take(self._operands()[1], columns), weights))
 
     def _start(
         self, out: Array, rows: Array, columns: Any, weights: Array
     ) -> Callable[[int], None]:
         """A row's sum has the same bits whichever thread and panel it falls to."""
-        left, panels = self._sides()[0], -(-len(rows) // self._lanes)
+        left, panels = self._operands()[0], -(-len(rows) // self._lanes)
         done = np.zeros(panels + 1, np.intp)
         product = Product(left, rows, columns, np.array(weights, self.dtype), out, done)
 
@@ -103,34 +101,34 @@ class PanelGram(DotGram):
             in_background(lambda: multiply(self._panel(left), product, len(rows)), helpers)
         return finish
 
-    def _first_copies(self) -> Array | None:
-        return first_copies(self._sides()[0]) if self.integers else None
+    def first_copies(self) -> Array | None:
+        return first_copies(self._operands()[0]) if self.integers else None
 
-    def _row_source(self, rows: Array) -> RowSource | None:
-        side = self._sides()[0]
-        if self.narrow and self.terms * side[2].itemsize <= SOURCE_BYTES:
-            return self.room_for_rows(len(rows), side).of(rows)
+    def row_source(self, rows: Array) -> RowSource | None:
+        packed = self._operands()[0]
+        if self.narrow and self.terms * packed[2].itemsize <= SOURCE_BYTES:
+            return self.room_for_rows(len(rows), packed).of(rows)
         return None
 
-    def room_for_rows(self, count: int, side: Any) -> RowSource:
-        """For up to this many of the side's items, which must be narrow."""
-        panel = self._panel(side, groups=-(-count // self._lanes))
-        return RowSource.empty(panel, side, count)
+    def room_for_rows(self, count: int, packed: PackedRows) -> RowSource:
+        """For up to this many of the packed items, which must be narrow."""
+        panel = self._panel(packed, groups=-(-count // self._lanes))
+        return RowSource.empty(panel, packed, count)
 
     @property
-    def float_side(self) -> Any:
-        """The left side in this precision, even if it has integers: one type less to compile."""
+    def float_rows(self) -> Any:
+        """The left operand in this precision, even if it has integers: one type less to compile."""
         return *self.left[:2], self.left[2].astype(self.dtype, copy=False), self.left[3]
 
-    def _sides(self) -> tuple[Any, ...]:
+    def _operands(self) -> tuple[Any, ...]:
         """In integers, if they are that."""
         if not self.integers:
             return self.left, self.right
         pairs = zip((self.left, self.right), self.integers)
-        return tuple((*side[:2], values, side[3]) for side, values in pairs)
+        return tuple((*packed[:2], values, packed[3]) for packed, values in pairs)
 
-    def _panel(self, side: Any, groups: int = 1) -> Panel:
-        (centre, _, degree, constant), lanes, kind = self.profile, self._lanes, side[2].dtype
+    def _panel(self, packed: PackedRows, groups: int = 1) -> Panel:
+        (centre, _, degree, constant), lanes, kind = self.profile, self._lanes, packed[2].dtype
         line_of = np.zeros(0 if self.narrow else len(centre), np.uint32)
         lines = aligned_zeros(groups * self.height * lanes, kind)
         room = aligned_zeros((groups + 1) * lanes, self.dtype)
@@ -138,26 +136,26 @@ class PanelGram(DotGram):
         layout = self.height, self.narrow, self.full
         return Panel(degree, constant, unit, *layout, lines, line_of, room[lanes:], room[:lanes])
 
-    def _side(self, X: Items) -> Any:
+    def _pack(self, X: Items) -> PackedRows:
         centre, scale, _, _ = self.profile
         if self.full or not sparse.issparse(X):
             X = read_only(dense(X))
             size = (X.size if self.full else np.count_nonzero(centre != X)) + 1
             starts, half_norms = np.zeros(len(X) + 1, np.uint64), np.zeros(len(X))
-            side = starts, np.empty(size, np.uint32), np.zeros(size), half_norms
-            _compress(X, centre, scale, self.full, side)
-            return side
+            packed = starts, np.empty(size, np.uint32), np.zeros(size), half_norms
+            _compress(X, centre, scale, self.full, packed)
+            return packed
         X = shifted(X, centre) * scale
         return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data, squared_norms(X) / 2
 
-    def _to_float32(self, side: Any) -> Any:
-        values = side[2] if self.integers else side[2].astype(np.float32)
-        return *side[:2], values, side[3].astype(np.float32)
+    def _to_float32(self, packed: PackedRows) -> Any:
+        values = packed[2] if self.integers else packed[2].astype(np.float32)
+        return *packed[:2], values, packed[3].astype(np.float32)
 
 
-def _take(side: Any, items: Array) -> Any:
-    """A side of only these items. They are read many times, so they should lie together."""
-    starts, indices, values, half_norms = side
+def _take(packed: PackedRows, items: Array) -> Any:
+    """Copy out these items, which are read many times and so should lie together."""
+    starts, indices, values, half_norms = packed
     ends = np.zeros(len(items) + 1, np.uint64)
     np.cumsum(starts[1:][items] - starts[items], out=ends[1:])
     taken = ends, np.empty(ends[-1], np.uint32), np.empty(ends[-1], values.dtype), half_norms[items]
@@ -177,8 +175,8 @@ def _copy_items(
 
 
 @jit
-def _compress(X: Array, centre: Array, scale: float, full: bool, side: Any) -> None:
-    starts, indices, values, half_norms = side
+def _compress(X: Array, centre: Array, scale: float, full: bool, packed: PackedRows) -> None:
+    starts, indices, values, half_norms = packed
     count = 0
     for i in range(len(X)):
         first = count

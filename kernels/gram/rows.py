@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, PackedRows
 from ..compute.jit import inline, jit
 from ..compute.lanes import NARROW, WIDE, aligned, item_size, load_wide, store
 from .sweep import Panel, lay_out, values_of
@@ -14,18 +14,18 @@ class RowSource(NamedTuple):
     """Some items, laid out as a run of panels, and the rows of their K that have been asked for."""
 
     panel: Panel
-    side: Any
+    packed: PackedRows
     items: Array
     K: Array  # its lines are filled in the order in which they are needed
     line_of: Array  # each item's line, or −1 if it has none yet
     counts: Array  # of items, of lines, and of all the values that this source has computed
 
     @staticmethod
-    def empty(panel: Panel, side: Any, count: int) -> "RowSource":
+    def empty(panel: Panel, packed: PackedRows, count: int) -> "RowSource":
         items, line_of = np.empty((2, count), np.intp)
         K = padded_lines(count, count, panel.spare.dtype)
         K[0] = 0  # so that a step of length 0 may be taken along it
-        return RowSource(panel, side, items, K, line_of, np.zeros(3, np.intp))
+        return RowSource(panel, packed, items, K, line_of, np.zeros(3, np.intp))
 
     def of(self, items: Array) -> "RowSource":
         _set_items(self, items)
@@ -50,9 +50,9 @@ def set_items(source: RowSource, items: Array) -> None:
         for k in range((len(items) + -len(items) % lanes) * panel.height):
             panel.lines[k] = 0
     for k, i in enumerate(items):
-        source.items[k], source.line_of[k], panel.half_norms[k] = i, -1, source.side[3][i]
+        source.items[k], source.line_of[k], panel.half_norms[k] = i, -1, source.packed[3][i]
     for first in range(0, len(items), lanes):
-        lay_out(panel, first * panel.height, source.side, items[first : first + lanes])
+        lay_out(panel, first * panel.height, source.packed, items[first : first + lanes])
     source.counts[0], source.counts[1] = len(items), 0
 
 
@@ -62,15 +62,15 @@ def _set_items(source: RowSource, items: Array) -> None:
 
 
 @inline
-def line(source: RowSource | None, k: int) -> int:
+def kernel_row(source: RowSource | None, k: int) -> int:
     """Item k's line of K, computed now if it is new. Without a source, K is whole and it is k."""
     if source is None:
         return k
-    panel, side, items, K, line_of, counts = source
+    panel, packed, items, K, line_of, counts = source
     if line_of[k] < 0:
         line_of[k], counts[1], counts[2] = counts[1], counts[1] + 1, counts[2] + counts[0]
         for first in range(0, counts[0], WIDE // item_size(K)):
             others = load_wide(panel.half_norms, first)
-            values = values_of(panel, first * panel.height, others, side, items[k])
+            values = values_of(panel, first * panel.height, others, packed, items[k])
             store(K, line_of[k] * K.shape[1] + first, values)
     return line_of[k]

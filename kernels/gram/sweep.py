@@ -4,14 +4,14 @@ A few dozen items are laid side by side in a panel, one line a feature and one l
 non-zero of another item then multiplies one line, so a kernel value costs that item's non-zeros,
 not its width, and never leaves the registers.
 
-A side is its items as (starts, indices, values, ½‖a‖²).
+Items are packed as (starts, indices, values, ½‖a‖²).
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, PackedRows
 from ..compute.jit import inline, jit
 from ..compute.lanes import (
     WIDE,
@@ -35,7 +35,7 @@ class Panel(NamedTuple):
 
     degree: int
     constant: float
-    unit: float  # what a dot product of the sides' values is multiplied by
+    unit: float  # what a dot product of the operands' values is multiplied by
     height: int  # lines
     narrow: bool  # is line k always feature k's?
     full: bool  # does every item also store every feature, so that its indices need not be read?
@@ -46,9 +46,9 @@ class Panel(NamedTuple):
 
 
 @inline
-def lay_out(panel: Panel, first: int, side: Any, items: Array) -> None:
+def lay_out(panel: Panel, first: int, packed: PackedRows, items: Array) -> None:
     """Write items into the zeroed lines from `first` on. Each of their features must have one."""
-    (starts, indices, values, _), lines, lanes = side, panel.lines, WIDE // item_size(panel.spare)
+    (starts, indices, values, _), lines, lanes = packed, panel.lines, WIDE // item_size(panel.spare)
     for lane in range(len(items)):
         i = np.uintp(items[lane])
         for k in range(starts[i], starts[i + np.uintp(1)]):
@@ -57,9 +57,9 @@ def lay_out(panel: Panel, first: int, side: Any, items: Array) -> None:
 
 
 @inline
-def _replace(panel: Panel, side: Any, old: Array, items: Array, end: int) -> int:
+def _replace(panel: Panel, packed: PackedRows, old: Array, items: Array, end: int) -> int:
     """Lay out these items in place of the `old`, whose lines end at `end`. Return the new end."""
-    (starts, indices, _, half_norms), lines, line_of = side, panel.lines, panel.line_of
+    (starts, indices, _, half_norms), lines, line_of = packed, panel.lines, panel.line_of
     for k in range(0 if panel.full else end):
         lines[k] = 0
     end, lanes = len(lines), len(panel.spare)
@@ -74,14 +74,14 @@ def _replace(panel: Panel, side: Any, old: Array, items: Array, end: int) -> int
                     line_of[indices[k]], end = end, end + lanes
     for lane, i in enumerate(items):
         panel.half_norms[lane] = half_norms[np.uintp(i)]
-    lay_out(panel, np.intp(0), side, items)
+    lay_out(panel, np.intp(0), packed, items)
     return end
 
 
 @inline
-def values_of(panel: Panel, first: int, others: Lanes, side: Any, item: int) -> Lanes:
+def values_of(panel: Panel, first: int, others: Lanes, packed: PackedRows, item: int) -> Lanes:
     """The kernel between one item and those laid out from `first`, whose ½‖a‖² are `others`."""
-    (starts, indices, values, half_norms), i = side, np.uintp(item)
+    (starts, indices, values, half_norms), i = packed, np.uintp(item)
     lines, lanes = panel.lines, WIDE // item_size(panel.spare)
     dots = full_like(load_like(lines, 0, others), 0)
     if panel.full and item_size(values) > 1:
@@ -104,7 +104,7 @@ class Product(NamedTuple):
 
     left: Any
     rows: Array
-    columns: Any  # a side of only those
+    columns: Any  # the packed rows of only those
     weights: Array
     sums: Array
     done: Array  # 1 for each panel that is finished; and last, the next that no thread has taken

@@ -16,10 +16,10 @@ def symmetric_block(gram: Gram, rows: Array, check: Callable[[], None] = lambda:
     """K[rows, rows]. `check` is called between pieces, and may raise to stop it."""
     rows, size = indices(rows, gram.shape[0]), len(rows)
     K = np.empty((size, size), gram.dtype)
-    gram._tally[0] += size * (size + 1) // 2
+    gram.tally[0] += size * (size + 1) // 2
 
     def fill(first: int, width: int = STRIP) -> None:
-        gram._fill_mirrored(K, rows, slice(first, first + width), check)
+        gram.fill_mirrored(K, rows, slice(first, first + width), check)
 
     if size * size * gram.cost < THREADED_WORK:
         fill(0, size)

@@ -47,7 +47,7 @@ class Nystroem(Solver):
     intercept: bool = True  # for least squares
 
     name, order, gram_only = "nystroem", 1, True
-    _counted = COUNTED
+    counted_columns = COUNTED
     budgets: ClassVar = {"tol": (1.0, 0.3, 0.1, 0.01)}
 
     def __post_init__(self) -> None:

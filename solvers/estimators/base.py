@@ -68,7 +68,7 @@ class _Training:
 
 
 class KernelEstimator(BaseEstimator):
-    _kind: ClassVar[str]
+    problem_kind: ClassVar[str]
 
     model_: Model
     kernel: Any
@@ -136,7 +136,7 @@ class KernelEstimator(BaseEstimator):
     def _degree(self) -> Any:
         return self.degree
 
-    def _make_solver(self, **options: Any) -> Solver:
+    def configured_solver(self, **options: Any) -> Solver:
         """scikit-learn's solver settings go to whichever solver has them."""
         solver = make_solver(self.solver)
         if self.verbose:
@@ -147,7 +147,7 @@ class KernelEstimator(BaseEstimator):
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Items, Any]:
         for stale in ("model_", "_training", "calibration_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
-        unsupervised = PROBLEMS[self._kind] is Novelty
+        unsupervised = PROBLEMS[self.problem_kind] is Novelty
         if _plain(X, 2, "f") and (unsupervised or _plain(y, 1, "fiub")) and X.size:
             self.n_features_in_ = X.shape[1]  # the task makes every check that such arrays need
         elif unsupervised:
@@ -156,14 +156,14 @@ class KernelEstimator(BaseEstimator):
             X, y = validate_data(self, X, y, accept_sparse="csr", **checks)
         elif not checks.get("multi_output"):
             y = column_or_1d(y, warn=True)
-        if PROBLEMS[self._kind].classifies and not _whole_numbers(y):
+        if PROBLEMS[self.problem_kind].classifies and not _whole_numbers(y):
             check_classification_targets(y)
         return X, y
 
     def _task(self, kernel: Kernel, X: Items, y: Any, weights: Any, **settings: Any) -> Task:
-        return Task(self._kind, X, y, kernel, weights, **self._task_options(), **settings)
+        return Task(self.problem_kind, X, y, kernel, weights, **self.task_options(), **settings)
 
-    def _task_options(self) -> dict[str, Any]:
+    def task_options(self) -> dict[str, Any]:
         return {}
 
     def _train(self, task: Task, solver: Solver) -> Fit:
@@ -200,7 +200,7 @@ class KernelEstimator(BaseEstimator):
         if self._training is not None:
             self._training = self._training.with_bias(machine.bias)
 
-    def _checked(self, X: Any) -> Any:
+    def checked_items(self, X: Any) -> Any:
         """New items, for a fitted model."""
         check_is_fitted(self, "model_", msg=NOT_FITTED)
         if self.model_.machine.kernel.takes_vectors:
@@ -208,11 +208,11 @@ class KernelEstimator(BaseEstimator):
         return X
 
     def _values(self, X: Any) -> Array:
-        X = self._checked(X)
+        X = self.checked_items(X)
         return self.model_.machine.values(X)
 
     def predict(self, X: Any) -> Array:
-        X = self._checked(X)
+        X = self.checked_items(X)
         return self.model_.predict(X)
 
 
@@ -227,13 +227,13 @@ class SupportVectorEstimator(KernelEstimator):
         """Train. A row of weight k counts as k copies of it, and one of weight 0 as none."""
         kernel = self._make_kernel(X)
         X, y = self._training_data(kernel, X, y)
-        task = self._task(kernel, X, y, sample_weight, **self._settings(y))
-        solver = self._make_solver(**self._solver_options())
+        task = self._task(kernel, X, y, sample_weight, **self.problem_settings(y))
+        solver = self.configured_solver(**self._solver_options())
         self._before_fit(task, kernel, sample_weight, solver)
         return self._adopt(self._train(task, solver))
 
-    def _settings(self, y: Any) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in PROBLEMS[self._kind].setting_names}
+    def problem_settings(self, y: Any) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in PROBLEMS[self.problem_kind].setting_names}
 
     def _before_fit(self, task: Task, kernel: Kernel, weights: Any, solver: Solver) -> None:
         """Given the `kernel` and the `weights` as they were before the task fitted and checked."""

@@ -27,7 +27,7 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes, positive for `classes_[1]`. For more, a column a class or a pair."""
-        X, model = self._checked(X), self.model_
+        X, model = self.checked_items(X), self.model_
         if model.pairwise and self.decision_function_shape == "ovr":
             return model.machine.map(X, model.class_scores)
         values = model.machine.values(X)
@@ -36,7 +36,7 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
     def predict(self, X: Any) -> Array:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        X, model = self._checked(X), self.model_
+        X, model = self.checked_items(X), self.model_
         if not (self.break_ties and model.pairwise):
             return model.predict(X)
         return self.classes_[model.machine.map(X, lambda f: model.class_scores(f).argmax(axis=1))]
@@ -49,7 +49,7 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes_`. Near a boundary the largest may not be `predict`'s."""
-        X, model = self._checked(X), self.model_
+        X, model = self.checked_items(X), self.model_
         if not hasattr(self, "calibration_"):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -73,7 +73,7 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
 
         self.calibration_ = calibrate(fitted_on, task.X[kept], task.y[kept], weights[kept])
 
-    def _task_options(self) -> dict[str, Any]:
+    def task_options(self) -> dict[str, Any]:
         return {"class_weight": self.class_weight, "multiclass": self.multiclass}
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
@@ -97,7 +97,7 @@ class SVC(Classifier):
         time_limit: Seconds, after which the fit stops with a `ConvergenceWarning`.
     """
 
-    _kind = "classification"
+    problem_kind = "classification"
 
     def __init__(
         self,
@@ -127,7 +127,7 @@ class SVC(Classifier):
 class NuSVC(Classifier):
     """ν-support-vector classification: `SVC` with ν, a bound on margin errors, in place of C."""
 
-    _kind = "nu-classification"
+    problem_kind = "nu-classification"
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from .base import SupportVectorEstimator
 class OneClassSVM(OutlierMixin, SupportVectorEstimator):
     """Predicts +1 where the training rows are, and −1 for what is novel."""
 
-    _kind = "novelty"
+    problem_kind = "novelty"
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from .base import SupportVectorEstimator
 class SVR(RegressorMixin, SupportVectorEstimator):
     """ε-support-vector regression. `kernel`, `solver` and `time_limit` are as for `SVC`."""
 
-    _kind = "regression"
+    problem_kind = "regression"
 
     C: float
 
@@ -34,17 +34,17 @@ class SVR(RegressorMixin, SupportVectorEstimator):
     ) -> None:
         self._remember(locals())
 
-    def _settings(self, y: Any) -> dict[str, Any]:
+    def problem_settings(self, y: Any) -> dict[str, Any]:
         """For C = inf, a bound that no coefficient reaches if a tube holds all the rows."""
         if np.inf != self.C:
-            return super()._settings(y)
-        return super()._settings(y) | {"C": 1e10 * (float(np.ptp(y)) or 1.0)}
+            return super().problem_settings(y)
+        return super().problem_settings(y) | {"C": 1e10 * (float(np.ptp(y)) or 1.0)}
 
 
 class NuSVR(RegressorMixin, SupportVectorEstimator):
     """ν-support-vector regression, which finds the tube that leaves out a share ν of the rows."""
 
-    _kind = "nu-regression"
+    problem_kind = "nu-regression"
 
     def __init__(
         self,

@@ -43,7 +43,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         tol: The relative residual at which "ridge-cg" stops.
     """
 
-    _kind = "regression"
+    problem_kind = "regression"
 
     alpha: Any
     kernel_params: dict[str, Any] | None
@@ -67,7 +67,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         kernel = self._make_kernel(X)
-        solver = self._make_solver(intercept=self.fit_intercept, indefinite=True)
+        solver = self.configured_solver(intercept=self.fit_intercept, indefinite=True)
         X, y = self._training_data(kernel, X, y, multi_output=True, y_numeric=True)
         targets = np.reshape(y, (len(y), -1)).T
         if np.size(self.alpha) not in (1, len(targets)):
@@ -85,7 +85,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         rows, balanced = np.arange(len(coef)), all(s.balanced for s in solutions)
         machine = Machine.plain(task.kernel, task.X[rows], coef, bias, balanced)
         if primal := {k: s.primal for k, s in enumerate(solutions) if s.primal is not None}:
-            machine = machine.through(primal)
+            machine = machine.with_primal_weights(primal)
         self.model_ = dataclasses.replace(fits[0].model, machine=machine, support=rows)
         self._keep(fits)
         self.target_shape_ = np.shape(y)[1:]

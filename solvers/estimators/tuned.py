@@ -34,7 +34,7 @@ class SVCCV(Classifier):
         cv_results_: `param_C`, `param_gamma`, `mean_test_score` and `std_test_score`, by cell.
     """
 
-    _kind = "classification"
+    problem_kind = "classification"
 
     Cs: Any
     gammas: Any
@@ -75,13 +75,13 @@ class SVCCV(Classifier):
             raise ValueError("Cs and gammas must each have at least one value")
         kernels = [self._kernel_with(gamma, X) for gamma in gammas]
         X, y = self._training_data(kernels[0], X, y)
-        X, solver = kernels[0].items(X), self._make_solver()
+        X, solver = kernels[0].items(X), self.configured_solver()
         self._task(kernels[0], X, y, sample_weight, C=Cs[0])  # bad input fails before any search
         splitter = check_cv(self.cv, y, classifier=True)
         folds = list(splitter.split(np.zeros((len(y), 1)), y, groups))
-        options = self._task_options()
+        options = self.task_options()
         limits = (positive("tol", self.tol), Clock(self.time_limit))
-        search = Search(self._kind, X, y, folds, solver, *limits, options, sample_weight)
+        search = Search(self.problem_kind, X, y, folds, solver, *limits, options, sample_weight)
         scores = search.scores(kernels, [{"C": C} for C in Cs])
         self.__dict__.update(search_results(Cs, gammas, scores, search.clock))
         task = self._task(kernels[gammas.index(self.gamma_)], X, y, sample_weight, C=self.C_)

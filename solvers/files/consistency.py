@@ -76,7 +76,7 @@ def _check_machine(machine: Machine) -> None:
 
 def _check_classes(model: Model, last: Any) -> None:
     classes, functions = model.classes, len(model.machine.bias)
-    _require(model.kind == last._kind, "it is not the kind of model that its estimator fits")
+    _require(model.kind == last.problem_kind, "it is not the kind of model that its estimator fits")
     _array(model.support, "support vectors' indices", (len(model.machine.coef),), "i")
     _array(classes, "classes", (None,), "biufUSOMm")
     if not PROBLEMS[model.kind].classifies:

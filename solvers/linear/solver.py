@@ -26,7 +26,7 @@ class LinearCD(DualSolver):
     max_iter: int | None = None
 
     name, order, gram_only = "linear-cd", 1, True
-    _counted = COUNTED
+    counted_columns = COUNTED
     remark = "linear-cd uses one thread for each two-class problem."
 
     def __post_init__(self) -> None:

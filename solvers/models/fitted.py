@@ -130,7 +130,7 @@ def model_of(fits: Sequence[Solutions]) -> Model:
         for index, solution in fit.objects.items()
         if solution.primal is not None
     }:
-        machine = machine.through(primal)
+        machine = machine.with_primal_weights(primal)
     return Model(task.kind, machine, task.classes, task.pairwise, support)
 
 

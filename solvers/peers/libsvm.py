@@ -51,7 +51,7 @@ class LibSVM(Solver):
 
     name, interruptible = "libsvm", False
     remark = "LIBSVM uses one thread."
-    _cache_mb = cache_mb
+    default_cache_mb = cache_mb
 
     def __post_init__(self) -> None:
         positive("cache_mb", self.cache_mb)

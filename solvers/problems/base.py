@@ -222,7 +222,7 @@ class Solution:
         rows, problem = self.support, self.problem
         coef, bias = self.coef[rows, None], np.array([self.bias])
         machine = Machine.plain(problem.kernel, problem.X[rows], coef, bias, self.balanced)
-        return machine if self.primal is None else machine.through({0: self.primal})
+        return machine if self.primal is None else machine.with_primal_weights({0: self.primal})
 
     def decision_function(self, Z: Any) -> Array:
         """f on new items, evaluated stably: centred, and through w for a linear kernel."""

@@ -22,7 +22,7 @@ class QP(DualSolver):
     """cvxopt on the dual, with support vectors decided by complementarity."""
 
     name, order = "qp", 3
-    _counted = COUNTED
+    counted_columns = COUNTED
     remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:

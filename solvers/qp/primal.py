@@ -20,7 +20,7 @@ class PrimalQP(DualSolver):
     """cvxopt on the primal, for kernels with a finite feature map."""
 
     name, order = "qp-primal", 1
-    _counted = COUNTED
+    counted_columns = COUNTED
     remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def declines(self, problem: Problem) -> str | None:

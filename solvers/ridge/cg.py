@@ -30,7 +30,7 @@ class RidgeCG(RidgeSolver):
 
     rank: int | None = None  # of the preconditioner, at most; by default 8√M
 
-    name, _cache_mb = "ridge-cg", 8 * MAX_FACTOR_VALUES / 2**20
+    name, default_cache_mb = "ridge-cg", 8 * MAX_FACTOR_VALUES / 2**20
 
     def __post_init__(self) -> None:
         if self.rank is not None:

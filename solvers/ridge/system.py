@@ -63,7 +63,7 @@ class RidgeSolver(Solver):
 
     intercept: bool = True
 
-    _counted = COUNTED
+    counted_columns = COUNTED
 
     @abstractmethod
     def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:

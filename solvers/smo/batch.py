@@ -74,7 +74,7 @@ def minimise_batch(
 
     def solve(share: slice) -> None:
         size, selection = largest if K is None else min(largest, WHOLE), None
-        source = gram.room_for_rows(size, gram.float_side) if isinstance(gram, PanelGram) else None
+        source = gram.room_for_rows(size, gram.float_rows) if isinstance(gram, PanelGram) else None
         space = Workspace.empty(size, largest, source)
         if largest > size:
             heaps = Heaps.empty(largest, groups, WHOLE)
@@ -95,7 +95,7 @@ def minimise_batch(
     else:
         parallel_map(solve, spans(count, -(-count // (4 * thread_count()))))
     if isinstance(gram, PanelGram):
-        gram._tally[0] += sum(computed)
+        gram.tally[0] += sum(computed)
     return beta, results, paths.outputs * Cs[-1]
 
 

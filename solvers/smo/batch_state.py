@@ -11,7 +11,7 @@ import numpy as np
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import inline
 from marginlab.kernels.gram.cache import add_lines
-from marginlab.kernels.gram.rows import RowSource, line, padded_lines
+from marginlab.kernels.gram.rows import RowSource, kernel_row, padded_lines
 
 from ..problems.batch import Batch
 from .block import SCRATCH_ROWS, Block
@@ -99,7 +99,7 @@ def update_outputs(
     outputs = paths.outputs[first:end]
     if source is not None:
         for k in range(moved):
-            rows[k] = line(source, rows[k])
+            rows[k] = kernel_row(source, rows[k])
         add_lines(source.K, rows[:moved], steps, np.intp(0), None, outputs)
     if K is not None:
         add_lines(K, rows[:moved], steps, np.intp(0), batch.rows[first:end], outputs)

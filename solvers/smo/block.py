@@ -24,7 +24,7 @@ from marginlab.kernels.compute.lanes import (
 )
 from marginlab.kernels.compute.work import count
 from marginlab.kernels.gram.operator import checked
-from marginlab.kernels.gram.rows import RowSource, line
+from marginlab.kernels.gram.rows import RowSource, kernel_row
 
 from ..linalg.newton import newton_steps
 from .state import State
@@ -84,7 +84,7 @@ class Solved(NamedTuple):
 def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved:
     """Minimise over the chosen variables to a violation of `goal`, in at most `budget` steps."""
     qp, size, rows = state.qp, len(chosen), state.qp.rows[chosen]
-    source = state.gram._row_source(rows)
+    source = state.gram.row_source(rows)
     K, line_of = (source.K, source.line_of) if source else _all_lines(state.gram, rows)
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
     scratch = aligned(SCRATCH_ROWS * K.shape[1], K.dtype).reshape(SCRATCH_ROWS, -1)
@@ -103,7 +103,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
             break
     count(STEP_FLOPS * size * steps)
     if source:
-        state.gram._tally[0] += source.evaluations
+        state.gram.tally[0] += source.evaluations
     return Solved(block.beta, block.added, steps, taken < step_limit)
 
 
@@ -198,7 +198,7 @@ def pair_steps(
         i, score = _update_and_select_first(K, scratch, size, turn, line_i, line_j, step)
         if steps == limit:
             break
-        line_i, own = line(source, i), np.float64(scratch[DIAGONAL, i])
+        line_i, own = kernel_row(source, i), np.float64(scratch[DIAGONAL, i])
         least_curvature = resolution * abs(own) + least
         j, violation = _select_second(K, scratch, size, turn, i, line_i, least_curvature)
         slope = scratch[CHANGE, j] + scratch[FALL + turn, j] + score
@@ -206,7 +206,7 @@ def pair_steps(
         if score == -np.inf or not violation > max(goal, noise) or not slope > 0:
             finished, step = finished + 1, 0.0
             continue
-        line_j = line(source, j)
+        line_j = kernel_row(source, j)
         curvature = max(own + scratch[DIAGONAL, j] - 2.0 * K[line_i, j], least_curvature)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         relaxation = RELAXATION if steps > size // 2 + 32 else 1.0
@@ -217,7 +217,7 @@ def pair_steps(
         steps, finished = steps + 1, 0
     for k in range(size):
         if steps == limit and low[k] < beta[k] < high[k]:
-            line(source, k)  # for Newton steps
+            kernel_row(source, k)  # for Newton steps
         gradient[k] += scratch[CHANGE, k]
         added[k] += scratch[CHANGE, k]
     return steps

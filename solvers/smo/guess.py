@@ -28,7 +28,7 @@ class Guess(NamedTuple):
     width: float  # of the band, as a difference of gradients
 
 
-def begin(rounds: Rounds, tol: float) -> None:
+def warm_start_from_sample(rounds: Rounds, tol: float) -> None:
     """Run the first rounds. If their support vectors are mostly bound, start again from a guess."""
     state, qp = rounds.state, rounds.state.qp
     cold = np.array_equal(state.beta, qp.start)
@@ -47,7 +47,7 @@ def _restart(rounds: Rounds, tol: float) -> None:
     if not all((part.high > part.low)[part.group == k].any() for k in range(len(qp.members))):
         return
     sample = Rounds(state.at(part, part.start), rounds.iterations, rounds.limit, True, None)
-    begin(sample, rough)
+    warm_start_from_sample(sample, rough)
     sample.state.unshrink()
     sample.descend(rough, until=lambda: _mostly_free(part, sample.state.beta))
     rounds.iterations = sample.iterations

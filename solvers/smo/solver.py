@@ -14,7 +14,7 @@ from ..linear.solver import descend, unsuited
 from ..problems.dual_qp import EPSILON, DualQP, Outcome
 from .batch_grid import Grid, solve_small
 from .block import whole_block
-from .guess import begin
+from .guess import warm_start_from_sample
 from .progress import Callback, Reporter
 from .rounds import Rounds
 from .state import State
@@ -34,8 +34,10 @@ class SMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo", True
-    _counted = COUNTED[:-1]  # it computes kernel values inside its steps, and on other threads
-    _cache_mb = cache_mb
+    counted_columns = COUNTED[
+        :-1
+    ]  # it computes kernel values inside its steps, and on other threads
+    default_cache_mb = cache_mb
 
     def __post_init__(self) -> None:
         positive("cache_mb", self.cache_mb, zero=True)
@@ -50,7 +52,7 @@ class SMO(DualSolver):
         return self._two_levels(qp, end, tol, clock) if end.status == "stalled" else end
 
     def _two_levels(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
-        if (first := qp.gram._first_copies()) is not None:
+        if (first := qp.gram.first_copies()) is not None:
             qp = qp.with_variables(rows=first[qp.rows])  # equal rows share one output
         state, reporter = State(qp, start.beta, clock), None
         state.compute_with(qp.gram.single() if _float32_is_safe(qp) else qp.gram, self.cache_mb)
@@ -63,7 +65,7 @@ class SMO(DualSolver):
         with serial_blas:
             try:
                 if self.shrinking and self.max_iter is None:
-                    begin(rounds, 0.9 * tol)
+                    warm_start_from_sample(rounds, 0.9 * tol)
                 status, gradient = self._converge(rounds, tol), rounds.state.gradient()
             except OutOfTime:
                 status, gradient = "time_limit", rounds.state.gradient_at_time_out()

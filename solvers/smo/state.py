@@ -90,10 +90,10 @@ class State:
         )
         others[own] = False
         rows, columns = self.active_rows[others[self.active_rows]], own[moved]
-        if len(rows) > len(own) and self.gram._overlaps(len(rows), len(moved)):
+        if len(rows) > len(own) and self.gram.overlaps(len(rows), len(moved)):
             parts = split(qp, self.active, rows, self.outputs, self.scores, level)
             self.catch_up()
-            product = self.gram._start_product(change[moved], parts.rows, columns)
+            product = self.gram.start_product(change[moved], parts.rows, columns)
             product.finish(parts.near)
             _scatter(self.outputs, parts.rows[: parts.near], product.sums)
             self.late = parts, product

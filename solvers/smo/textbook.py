@@ -34,7 +34,7 @@ class TextbookSMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo-textbook", True
-    _counted, _cache_mb = COUNTED, 512
+    counted_columns, default_cache_mb = COUNTED, 512
 
     def __post_init__(self) -> None:
         if self.selection not in SELECTIONS:
@@ -43,7 +43,7 @@ class TextbookSMO(DualSolver):
             whole("max_iter", self.max_iter, 0)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        @lru_cache(maxsize=int(self._cache_mb * 2**20 / beta.nbytes) + 2)
+        @lru_cache(maxsize=int(self.default_cache_mb * 2**20 / beta.nbytes) + 2)
         def K(i: int) -> Array:
             with computing_kernel():
                 column = qp.gram.block(None, qp.rows[i : i + 1])

@@ -37,9 +37,9 @@ def _sample(state: State) -> Array:
     found = [sample(free, 64), sample(rows, 16), sample(state.all_rows, 16)]
     for some, size in (
         (rows, np.abs(state.beta[support])),
-        (rows, qp.gram._sizes(rows)),
-        (free, qp.gram._sizes(free)),
-        (state.all_rows, qp.gram._sizes(state.all_rows)),
+        (rows, qp.gram.error_sizes(rows)),
+        (free, qp.gram.error_sizes(free)),
+        (state.all_rows, qp.gram.error_sizes(state.all_rows)),
     ):
         found.append(some[size.argpartition(-10)[-10:]] if len(some) > 10 else some)
     return np.unique(np.concatenate(found))

@@ -13,7 +13,7 @@ from marginlab.experiments import forecast, load_dataset, run
 from marginlab.experiments.analysis.curve import Curve, crossings
 from marginlab.experiments.analysis.scaling import fit_power_law, power_law
 from marginlab.experiments.report import build
-from marginlab.experiments.results.table import judged
+from marginlab.experiments.results.table import from_public_table
 from marginlab.experiments.results.words import duration, memory
 from marginlab.solvers import Solver, solve
 
@@ -25,7 +25,7 @@ COLUMNS = "dataset label setting rows seconds seconds_low seconds_high peak_mb f
 def trials(sizes, seconds, label="mine", **columns):
     rows = {"size": sizes, "n_train": sizes, "fit_seconds": seconds, "status": "converged"}
     words = {"dataset": "d", "setting": "s", "tol": 1e-3, "label": label, "solver": label}
-    return judged(pd.DataFrame(rows | words | columns))
+    return from_public_table(pd.DataFrame(rows | words | columns))
 
 
 def cholesky_machine(M):

@@ -15,7 +15,7 @@ from dishonest import CHEATS, named
 from helpers import SAMPLES, needs_program
 from marginlab.experiments import read_results, run
 from marginlab.experiments.analysis.summary import comparable_times
-from marginlab.experiments.results.table import judged, read_run
+from marginlab.experiments.results.table import from_public_table, read_run
 from marginlab.experiments.results.verdict import verdict
 from marginlab.kernels import Custom
 from marginlab.solvers import Solution, solve
@@ -80,7 +80,7 @@ def test_dishonest_solvers_win_nothing_and_are_named(tmp_path):
         assert name in (str(table(tmp_path, "unfinished")) if failed else first)
         for paper in ("time", "accuracy", "support-vectors"):
             assert not any({"*", "×"} & {*row[name]} for row in table(tmp_path, paper))
-        assert np.isinf(comparable_times(judged(rows))[name]).all()
+        assert np.isinf(comparable_times(from_public_table(rows))[name]).all()
         assert name not in str(table(tmp_path, "wilcoxon-time"))
 
 
@@ -155,7 +155,7 @@ def test_an_extra_keeps_its_name_and_is_never_read_as_a_column(tmp_path, warm_wo
     ]
     assert list(rows.marginlab_verdict) == ["certified", rows.verdict[1]]
     assert rows.suboptimality.between(0, 1e-3).all()  # from the true P, and not from −1
-    assert len(table(tmp_path, "time")) == len(comparable_times(judged(rows))) == 1
+    assert len(table(tmp_path, "time")) == len(comparable_times(from_public_table(rows))) == 1
 
 
 def test_an_old_store_is_judged_on_the_columns_that_it_has(tmp_path, cli):

@@ -164,7 +164,7 @@ def test_rows_share_an_output_only_if_they_are_equal(name):
     X = DATA[name][0](rng)[rng.integers(1500, size=ROWS)]
     X[::7, -1] = X[::7, -1] == 0  # these differ from their copies in one value
     _, first, inverse = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    assert np.array_equal(Gaussian(gamma=1).bind(X)._first_copies(), first[inverse])
+    assert np.array_equal(Gaussian(gamma=1).bind(X).first_copies(), first[inverse])
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -227,7 +227,7 @@ def test_a_started_product_has_its_first_sums_when_they_are_asked_for(threads):
     rows, columns = rng.permutation(ROWS), rng.integers(ROWS, size=500)
     expected = np.exp(-0.1 * cdist(X[rows], X[columns], "sqeuclidean")) @ weights
     with use_threads(threads):
-        product = Gaussian(gamma=0.1).bind(X)._start_product(weights, rows, columns)
+        product = Gaussian(gamma=0.1).bind(X).start_product(weights, rows, columns)
     for count in (0, 1, 33, 1000, ROWS):
         product.finish(count)
         assert product.sums[:count] == pytest.approx(expected[:count], abs=1e-11)

@@ -101,7 +101,7 @@ def test_a_time_out_inside_an_update_leaves_the_bias_of_its_coefficients(
     name, looks, overlap, monkeypatch
 ):
     if not overlap:  # an update that overlaps the next round is too short to look at the clock
-        monkeypatch.setattr(PanelGram, "_overlaps", lambda *_: False)
+        monkeypatch.setattr(PanelGram, "overlaps", lambda *_: False)
     monkeypatch.setattr(state, "WORK_BETWEEN_CLOCK_CHECKS", 1)
     expire_after(monkeypatch, looks)
     problem = PROBLEMS[name]

@@ -37,7 +37,7 @@ class Request:
     metric: str | None
 
 
-class Baseline(ABC):
+class Method(ABC):
     """Its attributes mean what a `Solver`'s do.
 
     Attributes:
