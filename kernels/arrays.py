@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+EPSILON = float(np.finfo(float).eps)
 Array = NDArray[Any]
 Items = Any  # anything with `shape[0]` and `items[rows]`: an array, CSR rows, or objects
 PackedRows = Any  # a tuple of arrays, which holds rows in the form that one Gram operator reads
 
 
 def positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> float:
-    """`value` as a float, if it is a number above zero (or zero, or infinite, where allowed)."""
+    """Return `value` as a float if it is above zero, or is zero or infinite where allowed."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not (number > 0 or (zero and number == 0)) or (math.isinf(number) and not infinite):
         kind = "a number" if infinite else "a finite number"
@@ -25,7 +26,7 @@ def positive(name: str, value: Any, *, zero: bool = False, infinite: bool = Fals
 
 
 def whole(name: str, value: Any, least: int) -> int:
-    """`value` as an int, if it is a whole number no less than `least`."""
+    """Return `value` as an int, if it is a whole number no less than `least`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name} must be a whole number ≥ {least}, not {value!r}")
     return int(value)
@@ -49,7 +50,7 @@ def is_table(X: Any) -> bool:
 
 
 def as_vectors(X: Any) -> Items:
-    """Finite float64 rows: a C-ordered array, or canonical CSR."""
+    """Return finite float64 rows: a C-ordered array, or canonical CSR."""
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=np.float64)
         if not X.has_canonical_format:
@@ -72,7 +73,7 @@ def as_vectors(X: Any) -> Items:
 
 
 def as_objects(items: Any, kinds: Any = object, what: str = "items") -> Array:
-    """A one-dimensional array of arbitrary items, each an instance of `kinds`."""
+    """Return a one-dimensional array of arbitrary items, each an instance of `kinds`."""
     if isinstance(items, str) or not isinstance(items, Iterable):
         raise ValueError(f"this kernel takes a list of {what}, not one {type(items).__name__}")
     if sparse.issparse(items):
@@ -101,7 +102,7 @@ def squared_norms(X: Items) -> Array:
 
 
 def used_columns(*matrices: Items) -> list[Items]:
-    """Sparse matrices without the columns that are empty in all of them."""
+    """Return sparse matrices without the columns that are empty in all of them."""
     used = np.unique(np.concatenate([[0], *(X.indices for X in matrices)]))
     return [
         sparse.csr_array(
@@ -112,12 +113,12 @@ def used_columns(*matrices: Items) -> list[Items]:
 
 
 def sample(X: Items, count: int = 63) -> Items:
-    """At most `count` evenly spaced rows."""
+    """Return at most `count` evenly spaced rows."""
     return X[:: X.shape[0] // count + 1]
 
 
 def centre_of(X: Items) -> Array:
-    """Each column's median, from a sample of rows.
+    """Return each column's median, from a sample of rows.
 
     Like the mean it removes a large offset. Unlike the mean it keeps sparse columns sparse.
     """
@@ -132,7 +133,7 @@ def centre_of(X: Items) -> Array:
 
 
 def shifted(X: Items, centre: Array) -> Items:
-    """X − centre, as sparse as it can stay."""
+    """Return X − centre, as sparse as it can stay."""
     if not centre.any():
         return X
     if not sparse.issparse(X):
@@ -141,7 +142,7 @@ def shifted(X: Items, centre: Array) -> Items:
 
 
 def read_only(array: Array) -> Array:
-    """A view that Numba types the same way whether or not the user's array was writable."""
+    """Return a view that has the same Numba type whether or not the array was writable."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

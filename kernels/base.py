@@ -22,7 +22,7 @@ class Kernel(ABC):
 
     @abstractmethod
     def operator(self, A: Items, B: Items) -> Gram:
-        """The Gram operator between checked items. `A is B` for a training set."""
+        """Return the Gram operator between checked items. `A is B` for a training set."""
 
     def items(self, X: Any) -> Items:
         """Check the user's data and return it in a form that takes `[rows]`. Vectors by default."""
@@ -43,11 +43,11 @@ class Kernel(ABC):
         return True
 
     def fit(self, X: Any, y: Any = None, weights: Array | None = None) -> Self:
-        """The kernel with what it learns from these training rows filled in."""
+        """Return the kernel with what it learns from these training rows filled in."""
         return self
 
     def bind(self, X: Any, Z: Any = None) -> Gram:
-        """The Gram operator K(X, Z), or K(X, X)."""
+        """Return the Gram operator K(X, Z), or K(X, X)."""
         if not self.fitted:
             raise ValueError(f"{self!r} learns from data: use the kernel that `fit(X, y)` returns")
         A = self.items(X)
@@ -57,32 +57,32 @@ class Kernel(ABC):
         return self.operator(A, B)
 
     def gram(self, X: Any, Z: Any = None) -> Array:
-        """The whole matrix K(X, Z), or K(X, X), in float64."""
+        """Return the whole matrix K(X, Z), or K(X, X), in float64."""
         return self.bind(X, Z).block()
 
     def feature_map(self, X: Any) -> Items:
-        """Rows φ(x) with φ(x)·φ(z) = k(x, z), for a kernel that has finitely many features."""
+        """Return rows φ(x) with φ(x)·φ(z) = k(x, z), if the kernel has finitely many features."""
         raise ValueError(f"the {self.name} kernel has no finite feature map")
 
     def dimension(self, X: Items) -> int | None:
-        """How many columns `feature_map(X)` would have; None if there is no such map."""
+        """Return the number of columns of `feature_map(X)`, or None if there is no such map."""
         return None
 
     def parameters(self) -> dict[str, Any]:
-        """Arguments that would build this kernel again."""
+        """Return arguments that would build this kernel again."""
         fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
     def centred(self, X: Items) -> "Kernel":
-        """A better-conditioned kernel that gives the same models when coefficients sum to zero."""
+        """Return a better-conditioned kernel that gives the same models where Σ coef = 0."""
         return self
 
     def offset(self, X: Items, coef: Array) -> Any:
-        """For a `centred` kernel, how much its bias exceeds that of the original."""
+        """Return how much the bias under this `centred` kernel exceeds the original's."""
         return 0.0
 
     def normalized_operator(self, A: Items, B: Items) -> Gram:
-        """k(x, z) / √(k(x, x) k(z, z)), and 0 for an item of length 0."""
+        """Return k(x, z) / √(k(x, x) k(z, z)), and 0 for an item of length 0."""
         gram = self.operator(A, B)
         right = inverse_roots((gram if A is B else self.operator(B, B)).diagonal())
         left = right if A is B else inverse_roots(self.operator(A, A).diagonal())
@@ -107,7 +107,7 @@ class Kernel(ABC):
 
 
 def inverse_roots(squares: Array) -> Array:
-    """1/√s, and 0 where s is 0."""
+    """Return 1/√s, and 0 where s is 0."""
     if not (np.isfinite(squares) & (squares >= 0)).all():
         raise ValueError("the kernel cannot be normalised: some k(x, x) is negative or not finite")
     return np.divide(1.0, np.sqrt(squares), out=np.zeros(len(squares)), where=squares > 0)

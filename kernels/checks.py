@@ -24,7 +24,7 @@ class MercerCheck:
 
 
 def check_matrix(K: Array, tolerance: float = 1e-10) -> MercerCheck:
-    """An eigenvalue counts as negative below −tolerance · ‖K‖, which rounding cannot explain."""
+    """Test whether K has an eigenvalue below −tolerance · ‖K‖, which rounding cannot explain."""
     values, vectors = scipy.linalg.eigh((K + K.T) / 2, subset_by_index=(0, 0))
     negative = values[0] < -tolerance * np.abs(K).sum(axis=1).max()
     return MercerCheck(float(values[0]), vectors[:, 0] if negative else None)

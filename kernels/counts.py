@@ -16,7 +16,7 @@ from .vector import Linear
 
 
 def count_matrix(*collections: Iterable[Iterable[Any]], known: Iterable[Any] = ()) -> list[Items]:
-    """For each collection of bags a sparse matrix of counts, all over one growing vocabulary."""
+    """Return a sparse matrix of counts for each collection of bags, over one growing vocabulary."""
     column = {token: k for k, token in enumerate(known)}
     layouts = []
     for bags in collections:
@@ -48,14 +48,14 @@ class Counting(Kernel):
 
     @abstractmethod
     def tokens(self, item: Any) -> Iterable[str]:
-        """What is counted in one item, with repeats."""
+        """Return what is counted in one item, with repeats."""
 
     def fit(self, X: Any, y: Any = None, weights: Array | None = None) -> Self:
         seen = {token for item in self.items(X) for token in self.tokens(item)}
         return dataclasses.replace(self, vocabulary=tuple(sorted(seen)))
 
     def feature_map(self, X: Any) -> Items:
-        """Sparse counts, one column for each token of `vocabulary` (of X, if not fitted)."""
+        """Return sparse counts, one column for each token of `vocabulary` (of X, if not fitted)."""
         known = self.vocabulary
         (counts,) = count_matrix(map(self.tokens, self.items(X)), known=known or ())
         return counts if known is None else counts[:, : len(known)]

@@ -99,7 +99,7 @@ class GivenFunction(MatrixFunction):
 
 
 def matrix_function(function: Callable[[Any, Any], Any], X: Any) -> MatrixFunction:
-    """On float rows (or an array of objects) if a few of X show that it takes them."""
+    """Wrap a function of two matrices. It gets float rows if a few of X show that it takes them."""
     kernel = MatrixFunction(function)
     try:
         items = kernel.items(X)

@@ -57,7 +57,10 @@ _DEFINITIONS: dict[type, Any] = {
 
 
 def paired(kernel: Kernel, A: Items, B: Items) -> Array:
-    """k(A[i], B[i]) for each i. It goes by the exact class, as a subclass may be another kernel."""
+    """Return k(A[i], B[i]) for each i.
+
+    Only exact classes count: a subclass may be another kernel.
+    """
     if type(kernel) not in _DEFINITIONS:
         raise _Undefined
     return _DEFINITIONS[type(kernel)](kernel, A, B)

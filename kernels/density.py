@@ -45,7 +45,7 @@ class _Generative(Kernel):
 
     @abstractmethod
     def log_features(self, X: Array) -> Array:
-        """The logarithm of `feature_map(X)`."""
+        """Return the logarithm of `feature_map(X)`."""
 
     @property
     def fitted(self) -> bool:
@@ -69,7 +69,7 @@ class _Generative(Kernel):
         return LinearGram(right if A is B else self.feature_map(A), right)
 
     def normalized_operator(self, A: Items, B: Items) -> Gram:
-        """A row's scale cancels, so it is removed while still a logarithm, before it underflows."""
+        """Normalise the features while they are still logarithms, before they can underflow."""
 
         def directions(X: Items) -> Array:
             logs = self._logs(X)
@@ -107,7 +107,7 @@ class Mixture(_Generative):
             raise ValueError("the mixture kernel needs a model with components, as GaussianMixture")
 
     def log_features(self, X: Array) -> Array:
-        """By Bayes' rule, p(x|n) √p(n) = p(n|x) p(x) / √p(n)."""
+        """Apply Bayes' rule: p(x|n) √p(n) = p(n|x) p(x) / √p(n)."""
         with np.errstate(divide="ignore"):
             posterior = np.log(self.model.predict_proba(X))
         return posterior + self.model.score_samples(X)[:, None] - np.log(self.model.weights_) / 2

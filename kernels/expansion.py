@@ -13,7 +13,6 @@ from .compute.jit import jit
 from .compute.threads import parallel_map, serial_blas
 from .gram.linear import LinearGram
 from .gram.operator import TILE, checked_tile, spans
-from .precomputed import MatrixRows
 
 BOUND_VALUES = 2**22  # of new items, and of their results, that are in hand at a time
 BLOCK_VALUES = 2**18  # of f, for class pairs, that a thread holds at a time
@@ -39,45 +38,39 @@ class Machine:
     balanced: bool
     weights: Array | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Of a precomputed matrix, prediction needs only which columns are the support's."""
-        if not isinstance(rows := self.support, MatrixRows):
-            return self.__dict__
-        return self.__dict__ | {"support": MatrixRows(np.empty((0, rows.shape[1])), rows.rows)}
-
     @classmethod
     def plain(
         cls, kernel: Kernel, support: Items, coef: Array, bias: Array, balanced: bool
     ) -> Self:
-        """One group, in which column c is function c."""
+        """Return a machine with one group, in which column c is function c."""
         sizes, outputs = np.array([len(coef)]), np.arange(len(bias))[None]
         return cls(kernel, support, coef, bias, sizes, outputs, balanced)
 
     def groups(self) -> list[tuple[Array, Array]]:
-        """The rows of each group, and the functions that they feed."""
+        """Return the rows of each group, and the functions that they feed."""
         rows = np.split(np.arange(len(self.coef)), np.cumsum(self.sizes)[:-1])
         return list(zip(rows, self.outputs))
 
     def with_primal_weights(self, given: dict[int, Array]) -> Self:
-        """A machine that predicts through w: the `given` functions' own, and the others' Σβφ."""
+        """Return a machine that predicts through w, which is `given` or else Σβφ."""
         features = self.kernel.feature_map(self.support)
         weights = self._weights(shifted(features, self.balanced * centre_of(features)))
         weights[list(given)] = list(given.values())
         return replace(self, weights=weights)
 
     def weight_vectors(self) -> Array:
-        """Each f's w, for a linear kernel: functions × features."""
+        """Return each f's w, for a linear kernel: functions × features."""
         if self.weights is not None:
             return self.weights
         kernel = self.kernel.centred(self.support) if self.balanced else self.kernel
         return self._weights(kernel.feature_map(self.support))
 
     def values(self, Z: Any) -> Array:
-        """Every f on every item: items × functions."""
+        """Return every f on every item: items × functions."""
         return self.map(Z, lambda values: values)
 
     def map(self, Z: Any, function: Callable[[Array], Array]) -> Array:
-        """`function` of `values(Z)`, a block of items at a time, so that those are never stored."""
+        """Apply `function` to `values(Z)` a block of items at a time, without storing them all."""
         if self.weights is not None:
             return self._map_features(self.kernel.items(Z), self.weights, function)
         kernel, bias = (
@@ -105,7 +98,10 @@ class Machine:
         return np.concatenate(list(map(function, blocks)))
 
     def _items_to_bind(self, Z: Items) -> int:
-        """Enough to make it cheap that each binding prepares the support vectors again."""
+        """Return how many items to bind at once.
+
+        Each binding prepares the support vectors again.
+        """
         width = (
             Z.size // max(Z.shape[0], 1) + 1 if isinstance(Z, np.ndarray | sparse.csr_array) else 1
         )
@@ -143,7 +139,7 @@ class Machine:
 
 
 def offsets(kernel: Kernel, X: Items, coef: Array, groups: list[tuple[Array, Array]]) -> Array:
-    """By how much each function's bias under a centred kernel exceeds its true one."""
+    """Return how much each function's bias under a centred kernel exceeds its true one."""
     found = np.zeros(1 + max(outputs.max() for _, outputs in groups))
     for rows, outputs in groups:
         rows = rows[coef[rows].any(axis=1)]

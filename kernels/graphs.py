@@ -21,7 +21,7 @@ class _GraphKernel(Counting):
 
 
 def _labels(graph: Any) -> dict[Any, str]:
-    """Each node's label, as text that is the same for labels that are equal."""
+    """Return each node's label, as text that is the same for labels that are equal."""
     labels = {}
     for node, label in graph.nodes(data="label"):
         if label is None:
@@ -35,7 +35,10 @@ def _labels(graph: Any) -> dict[Any, str]:
 
 @functools.lru_cache(maxsize=2**16)
 def _compressed(*labels: str) -> str:
-    """A short name for a list of labels. A hash needs no table, so unseen labels get one too."""
+    """Return a short name for a list of labels.
+
+    A hash needs no table, so unseen labels get one too.
+    """
     return hashlib.blake2b(repr(labels).encode(), digest_size=12).hexdigest()
 
 

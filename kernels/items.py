@@ -18,7 +18,10 @@ def is_graph(item: Any) -> bool:
 
 
 def copy_items(X: Items) -> Items:
-    """Items of a class that we do not know are shared, since their identity may matter."""
+    """Return a copy of the items.
+
+    Items of a class that we do not know are shared, since their identity may matter.
+    """
     if isinstance(X, MatrixRows):
         return MatrixRows(X.matrix.copy(), X.rows.copy())
     if isinstance(X, Given):
@@ -30,7 +33,7 @@ def copy_items(X: Items) -> Items:
 
 
 def checksum(X: Items) -> int:
-    """A number that changes if the items do, within one process."""
+    """Return a number that changes if the items do, within one process."""
     if isinstance(X, MatrixRows):
         return checksum(X.matrix)
     if isinstance(X, Given):

@@ -15,7 +15,7 @@ class OutOfMemory(MemoryError):
 
 
 def abridged(text: str, most: int = LONGEST) -> str:
-    """A long message keeps the start of each quoted value, and then its own start and end."""
+    """Shorten a long message, keeping the start of each quoted value, and its own start and end."""
     if len(text) <= most:
         return text
     if len(text) > 20 * most:
@@ -26,7 +26,7 @@ def abridged(text: str, most: int = LONGEST) -> str:
 
 @contextlib.contextmanager
 def about(source: object, remedy: str) -> Iterator[None]:
-    """Errors are abridged, and a lack of memory names the `source` and the `remedy`."""
+    """Abridge errors, and make a lack of memory name the `source` and the `remedy`."""
     try:
         yield
     except OutOfMemory:
@@ -41,7 +41,7 @@ def about(source: object, remedy: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def importing(what: str, advice: str = "") -> Iterator[None]:
-    """A user's module may be a script that exits, or that waits for input. Either is a failure."""
+    """Turn a failed import into an error, even that of a script that exits or waits for input."""
     keyboard, sys.stdin = sys.stdin, io.StringIO()
     try:
         yield

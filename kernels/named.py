@@ -36,7 +36,7 @@ KERNELS = Registry(
 
 
 def register_kernel(kind: type[Kernel]) -> type[Kernel]:
-    """A class decorator that lets studies and estimators name your kernel."""
+    """Let studies and estimators name your kernel. Use it as a class decorator."""
     return KERNELS.register(kind)
 
 

@@ -39,7 +39,7 @@ class Precomputed(Kernel):
         return MatrixRows(matrix, np.arange(len(matrix)))
 
     def fit(self, X: Any, y: Any = None, weights: Array | None = None) -> Self:
-        """Nothing is learned, but a training matrix must be square and symmetric."""
+        """Check that a training matrix is square and symmetric. Nothing is learned from it."""
         K = _square(self.items(X))
         probe = np.random.default_rng(0).normal(size=len(K))
         if not np.allclose(K @ probe, probe @ K, atol=1e-5 * len(K) ** 0.5 * np.ptp(K) + 1e-12):

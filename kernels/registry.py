@@ -3,7 +3,6 @@
 import difflib
 import functools
 import inspect
-import sys
 from collections.abc import Iterable
 from importlib.metadata import entry_points
 from typing import Any
@@ -12,14 +11,14 @@ from .messages import importing
 
 
 def nearest(name: object, known: Iterable[str]) -> str | None:
-    """The known name that this one may be a misspelling of."""
+    """Return the known name that this one may be a misspelling of."""
     by_case = {option.lower(): option for option in known}
     near = difflib.get_close_matches(str(name)[:200].lower(), by_case, n=1)
     return by_case[near[0]] if near else None
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
-    """A message for a name that is not among `known`, with the nearest one that is."""
+    """Return a message for a name that is not among `known`, with the nearest one that is."""
     known = list(dict.fromkeys(known))
     if near := nearest(name, known):
         return f"unknown {what} {name!r}; did you mean {near!r}?"
@@ -27,26 +26,16 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 
 
 class Registry:
-    """Classes by their `name`. Installed packages add theirs under `marginlab.<what>s`.
+    """Classes by their `name`. Installed packages add theirs under `marginlab.<what>s`."""
 
-    The `replaceable` ones have names that an earlier release left free, so a user's class wins.
-    """
-
-    def __init__(
-        self,
-        what: str,
-        classes: Iterable[Any],
-        aliases: dict[str, str],
-        replaceable: Iterable[Any] = (),
-    ) -> None:
+    def __init__(self, what: str, classes: Iterable[Any], aliases: dict[str, str]) -> None:
         self.what, self.aliases = what, aliases
-        self.reserved: dict[str, Any] = {kind.name: kind for kind in classes}
-        self.own = self.reserved | {kind.name: kind for kind in replaceable}
+        self.own: dict[str, Any] = {kind.name: kind for kind in classes}
         self.added: dict[str, Any] = {}
 
     def register(self, kind: Any) -> Any:
         """Make a class known by its `name`. Use it as a decorator."""
-        if kind.name in self.reserved:
+        if kind.name in self.own:
             raise ValueError(f"{kind.name!r} is one of marginlab's own {self.what}s; rename yours")
         self.added[kind.name] = kind
         return kind
@@ -55,16 +44,13 @@ class Registry:
         return list(self.own | self.added | self._installed())
 
     def find(self, name: Any) -> Any:
-        if not isinstance(name, str):
-            raise ValueError(unknown(self.what, name, self.names()))
-        plain = self.aliases.get(name.lower(), name.lower())
-        if kind := self.reserved.get(plain) or self.added.get(name):
-            return kind
-        if plain in self.own and name not in _installed_names(self.what, tuple(sys.path)):
-            return self.own[plain]
-        if point := self._installed().get(name):
-            with importing(f"the {self.what} {name!r}"):
-                return point.load()
+        if isinstance(name, str):
+            plain = self.aliases.get(name.lower(), name.lower())
+            if kind := self.own.get(plain) or self.added.get(name):
+                return kind
+            if point := self._installed().get(name):
+                with importing(f"the {self.what} {name!r}"):
+                    return point.load()
         raise ValueError(unknown(self.what, name, self.names()))
 
     def make(self, name: str, /, **parameters: Any) -> Any:
@@ -83,12 +69,6 @@ class Registry:
 
 
 @functools.cache
-def _installed_names(what: str, path: tuple[str, ...]) -> set[str]:
-    """Looking takes longer than a small fit, so it is done once for each `sys.path`."""
-    return entry_points(group=f"marginlab.{what}s").names
-
-
-@functools.cache
 def parameters_of(kind: type) -> list[str]:
-    """The arguments of a class that a user would set."""
+    """Return the arguments of a class that a user would set."""
     return [name for name in inspect.signature(kind).parameters if name != "vocabulary"]

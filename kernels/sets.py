@@ -46,7 +46,7 @@ class Subsets(Kernel):
         return elementwise(power, LinearGram(*_indicators(A, B)))
 
     def normalized_operator(self, A: Items, B: Items) -> Gram:
-        """2^(|A ∩ B| − |A|/2 − |B|/2) is a Gaussian kernel on indicators, which cannot overflow."""
+        """Compute 2^(|A ∩ B| − |A|/2 − |B|/2) as a Gaussian on indicators, to avoid overflow."""
         return Gaussian(gamma=math.log(2) / 2).operator(*_indicators(A, B))
 
     def dimension(self, X: Items) -> int | None:
@@ -54,7 +54,7 @@ class Subsets(Kernel):
         return int(self.feature_map(X).shape[1]) if listed else None
 
     def feature_map(self, X: Any) -> Items:
-        """One column for each subset that occurs in X, so map all items in one call."""
+        """Return one column for each subset that occurs in X, so map all items in one call."""
         sets = self.items(X)
         if sum(2 ** len(item) for item in sets) > MAX_SUBSETS:
             raise ValueError(f"these sets have over {MAX_SUBSETS:,} subsets, too many to list")
@@ -66,7 +66,7 @@ class Subsets(Kernel):
 
 
 def _ordered(item: Any) -> list[Any]:
-    """Hashes, and so a set's order, differ between processes; results must not."""
+    """Return a set's members in a fixed order, since hashes differ between processes."""
     return sorted(item, key=repr)
 
 

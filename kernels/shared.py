@@ -67,6 +67,11 @@ class Shared(Kernel):
         return self.kernel.offset(self.X[X], coef)
 
 
+def unshared(kernel: Kernel) -> Kernel:
+    """Return the kernel on the items themselves, if this one is on their row numbers."""
+    return unshared(kernel.kernel) if isinstance(kernel, Shared) else kernel
+
+
 class _Part(Gram):
     """Rows A and columns B of the shared operator, with a count of its own."""
 

@@ -27,7 +27,7 @@ def _word() -> re.Pattern[str]:
 
 
 def words(text: str) -> list[str]:
-    """Runs of letters and digits, in one letter case and one Unicode normal form."""
+    """Return runs of letters and digits, in one letter case and one Unicode normal form."""
     return _word().findall(unicodedata.normalize("NFC", text.casefold()))
 
 
@@ -141,7 +141,7 @@ def _subsequences(
 
 @inline
 def _subsequence(s: Array, t: Array, k: int, decay: float) -> float:
-    """Lodhi's recursion. `open_[p, j]` is their K′ₚ of the part of s read so far and t[:j]."""
+    """Run Lodhi's recursion. `open_[p, j]` is their K′ₚ of what has been read of s, and t[:j]."""
     if k > min(len(s), len(t)):
         return 0.0
     open_ = np.zeros((k, len(t) + 1))

@@ -52,7 +52,7 @@ class Linear(Kernel):
         return int(X.shape[1])
 
     def centred(self, X: Items) -> Kernel:
-        """Centring copies the rows, so it is done only where they are far from the origin."""
+        """Return a centred kernel only for rows far from the origin, since centring copies them."""
         centre, rows = centre_of(X), sample(X)
         length = centre @ centre
         spread = squared_norms(rows) - 2 * (rows @ centre) + length
@@ -148,7 +148,7 @@ class Polynomial(_Scaled):
         return math.comb(terms + self.degree - 1, self.degree) if self.coef0 >= 0 else None
 
     def feature_map(self, X: Any) -> Items:
-        """The multinomial theorem, applied to the rows (√γ x, √coef0)."""
+        """Apply the multinomial theorem to the rows (√γ x, √coef0)."""
         X = self.items(X)
         size = self.dimension(X)
         if size is None:
@@ -220,7 +220,7 @@ class _Radial(_Scaled):
         return super().fit(X, y, weights)
 
     def operator(self, A: Items, B: Items) -> Gram:
-        """From the differences themselves, which are accurate at any distance from the centre."""
+        """Compute from the differences, which are accurate at any distance from the centre."""
 
         def tile(rows: Array, columns: Array) -> Array:
             return np.exp(-self.gamma * width.distances(A[rows], B[columns], self.power))

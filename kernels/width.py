@@ -16,7 +16,7 @@ MEDIAN_ROWS = 3000  # beyond this many rows, the median is that of a seeded samp
 
 
 def distances(A: Items, B: Items, power: int) -> Array:
-    """Σ|a − b|^power between each row of A and each of B, for power 1 or 2."""
+    """Return Σ|a − b|^power between each row of A and each of B, for power 1 or 2."""
     if sparse.issparse(A) and sparse.issparse(B):
         A, B = used_columns(A, B)
     out = np.zeros((A.shape[0], B.shape[0]))
@@ -26,7 +26,7 @@ def distances(A: Items, B: Items, power: int) -> Array:
 
 
 def gamma_from(rule: str, X: Items, weights: Array | None) -> float:
-    """1 / features for "auto"; for "scale", divided by the weighted variance of all values too."""
+    """Return 1 / features for "auto". For "scale", divide that by the weighted variance."""
     rows, features = X.shape
     if rule == "auto":
         return 1 / features
@@ -43,7 +43,10 @@ def gamma_from(rule: str, X: Items, weights: Array | None) -> float:
 
 
 def sigma_from(rule: str, X: Items, y: Any, weights: Array | None, power: int) -> float:
-    """The distance that `rule` names, in the kernel's own metric. Rows of weight 0 are ignored."""
+    """Return the distance that `rule` names, in the kernel's own metric.
+
+    Rows of weight 0 are ignored.
+    """
     kept = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
     if rule == "median":
         found = _median(X, kept, power)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from marginlab.kernels import Gram
 
-from . import moved
 from .check import check_solver
 from .errors import Declined
+from .files.released import register_old_modules
 from .interface import Solver
 from .problems.base import Solution
-from .problems.certificate import Certificate, certify
+from .problems.certificate import Certificate
+from .problems.certify import certify
 from .problems.dual_qp import DualQP
 from .problems.formulations import (
     Classification,
@@ -21,9 +22,10 @@ from .problems.formulations import (
     Regression,
 )
 from .problems.least_squares import LeastSquares
+from .problems.task import Task
 from .registry import register_solver
 from .ridge.loo import leave_one_out
-from .solving import solve
+from .solving import solve, solve_grid, solve_task
 
 if TYPE_CHECKING:
     from .estimators.classifiers import SVC, NuSVC
@@ -69,6 +71,7 @@ __all__ = [
     "Regression",
     "Solution",
     "Solver",
+    "Task",
     "certify",
     "check_solver",
     "export_libsvm",
@@ -77,6 +80,8 @@ __all__ = [
     "register_solver",
     "save_model",
     "solve",
+    "solve_grid",
+    "solve_task",
 ]
 
 
@@ -90,4 +95,4 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *_LAZY})
 
 
-moved.register()
+register_old_modules()

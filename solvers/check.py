@@ -1,5 +1,6 @@
 """The contract that every solver keeps, as a check that users can run on theirs."""
 
+import contextlib
 import copy
 from collections.abc import Iterator
 
@@ -9,9 +10,10 @@ from marginlab.kernels import Gaussian, Linear
 from marginlab.kernels.items import checksum
 
 from .errors import Declined
-from .interface import Solver, run
+from .interface import Solver, checked_answer, require_accepted
 from .problems.base import Problem, Solution
-from .problems.certificate import Certificate, certify, close_tolerance
+from .problems.certificate import Certificate, close_tolerance
+from .problems.certify import certify
 from .problems.formulations import (
     Classification,
     Novelty,
@@ -19,7 +21,9 @@ from .problems.formulations import (
     NuRegression,
     Regression,
 )
+from .problems.task import Task
 from .registry import make_solver
+from .solving import solve_task
 
 
 def _problems() -> Iterator[Problem]:
@@ -36,9 +40,18 @@ def _problems() -> Iterator[Problem]:
         yield Novelty(X + 2, kernel)
 
 
-def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
-    """Raise AssertionError unless the solver declines, or solves, each of a dozen small problems.
+def _tasks() -> Iterator[Task]:
+    labels, kernel = np.arange(45) % 3, Gaussian(gamma=0.5)
+    X = np.random.default_rng(0).normal(size=(45, 3)) + np.eye(3)[labels]
+    yield Task("classification", X, labels, kernel)
+    yield Task("classification", X, labels, kernel, multiclass="ovr")
+    yield Task("regression", X, np.sin(X[:, :2]), kernel)
 
+
+def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
+    """Raise AssertionError unless the solver declines, or solves, each of some small tasks.
+
+    A dozen are single problems, and three have several classes or targets.
     A solution must leave the data as it was, and have a certificate that bears out its status. If
     it converged, that is a violation of at most twice `tol`, which allows for a peer's float32, and
     the right bias. If it is approximate, any `dual_coef` must be feasible.
@@ -46,7 +59,8 @@ def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
     solver, solved = make_solver(solver), 0
     for given, problem in zip(_problems(), copy.deepcopy(list(_problems()))):
         try:
-            solution = run(solver, given, tol, None)
+            require_accepted(solver, given)
+            solution = checked_answer(solver, len(given.weights), solver.solve(given, tol, None))
         except Declined:
             continue
         except ValueError as error:
@@ -61,6 +75,12 @@ def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
         solved += 1
     if not solved:
         raise AssertionError(f"{solver.name} declined every problem")
+    for task in _tasks():
+        with contextlib.suppress(Declined):
+            for solution in solve_task(task, solver, tol):
+                if fault := _fault(solution, certify(solution.problem, solution), tol):
+                    parts = f"a {task.kind} of {task.part_count} parts"
+                    raise AssertionError(f"{solver.name} on {parts}: {fault}")
 
 
 def _state(problem: Problem) -> tuple[object, ...]:

@@ -1,10 +1,8 @@
-"""The interface that every solver stands behind."""
+"""The interface that every solver stands behind, the built-in ones and yours alike."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,19 +13,23 @@ from marginlab.kernels.compute.threads import (
     serial_blas,
     thread_count,
 )
+from marginlab.kernels.compute.work import harness
 
 from .clock import Clock
-from .errors import Declined
-from .problems.base import STATUSES, Problem, Solution, restated
-from .problems.least_squares import LeastSquares
-from .problems.solutions import Solutions
+from .errors import Declined, InfeasibleNu
+from .problems.base import STATUSES, Problem, Solution
 from .problems.task import Task
 
 COUNTED = ("flops", "factor_flops", "factor_seconds", "kernel_seconds")
+Answers = Sequence[Solution | None]  # by part, with None for one that time did not reach
+Grid = Sequence[Sequence[Task]]
 
 
-class Solver(ABC):
-    """Has a `name`, says which problems it declines, and solves. It never scores itself.
+class Solver:
+    """A method that solves problems. It never scores itself.
+
+    Give a subclass a `name`, and define `solve`, `solve_from` or `solve_task`. Each of the four
+    methods of solving is built on another by default, so define more only to share work.
 
     Attributes:
         order: The exponent that its time is expected to have in M, for the report's verdict.
@@ -38,6 +40,9 @@ class Solver(ABC):
         distributions: Installed packages that do its work. A study runs it again after an upgrade.
         budgets: How a study stops it early for its anytime curve: the values to try, of `tol`, of
             `time_limit`, or of one of its own options, such as a number of iterations.
+        counted_columns: The columns of work, such as `flops`, that marginlab's own code counts in
+            full for this solver.
+        default_cache_mb: The most of K that it keeps, for forecasts of memory.
     """
 
     name: ClassVar[str]
@@ -49,117 +54,98 @@ class Solver(ABC):
     budgets: ClassVar[Mapping[str, Sequence[float]]] = {
         "tol": (1.5, 1.0, 0.5, 0.2, 0.1, 0.03, 0.01)
     }
-
-    counted_columns: ClassVar[
-        tuple[str, ...]
-    ] = ()  # which of COUNTED one of our own solvers can tell
-    default_cache_mb: ClassVar[float] = np.inf  # the most of K that it keeps, by default
+    counted_columns: ClassVar[tuple[str, ...]] = ()
+    default_cache_mb: ClassVar[float] = np.inf
 
     def declines(self, problem: Problem) -> str | None:
-        """The reason why this solver cannot take the problem, if there is one."""
+        """Return the reason why this solver cannot take the problem, or None if it can."""
         return None
 
-    @abstractmethod
     def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
         """Solve to a KKT violation of `tol`, within `time_limit` seconds."""
+        answers = list(self.solve_task(Task.of(problem), tol, time_limit))
+        return checked_answer(self, len(problem.weights), answers[0])
 
     def solve_from(
         self, problem: Problem, tol: float, time_limit: float | None, start: Array | None
     ) -> Solution:
-        """`solve`, given feasible coefficients that are probably close. Most ignore them."""
+        """Solve from `start`, which is None or feasible coefficients that are probably close."""
         return self.solve(problem, tol, time_limit)
 
-    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> list[Solution]:
-        """One solution for each of the task's two-class problems, within one time limit."""
-        return list(solve_parts(self, task, tol, Clock(time_limit)))
+    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> Answers:
+        """Return a solution for each of the task's parts, all within one time limit."""
+        with harness.working():
+            found = solve_one_by_one(self, task, range(task.part_count), tol, Clock(time_limit))
+            return [found.get(index) for index in range(task.part_count)]
 
-    def _seeded(self, seed: int) -> "Solver":
-        """With a study's seed, if it is a dataclass whose option `seed` is None."""
-        own: Any = self
-        options = {f.name for f in fields(own) if f.init} if is_dataclass(own) else ()
-        return replace(own, seed=seed) if "seed" in options and own.seed is None else self
+    def solve_grid(
+        self, grid: Grid, tol: float, time_limit: float | None
+    ) -> Sequence[Sequence[Answers | None]]:
+        """Return what `solve_task` would for each task of a grid, or None where it has no answer.
 
-    def _solve_together(
-        self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock
-    ) -> None:
-        """Fill in any parts that are best not solved one at a time.
-
-        The tasks in a row of the grid differ only in their settings, and the rows only in their
-        weights: they are the folds of a cross-validation. One fit is a grid of one task.
+        The grid has a row for each fold. The tasks in a row differ only in C, ν or ε.
         """
-        return None
+        clock = Clock(time_limit)
+
+        def along(tasks: Sequence[Task]) -> list[Answers | None]:
+            found: list[Answers | None] = [None]
+            for task in tasks:
+                try:
+                    late, warm = clock.expired, task.after(found[-1])
+                    found.append(None if late else self.solve_task(warm, tol, clock.remaining))
+                except InfeasibleNu:
+                    found.append(None)
+            return found[1:]
+
+        return parallel_map(along, grid) if self.gram_only else list(map(along, grid))
 
 
-def solve_parts(solver: Solver, task: Task, tol: float, clock: Clock) -> Solutions:
-    solutions = Solutions(task)
-    solver._solve_together([[solutions]], tol, clock)
-    solve_the_rest(solver, solutions, tol, clock)
-    return solutions
+def defines(solver: Solver, method: str) -> bool:
+    """Does the solver have its own version of this method?"""
+    return getattr(type(solver), method) is not getattr(Solver, method)
 
 
-def solve_the_rest(
-    solver: Solver,
-    solutions: Solutions,
-    tol: float,
-    clock: Clock,
-    before: Solutions | None = None,
-) -> None:
-    """One at a time, until time runs out. `before` are the solutions for other settings."""
-    task, unsolved = solutions.task, (~solutions.solved).nonzero()[0].tolist()
-    if not unsolved:
-        return
+def solve_one_by_one(
+    solver: Solver, task: Task, parts: Sequence[int], tol: float, clock: Clock
+) -> dict[int, Solution]:
+    """Give each of these parts to `solve_from`, until time runs out."""
+    found = {}
 
-    def solve(indices: Any) -> None:
+    def solve(indices: Iterable[int]) -> None:
         for index in indices:
-            if index and clock.expired:  # the first part says if the solver declines
+            if index and clock.expired:
                 break
             check_cancelled()
-            problem = task.problem(index, solver.gram_only)
-            start = None if before is None else _warm_start(before[index], before.task, task)
-            solutions.put(index, run(solver, problem, tol, clock.remaining, start))
+            problem, start = task.problem(index, solver.gram_only), task.warm_start(index)
+            with harness.waiting():
+                require_accepted(solver, problem)
+                answer = solver.solve_from(problem, tol, clock.remaining, start)
+            found[index] = checked_answer(solver, len(problem.weights), answer)
 
     # Tiny problems spend their time in Python, where two threads only contend for the GIL.
     tiny = task.pairwise and len(task.weights) < 100 * len(task.classes)
-    if tiny or not solver.gram_only or len(unsolved) == 1:
-        solve(unsolved)
+    if tiny or not solver.gram_only or len(parts) == 1:
+        solve(parts)
     else:
         with serial_blas:
-            parallel_map(solve, [iter(unsolved)] * min(thread_count(), len(unsolved)))
-    solutions.start_unsolved()
+            parallel_map(solve, [iter(parts)] * min(thread_count(), len(parts)))
+    return found
 
 
-def _warm_start(solution: Solution, before: Task, now: Task) -> Array | None:
-    """The last coefficients, scaled with C if some were at the bound, where they mostly stay."""
-    C, last_C = now.settings.get("C", np.nan), before.settings.get("C", np.nan)
-    if now.settings | {"C": last_C} != before.settings or not last_C < C < np.inf:
-        return None
-    if solution.dual_coef is not None or solution.status == "approximate":
-        return None  # coef need not be feasible
-    bound = (solution.alpha >= last_C * solution.problem.weights * (1 - 1e-10)) & (
-        solution.coef != 0
-    )
-    return solution.coef * (C / last_C if bound.any() or "nu" in now.settings else 1.0)
-
-
-def run(
-    solver: Solver, problem: Problem, tol: float, limit: float | None, start: Array | None = None
-) -> Solution:
-    """Call a solver, and refuse an answer that is not a solution at all."""
+def require_accepted(solver: Solver, problem: Problem) -> None:
     if reason := solver.declines(problem):
         raise Declined(f"{solver.name} declines: {reason}")
-    solution = solver.solve_from(problem, tol, limit, start)
-    check_answer(solver, solution, len(problem.weights))
-    return restated(solution, problem) if isinstance(solution.problem, LeastSquares) else solution
 
 
-def check_answer(solver: Solver, solution: Solution, rows: int) -> None:
-    if not isinstance(solution, Solution) or solution.status not in STATUSES:
+def checked_answer(solver: Solver, rows: int, answer: object) -> Solution:
+    """Return the answer, if it is a well-formed solution for this number of rows."""
+    if not isinstance(answer, Solution) or answer.status not in STATUSES:
         raise ValueError(f"{solver.name} must return a Solution with a status among {STATUSES}")
-    dual = {} if solution.dual_coef is None else {"dual_coef": solution.dual_coef}
-    for name, values in ({"coef": solution.coef} | dual).items():
-        if (shape := np.shape(values)) != (rows,):
+    for name in ("coef", "dual_coef", "primal"):
+        if (values := getattr(answer, name)) is None and name != "coef":
+            continue
+        if name != "primal" and (shape := np.shape(values)) != (rows,):
             raise ValueError(f"{solver.name} gave {name} of shape {shape} for {rows} rows")
-        if not (np.isfinite(values).all() and math.isfinite(solution.bias)):
+        if not (np.isfinite(values).all() and math.isfinite(answer.bias)):
             raise ValueError(f"{solver.name} returned NaN or infinity")
-    if solution.primal is not None and not np.isfinite(solution.primal).all():
-        raise ValueError(f"{solver.name} returned NaN or infinity")
+    return answer

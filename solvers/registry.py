@@ -6,7 +6,7 @@ from typing import Any
 from marginlab.kernels.registry import Registry
 
 from .approximate.nystroem import Nystroem
-from .interface import Solver
+from .interface import Solver, defines
 from .linear.solver import LinearCD
 from .peers.libsvm import LibSVM
 from .peers.onedal import OneDAL
@@ -18,24 +18,22 @@ from .smo.solver import SMO
 from .smo.textbook import TextbookSMO
 
 EXACT = (SMO, TextbookSMO, LinearCD, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL)
-SOLVERS = Registry(
-    "solver",
-    [SMO, TextbookSMO, QP, PrimalQP, Ridge, RidgeCG, LibSVM, OneDAL],
-    {},
-    replaceable=[LinearCD, Nystroem],
-)
+SOLVERS = Registry("solver", [*EXACT, Nystroem], {})
 
 
 def register_solver(kind: type[Solver]) -> type[Solver]:
-    """A class decorator that lets `solve`, estimators and studies name your solver."""
+    """Let `solve`, estimators and studies name your solver. Use it as a class decorator."""
     return SOLVERS.register(kind)
 
 
 def make_solver(solver: Any, /, **options: Any) -> Solver:
+    """Return the solver with this name, or this object, with these options."""
     if isinstance(solver, str):
-        return SOLVERS.make(solver, **options)
+        solver, options = SOLVERS.make(solver, **options), {}
     if not isinstance(solver, Solver):
         raise ValueError(f"solver must be a name or an instance of Solver, not {solver!r}")
+    if not any(defines(solver, method) for method in ("solve", "solve_from", "solve_task")):
+        raise ValueError(f"{type(solver).__name__} must define solve, solve_from or solve_task")
     if options and not dataclasses.is_dataclass(solver):
         raise ValueError(f"give {', '.join(options)} to {solver.name} when you construct it")
     return dataclasses.replace(solver, **options) if options else solver  # type: ignore[type-var]

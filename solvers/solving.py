@@ -1,12 +1,11 @@
-"""Running a solver so that it cannot change what it will be judged on.
+"""Running a solver on a problem, a task or a grid. Estimators and studies all come through here.
 
-A user's solver works on a copy of the data, the kernel and the problem. Of what it returns, only
-plain numbers are kept. marginlab's own solvers change nothing, and are spared the copy.
+A user's solver works on a copy of the data and the kernel, so that it cannot change what it will be
+judged on. marginlab's own solvers change nothing, and are spared the copy.
 """
 
 import contextlib
 import copy
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -16,12 +15,13 @@ from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import positive, sample
 from marginlab.kernels.base import Composite
 from marginlab.kernels.compute.threads import use_threads
+from marginlab.kernels.compute.work import harness
 from marginlab.kernels.items import copy_items
+from marginlab.kernels.shared import Shared
 
 from .clock import Clock
-from .interface import Solver, check_answer, run, solve_parts
-from .models.fitted import Fit
-from .problems.base import STALLED, Problem, Solution, restated
+from .interface import Answers, Grid, Solver, checked_answer, defines, require_accepted
+from .problems.base import Problem, Solution, restated
 from .problems.solutions import Solutions
 from .problems.task import Task
 from .registry import is_built_in, make_solver
@@ -40,89 +40,125 @@ def solve(
 
     `options` are the solver's own. A solver that cannot take the problem raises `Declined`.
     """
-    solver, limits = make_solver(solver, **options), checked_limits(tol, time_limit)
+    solver, limits = make_solver(solver, **options), _checked_limits(tol, time_limit)
+    given = problem if is_built_in(solver) else _isolated(problem)
     with use_threads(threads):
-        if is_built_in(solver):
-            return run(solver, problem, *limits)
-        given = _copy_problem(problem)
-        solution = run(solver, given, *limits)
-    return restated(solution, problem) if solution.problem is given else solution
+        require_accepted(solver, given)
+        answer = checked_answer(solver, len(problem.weights), solver.solve(given, *limits))
+    asked = problem if answer.problem is given or answer.loss == "squared" else answer.problem
+    return restated(answer, problem=asked, route=answer.route or solver.name)
 
 
-def train(
+def solve_task(
     task: Task,
+    solver: str | Solver = "smo",
+    tol: float = 1e-3,
+    time_limit: float | None = None,
+    *,
+    threads: int | None = None,
+    **options: Any,
+) -> Solutions:
+    """Return a sequence with a `Solution` for each of the task's parts, as `solve` would give."""
+    with use_threads(threads):
+        return run_task(make_solver(solver, **options), task, tol, time_limit)
+
+
+def run_task(
     solver: Solver,
+    task: Task,
     tol: float,
     time_limit: float | None,
     untimed: Callable[[], Any] = contextlib.nullcontext,
-) -> Fit:
-    """Solve each part of a task. Copying and checking are not the solver's, so `untimed`."""
-    tol, time_limit = checked_limits(tol, time_limit)
-    if is_built_in(solver):
-        return Fit(solve_parts(solver, task, tol, Clock(time_limit)))
-    with untimed():
-        given = task.with_data(copy_items(task.X), copy_kernel(task.kernel))
-    answers = _answers(solver, given, tol, time_limit, task.part_count)
-    with untimed():
-        solutions = Solutions(task)
-        for index, answer in answers.items():
-            solutions.put(index, _plain(solver, answer, task.problem(index, shared=True)))
-            _check_same_model(solver, answer, solutions[index])
-        if len({(s.loss, s.intercept) for s in solutions.objects.values()}) > 1:
-            raise ValueError(f"{solver.name} solved different problems for different classes")
-        solutions.start_unsolved()
-    return Fit(solutions)
+) -> Solutions:
+    """Do `solve_task`. A user's solver gets a copy and is checked, and both are `untimed`."""
+    (tol, time_limit), given = _checked_limits(tol, time_limit), task
+    if not is_built_in(solver):
+        with untimed():
+            given = _isolated(task)
+    clock = Clock(time_limit)
+    _require_accepted(solver, given)
+    answers = solver.solve_task(given, tol, time_limit)
+    answers = answers if type(answers) is Solutions else list(answers)  # a generator works here
+    with harness.working() if given is task else untimed():
+        solutions = _collected(solver, task, answers, clock)
+        is_plain = given is task or type(answers) is Solutions  # then it predicts by its numbers
+        for index, answer in () if is_plain else enumerate(answers):
+            if answer is not None:
+                _check_same_model(solver, answer, solutions.part(index, shared=True))
+    return solutions
 
 
-def _answers(
-    solver: Solver, task: Task, tol: float, time_limit: float | None, count: int
-) -> dict[int, Solution]:
-    """By part. Those that time ran out for may be missing."""
-    if type(solver).solve_task is Solver.solve_task:
-        solutions = solve_parts(solver, task, tol, Clock(time_limit))
-        return {index: solutions[index] for index in np.flatnonzero(solutions.solved).tolist()}
-    answers = list(solver.solve_task(task, tol, time_limit))
-    if len(answers) != count:
-        raise ValueError(f"{solver.name} gave {len(answers)} solutions for {count} problems")
-    return dict(enumerate(answers))
+def solve_grid(
+    grid: Grid,
+    solver: str | Solver = "smo",
+    tol: float = 1e-3,
+    time_limit: float | None = None,
+    **options: Any,
+) -> list[list[Solutions | None]]:
+    """Solve the tasks of a cross-validation, which has a row for each fold and a column for each C.
+
+    A task gets None if time ran out before it, or if its ν has no solution.
+    """
+    solver, (tol, time_limit) = make_solver(solver, **options), _checked_limits(tol, time_limit)
+    clock = Clock(time_limit)
+    _require_accepted(solver, grid[0][0])
+    answers = [list(row) for row in solver.solve_grid(grid, tol, time_limit)]
+    if [*map(len, answers)] != [*map(len, grid)]:
+        raise ValueError(f"{solver.name}'s solve_grid must give one answer for each task")
+    with harness.working():
+        return [
+            [None if a is None else _collected(solver, t, a, clock) for t, a in zip(*row)]
+            for row in zip(grid, answers)
+        ]
 
 
 def copy_kernel(kernel: Kernel) -> Kernel:
-    """Its parameters can be set without harm. What they refer to, such as a function, is shared."""
+    """Return a copy whose parameters can be set without harm. A user's function stays shared."""
     kernel = copy.copy(kernel)
     for name, part in kernel.parts.items() if isinstance(kernel, Composite) else ():
         object.__setattr__(kernel, name, copy_kernel(part))
     return kernel
 
 
-def _copy_problem(problem: Problem) -> Problem:
-    replaced = {
-        id(problem.X): copy_items(problem.X),
-        id(problem.kernel): copy_kernel(problem.kernel),
-    }
-    return copy.deepcopy(problem, replaced)
+def _isolated(given: Any) -> Any:
+    """Return a copy of a problem or a task that shares no array with it."""
+    X, kernel = copy_items(given.X), copy_kernel(given.kernel)
+    kept = {id(given.X): X, id(given.kernel): kernel}
+    if isinstance(given, Task):
+        kept |= {id(given.shared): Shared(kernel, X), id(given.previous): given.previous}
+    return copy.deepcopy(given, kept)
 
 
-def checked_limits(tol: float, time_limit: float | None) -> tuple[float, float | None]:
+def _checked_limits(tol: float, time_limit: float | None) -> tuple[float, float | None]:
     if time_limit is not None:
         time_limit = positive("time_limit", time_limit, zero=True, infinite=True)
     return positive("tol", tol), time_limit
 
 
-def _plain(solver: Solver, answer: Solution, problem: Problem) -> Solution:
-    """The answer's numbers as a solution of our problem, with no method or array of theirs."""
-    check_answer(solver, answer, len(problem.weights))
-    fields = {field.name: getattr(answer, field.name) for field in dataclasses.fields(Solution)}
-    fields |= {
-        "problem": problem,
-        "coef": np.array(answer.coef, float),
-        "dual_coef": None if answer.dual_coef is None else np.array(answer.dual_coef, float),
-        "primal": None if answer.primal is None else np.array(answer.primal, float),
-        "bias": float(answer.bias),
-        "loss": "squared" if answer.loss == "squared" else "svm",
-        "intercept": bool(answer.intercept),
-    }
-    return Solution(**fields)
+def _require_accepted(solver: Solver, task: Task) -> None:
+    """Ask about the first part, unless the default `solve_task` is going to ask about each."""
+    takes_all = defines(solver, "solve_task") or defines(solver, "solve_grid")
+    if takes_all and defines(solver, "declines"):
+        require_accepted(solver, task.problem(0, solver.gram_only))
+
+
+def _collected(solver: Solver, task: Task, answers: Answers, clock: Clock) -> Solutions:
+    """Return a solver's answers as the solutions of our own task."""
+    if type(answers) is Solutions and answers.task is task:
+        return answers
+    solutions = Solutions(task)
+    if type(answers) is Solutions:
+        if (answers.coef.shape, len(answers)) != (solutions.coef.shape, len(solutions)):
+            raise ValueError(f"{solver.name} gave the solutions of another task")
+        return answers.for_task(task)
+    given = {index: answer for index, answer in enumerate(answers) if answer is not None}
+    if len(answers) != len(solutions) or (len(given) < len(solutions) and not clock.expired):
+        raise ValueError(f"{solver.name} gave {len(given)} solutions for {len(solutions)} problems")
+    for index, answer in given.items():
+        answer = checked_answer(solver, len(task.rows(index)), answer)
+        solutions.put(index, restated(answer, route=answer.route or solver.name))
+    solutions.start_unsolved()
+    return solutions
 
 
 def _check_same_model(solver: Solver, answer: Solution, solution: Solution) -> None:
@@ -138,13 +174,3 @@ def _check_same_model(solver: Solver, answer: Solution, solution: Solution) -> N
             f"{solver.name}'s solution does not predict Σ coef·k(X, x) + bias on the problem that "
             "it was given; it changed the data or the kernel, or overrides how a Solution predicts"
         )
-
-
-def message_of(fit: Fit, solver: Solver) -> str:
-    """The fit's own message, unless it was the solver's `max_iter` that ended it."""
-    limit, steps = getattr(solver, "max_iter", None), fit.solutions.counts["iterations"]
-    if fit.status == "stalled" and isinstance(limit, int) and 0 <= limit <= np.fmax.reduce(steps):
-        return (
-            f"it was terminated early; raise max_iter. {fit.message.removeprefix(STALLED)}".strip()
-        )
-    return str(fit.message)

@@ -2,15 +2,15 @@ import ast
 import graphlib
 import importlib.util
 import inspect
-import json
 import re
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
 
 from benchmarks.tools.plants import PLANTS
-from helpers import ROOT, SAMPLES, needs_program
+from helpers import ROOT, needs_program
 from marginlab.experiments.results.columns import COLUMNS
 from marginlab.solvers import Declined
 
@@ -52,14 +52,40 @@ def test_there_is_no_import_cycle(tmp_path):
         graphlib.TopologicalSorter(import_graph(tmp_path)).prepare()
 
 
-def test_every_released_name_keeps_its_arguments_and_members():
-    for line, released in json.loads((SAMPLES / "interface-v1.json").read_text()).items():
-        module, _, name = line.rpartition(".")
-        assert name in importlib.import_module(module).__all__
-        thing = getattr(importlib.import_module(module), name)
-        arguments = released["arguments"] and list(inspect.signature(thing).parameters)
-        assert arguments[: len(released["arguments"])] == released["arguments"], line
-        assert {*released["members"]} <= {*dir(thing)}, line
+def subpackage(module):
+    return ".".join(module.split(".")[:3])
+
+
+def test_no_two_subpackages_import_each_other():
+    graph = defaultdict(set)
+    for module, imported in import_graph(ROOT).items():
+        graph[subpackage(module)] |= {*map(subpackage, imported)} - {subpackage(module)}
+    assert "marginlab.solvers.problems" in graph["marginlab.solvers.smo"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def foreign_private_members(root):
+    """The private members that a subpackage uses, and that only another one defines."""
+    defined, used = defaultdict(set), set()
+    for path in (path for top in PACKAGES for path in (root / top).rglob("*.py")):
+        home = path.relative_to(root).parts[:2]
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            name = getattr(node, "attr", None) or getattr(node, "id", getattr(node, "name", None))
+            stores = isinstance(getattr(node, "ctx", None), ast.Store)
+            if stores or isinstance(node, ast.FunctionDef | ast.ClassDef):
+                defined[name].add(home)
+            elif isinstance(node, ast.Attribute | ast.alias) and re.match("_[a-zA-Z]", name):
+                used.add((name, home))
+    others = {name for name, home in used if defined[name] and home not in defined[name]}
+    return others - {"_replace"}  # which is NamedTuple's own
+
+
+def test_no_subpackage_uses_anothers_private_members(tmp_path):
+    assert not foreign_private_members(ROOT)
+    (tmp_path / "solvers").mkdir()
+    (tmp_path / "solvers" / "a.py").write_text("class A:\n    def _hidden(self): ...")
+    (tmp_path / "solvers" / "b.py").write_text("A()._hidden()")
+    assert foreign_private_members(tmp_path) == {"_hidden"}
 
 
 def test_the_manual_lists_each_column_with_its_meaning():

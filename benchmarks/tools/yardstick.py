@@ -19,12 +19,12 @@ from scipy import stats
 from marginlab.experiments.running.host import machine
 from marginlab.kernels import use_threads
 from marginlab.kernels.gram import panel
-from marginlab.solvers.models.fitted import Fit
+from marginlab.solvers import solve_task
+from marginlab.solvers.models.fitted import model_of
+from marginlab.solvers.problems.certify import certify_all
+from marginlab.solvers.problems.solutions import Solutions
 from marginlab.solvers.problems.task import Task
-from marginlab.solvers.registry import make_solver
-from marginlab.solvers.smo import batch_grid as small
-from marginlab.solvers.smo import block, solver, state, working_set
-from marginlab.solvers.solving import train
+from marginlab.solvers.smo import batch_grid, block, solver, state, working_set
 
 from .timing import in_turns, seconds
 from .workloads import HELD_OUT, PROFILED
@@ -36,14 +36,16 @@ PHASES: dict[str, list[tuple[Any, str]]] = {
     "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
     "selection": [(working_set.WorkingSets, "choose"), (state, "_candidates"), (state, "split")],
     "float64 check": [(solver, "verify_kkt")],
-    "batch": [(small, name) for name in ("minimise_batch", "minimise_by_rows", "symmetric_block")],
+    "batch": [
+        (batch_grid, name) for name in ("minimise_batch", "minimise_by_rows", "symmetric_block")
+    ],
 }
 
 
-def fit(task: Task, name: str, limit: float | None = None) -> Fit:
+def fit(task: Task, name: str, limit: float | None = None) -> Solutions:
     """From the arrays, so that no binding of the kernel is left over from an earlier fit."""
-    fresh = Task(task.kind, task.X, task.y, task.kernel, **task.settings)  # type: ignore[arg-type]
-    return train(fresh, make_solver(name), TOL, limit)
+    fresh = Task(task.kind, task.X, task.y, task.kernel, **task.settings)
+    return solve_task(fresh, name, TOL, limit)
 
 
 def contenders(task: Task) -> list[str]:
@@ -84,13 +86,13 @@ def phase_seconds() -> Iterator[Counter[str]]:
 def measure(name: str, task: Task) -> float:
     """Print a workload's row, and return the speed-up."""
     found = fit(task, "smo")
-    if not found.certificate.meets(TOL):
-        raise AssertionError(f"{name} is not certified: {found.certificate}")
+    if not (certificate := certify_all(found)).meets(TOL):
+        raise AssertionError(f"{name} is not certified: {certificate}")
     own = partial(fit, task, "smo")
     times = {peer: in_turns(own, partial(fit, task, peer), 3) for peer in contenders(task)}
     peer = min(times, key=lambda peer: times[peer][1])
     ours, theirs = times[peer]
-    one_pass = min(seconds(partial(found.model.machine.values, task.X)) for _ in range(2))
+    one_pass = min(seconds(partial(model_of(found).machine.values, task.X)) for _ in range(2))
     with use_threads(1), phase_seconds() as spent:
         whole = seconds(own)
     shares = [spent[phase] / whole for phase in PHASES]

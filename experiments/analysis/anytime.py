@@ -10,7 +10,7 @@ POINT = ["task", "curve", "label", "budget_kind", "budget"]
 
 
 def _fits(rows: pd.DataFrame) -> pd.DataFrame:
-    """`table_rows` rows, with the seconds of one fit and its test error. A refuted method has none."""
+    """Return table rows with the seconds of one fit and its test error, unless it is refuted."""
     refuted = (rows.verdict == "refuted") & rows.budget.isna()
     rows = rows[~refuted.groupby([rows.task, rows.label]).transform("any")]
     return rows.assign(

@@ -131,12 +131,11 @@ def fit_and_save(estimator: Any, data: Dataset, scale: str, path: Path) -> Itera
     if scale != "none":
         yield f"the columns{' and the target' * (spread != 1)} are scaled ({scale})"
     save_model(pipeline, path)
-    line, solved = (
-        f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}",
-        estimator._solved(),
-    )
+    line = f"{estimator.solver}: {estimator.status_} in {seconds:.2f} s{once}"
+    solved = estimator.solutions_.solved
     if solved.all():
         yield line + _training_score(pipeline, data)
+        yield f"route: {estimator.route_}"
         yield f"certificate: {estimator.certificate_}"
         if spread != 1:
             yield f"the certificate is in the target's units, in which tol is {estimator.tol:.2g}"

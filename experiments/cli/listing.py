@@ -42,8 +42,7 @@ def _solvers() -> dict[str, str]:
 
     from ..methods.named import BASELINES
 
-    solvers = _registered(SOLVERS)
-    return solvers | _registered(BASELINES) | solvers  # a user's solver wins a name
+    return _registered(SOLVERS) | _registered(BASELINES)
 
 
 def _kernels() -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""What a study can compare beside solvers: methods whose model is no kernel expansion."""
+"""What a study can compare: solvers, baselines and scikit-learn's estimators."""

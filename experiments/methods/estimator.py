@@ -64,7 +64,7 @@ class Estimator(Method):
     def figures(self, model: Any, request: Request, X: Items, y: Array) -> Row:
         search = model[-1] if isinstance(model, Pipeline) else model
         if not isinstance(search, BaseSearchCV):
-            return {"status": "converged"}
+            return {"status": "converged", "route": getattr(search, "route_", self.name)}
         chosen = {key: plain(value) for key, value in search.best_params_.items()}
         timed = {"refit_seconds": search.refit_time_} if search is model else {}
         return {"status": "converged", "chosen": chosen} | timed

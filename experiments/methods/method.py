@@ -1,8 +1,9 @@
-"""The interface of a method that predicts for itself, and so has no certificate."""
+"""The interface through which a study measures a solver, a baseline or an estimator."""
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -26,6 +27,8 @@ class Request:
     Attributes:
         settings: C, ν and ε, as far as the problem has them.
         options: `class_weight` and `multiclass`.
+        time_limit: The seconds that are left, if the method can watch the clock.
+        untimed: A context for work that is marginlab's, and not the method's.
     """
 
     kind: str
@@ -35,10 +38,12 @@ class Request:
     tol: float
     seed: int
     metric: str | None
+    time_limit: float | None = None
+    untimed: Callable[[], Any] = contextlib.nullcontext
 
 
 class Method(ABC):
-    """Its attributes mean what a `Solver`'s do.
+    """Something that fits and predicts. Most of its attributes mean what a `Solver`'s do.
 
     Attributes:
         uses: The study's settings that it takes. The others multiply nothing.
@@ -59,20 +64,32 @@ class Method(ABC):
     has_the_problem: ClassVar[bool] = False
 
     def declines(self, request: Request) -> str | None:
-        """The reason why it cannot do this, if there is one."""
+        """Return the reason why it cannot do this, or None."""
         return None
 
     def input(self, X: Items) -> Items:
-        """The rows in the form that it takes, and may change. This is not timed."""
+        """Return the rows in the form that it takes, and may change. This is not timed."""
         return X
 
     @abstractmethod
     def fit(self, request: Request, X: Items, y: Array) -> Any:
-        """A model with scikit-learn's `predict` and, if it can, `decision_function`."""
+        """Return a model with scikit-learn's `predict` and, if it can, `decision_function`."""
 
     @abstractmethod
     def figures(self, model: Any, request: Request, X: Items, y: Array) -> Row:
-        """The status of a fit, and any other columns that it has. This is not timed."""
+        """Return the status of a fit, and any other columns that it has. This is not timed."""
+
+    def certificate(self, model: Any) -> Row:
+        """Return the columns of the model's certificate. Only a kernel expansion has one."""
+        return {}
+
+    def prediction(self, model: Any, X: Items) -> Callable[[], Any]:
+        """Return a call that predicts these rows, with the method's own code where it has any."""
+        return partial(model.predict, self.input(X))
+
+    def mispredicted(self, model: Any, X: Items) -> float:
+        """Return the share of rows that its own code predicts otherwise than its coefficients."""
+        return math.nan
 
     def scores(
         self,
@@ -83,7 +100,7 @@ class Method(ABC):
         kernels: Sequence[Any],
         grid: Sequence[dict[str, float]],
     ) -> Array:
-        """Held-out scores, as `Search.scores` gives them: settings × kernels × folds."""
+        """Return held-out scores, as `Search.scores` gives them: settings × kernels × folds."""
         classes = np.unique(y) if PROBLEMS[request.kind].classifies else np.empty(0)
         metric = request.metric or ("accuracy" if len(classes) else "neg_mean_squared_error")
 
@@ -100,6 +117,6 @@ class Method(ABC):
 
 
 def responses(model: Any, X: Items) -> dict[str, Any]:
-    """The ways in which this model can answer for these rows. scikit-learn tells by `hasattr`."""
+    """Return the ways in which a model can answer for these rows, by scikit-learn's names."""
     names = ("predict", "decision_function", "predict_proba")
     return {name: partial(getattr(model, name), X) for name in names if hasattr(model, name)}

@@ -28,14 +28,15 @@ RUNS_CODE = "runs code; if you trust it, pass --allow-plugins"
 
 
 def make_method(name: Any, options: dict[str, Any]) -> Candidate:
-    """A solver or a built-in baseline. A user's solver of the same name wins."""
+    """Return the solver or the built-in baseline that has this name."""
+    if isinstance(name, str) and name.lower() in BASELINES.own:
+        if name in SOLVERS.names():
+            raise ValueError(f"{name!r} is one of marginlab's own baselines; rename your solver")
+        return BASELINES.make(name, **options)
     if isinstance(name, str) and name.lower() not in SOLVERS.own and name not in SOLVERS.names():
-        if name.lower() in BASELINES.own:
-            return BASELINES.make(name, **options)
-        known = [*SOLVERS.names(), *BASELINES.own]
         if name in _scikit_learns():
             raise ValueError(f'unknown solver {name!r}; write {{ estimator = "{name}" }}')
-        raise ValueError(unknown("solver", name, known))
+        raise ValueError(unknown("solver", name, [*SOLVERS.names(), *BASELINES.own]))
     return make_solver(name, **options)
 
 

@@ -16,11 +16,12 @@ from marginlab.kernels.compute.threads import parallel_map, serial_blas
 from marginlab.kernels.gram.operator import spans
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.linalg.guards import require_memory
-from marginlab.solvers.models.fitted import Fit
+from marginlab.solvers.models.fitted import model_of
 from marginlab.solvers.models.grid_search import Search
+from marginlab.solvers.models.training import train
+from marginlab.solvers.problems.solutions import Solutions
 from marginlab.solvers.problems.task import Task
 from marginlab.solvers.smo.solver import SMO
-from marginlab.solvers.solving import train
 
 from ..results.columns import Row
 from .method import Folds, Method, Request
@@ -64,8 +65,8 @@ class FourierMap:
 class FeatureModel:
     """A linear model on the features, which predicts through its weight vectors."""
 
-    def __init__(self, features: FourierMap, fit: Fit) -> None:
-        self.features, self.fit, self.model = features, fit, fit.model
+    def __init__(self, features: FourierMap, fit: Solutions) -> None:
+        self.features, self.fit, self.model = features, fit, model_of(fit)
         self.weights = np.ascontiguousarray(self.model.machine.weight_vectors().T)
 
     def predict(self, X: Items) -> Array:
@@ -108,8 +109,9 @@ class RandomFeatures(Method):
         fit, kernel = model.fit, model.features.kernel
         return {
             "status": "approximate" if fit.status == "converged" else fit.status,
-            "message": str(fit.message),
-            "iterations": fit.solutions.total("iterations"),
+            "message": fit.message,
+            "route": f"random features, and on them {fit.route}",
+            "iterations": fit.total("iterations"),
             "sigma": kernel.sigma,
             "gamma": kernel.gamma,
         }

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ..analysis.statistics import ALPHA, Friedman, performance_ratios
 from ..analysis.summary import by, comparable_times, summarise
 from ..results.columns import heading
-from ..results.table import column_of, from_public_table
+from ..results.table import from_public_table
 from ..results.verdict import score_counts
 from ..results.words import number, task_names
 from .style import GREY, axes, legend, logarithmic, plain, styles
@@ -59,7 +59,7 @@ def plot_heatmap(
 ) -> Axes:
     """One solver's mean of a column over σ × C. `limits` fixes the range of the colours."""
     ax, asked = axes(ax), from_public_table(results)
-    grid = column_of(results, asked, column).where(score_counts(asked))
+    grid = asked[column].where(score_counts(asked))
     asked = asked.fillna({"width": "", "C": 0})
     grid = (
         grid.groupby([asked.width, asked.C])

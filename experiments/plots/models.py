@@ -11,7 +11,6 @@ from sklearn.base import is_classifier
 from marginlab.kernels import Gaussian
 from marginlab.kernels.arrays import Array, as_vectors, dense
 from marginlab.solvers import Classification, Solution, solve
-from marginlab.solvers.estimators.base import KernelEstimator
 
 from .style import BLUE, CLASSES, GREY, RED, axes, legend
 
@@ -27,7 +26,7 @@ def _solution_of(model: Any) -> Solution | None:
     """An estimator keeps its solutions until it is saved."""
     if isinstance(model, Solution):
         return model
-    found = model.solutions_ if isinstance(model, KernelEstimator) and model._training else []
+    found = getattr(model, "solutions_", ())
     return found[0] if len(found) == 1 else None
 
 

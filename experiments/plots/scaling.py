@@ -10,7 +10,7 @@ from ..analysis.curve import Curve
 from ..analysis.scaling import finished_sizes, is_overhead, power_law, superscript
 from ..analysis.summary import by
 from ..results.columns import heading
-from ..results.table import column_of, from_public_table
+from ..results.table import from_public_table
 from .style import GREY, axes, legend, logarithmic, plain, styles
 
 GUIDES = {"fit_seconds": (2, 3)}  # M and M² for everything else
@@ -25,8 +25,7 @@ def plot_scaling(
     an arrow, a lower bound, and is never fitted. A dotted line is the cost model's forecast. The
     exponent of `fit_seconds` is a wall-clock slope, which at small M is lower than that of `flops`.
     """
-    asked = from_public_table(results)
-    results = asked.assign(**{column: column_of(results, asked, column)})
+    results = from_public_table(results)
     sized = results[results["size"].notna() & results.n_train.notna()]
     if not len(sized):
         raise ValueError("these results have no sweep over M; give the study `sizes`")

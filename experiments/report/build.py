@@ -13,7 +13,18 @@ from matplotlib.figure import Figure
 from marginlab.solvers.files.atomic import replacing, write_text
 
 from ..results.table import Run, write_csv
-from . import curves, overview, published, scaling, setup, significance, sparsity, sweeps, verdicts
+from . import (
+    curves,
+    overview,
+    published,
+    routes,
+    scaling,
+    setup,
+    significance,
+    sparsity,
+    sweeps,
+    verdicts,
+)
 from .latex import as_latex, caption_of, latex_document
 from .section import Evidence, Picture, Section
 from .table import Best, as_markdown, without_shared_settings
@@ -32,6 +43,7 @@ SECTIONS = (  # each gives None if the results do not support it
     sweeps.over_tolerances,
     significance.across_data_sets,
     setup.setup,
+    routes.routes,
     verdicts.unfinished,
 )
 MAIN_FIGURES = (

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
 
+import numpy as np
+
+from marginlab.solvers.problems import base
+
 Row = dict[str, Any]  # a trial's outcome by column, with its solver's and kernel's own under EXTRAS
 EXTRAS = "extras"
 
 # From best to worst: a solution's statuses, and those of a trial that has no solution.
-STATUSES = ("converged", "approximate", "stalled", "skipped", "infeasible", "time_limit", "failed")
+STATUSES = (*base.STATUSES, "skipped", "failed")
 
 
 class Kind(StrEnum):
@@ -93,9 +97,10 @@ _FORMAT_1 = (
     Column("data_hash", TEXT, "a hash of the data's values"),
     Column("code", TEXT, "marginlab's version, with hashes of its code, yours and the libraries'"),
 )
-# An extra may have had one of these names before the column did.
+# A store of format 1 has none of these. It may have extras with the same names.
 _LATER = (
     Column("verdict", TEXT, "what the certificate makes of the solver's claim"),
+    Column("route", TEXT, "how the problem was solved, in words"),
     Column("task", TEXT, "a hash of the settings that define what was solved"),
     Column("loss", TEXT, "`svm`, or `squared` if the solver solved least squares instead"),
     _measured("primal_objective", OBJECTIVE, "primal", "P of the model that predicts"),
@@ -110,6 +115,7 @@ _LATER = (
     Column("commit", TEXT, "the git commit of the study's folder, if it has one"),
     Column("started", TEXT, "when the trial began, in UTC"),
     Column("chosen", TEXT, "what a search chose, as JSON"),
+    Column("search_message", TEXT, "a warning that some of the search's fits did not converge"),
     _measured("search_seconds", NUMBER, "search time (s)", "the search's part of `fit_seconds`"),
     _measured("refit_seconds", NUMBER, "refit time (s)", "the rest: the fit of what it chose"),
     Column("budget", NUMBER, "with `anytime`, what stopped this fit early; else empty"),
@@ -141,11 +147,16 @@ KEYS = {
     "grid_sweep": "the task, whatever its C and width",
     "grid_setting": "that, in words",
     "cell": "which method, setting and kernel a search chose",
-    "trial": "the trial's key, which in `table_rows` results several rows may have",
+    "trial": "the trial's key, which several of the `table_rows` may have",
     "curve": "the label, whatever the value of a swept option",
     "own": "the settings that the method does not share with the others in its line",
     "differs": "not empty if its line's solvers were given another problem",
 }
+
+
+def plain_row(row: Row) -> Row:
+    """Return the row with NumPy's scalars as Python's."""
+    return {key: v.item() if isinstance(v, np.generic) else v for key, v in row.items()}
 
 
 def of_kind(*kinds: Kind) -> list[str]:

@@ -33,7 +33,7 @@ def short_hash(*parts: Any) -> str:
 
 
 def settings_hash(*parts: Any) -> str:
-    """As `short_hash`, but a whole number and its float are one setting."""
+    """Return `short_hash`, with a whole number and its float taken as one setting."""
     return short_hash(json.loads(json.dumps(parts, default=repr), parse_int=float))[:12]
 
 
@@ -42,7 +42,7 @@ def _without(settings: Settings, *keys: str) -> Settings:
 
 
 def task_keys(settings: Settings) -> dict[str, str]:
-    """`task`, and the sweeps that it is part of."""
+    """Return `task`, and the sweeps that it is part of."""
     task = _without(settings, *_NOT_THE_TASK)
     grid = task | {
         "parameters": _without(task["parameters"], *WIDTHS),
@@ -58,7 +58,10 @@ def task_keys(settings: Settings) -> dict[str, str]:
 
 
 def names(trials: list[Settings]) -> list[dict[str, str]]:
-    """Each trial's `label`, `setting` and keys. Different solvers or tasks get different words."""
+    """Return each trial's `label`, `setting` and keys.
+
+    Different solvers or tasks get different words.
+    """
     by_method = labels(map(_method, trials))
     texts = [json.dumps(_without(settings, *_NOT_THE_TASK)) for settings in trials]
     tasks = {text: json.loads(text) for text in dict.fromkeys(texts)}
@@ -70,7 +73,7 @@ def names(trials: list[Settings]) -> list[dict[str, str]]:
 
 
 def task_names(tasks: list[Settings]) -> list[dict[str, str]]:
-    """Each task's keys and `setting`."""
+    """Return each task's keys and `setting`."""
     return [task_keys(task) | {"setting": text} for task, text in zip(tasks, _setting_texts(tasks))]
 
 
@@ -79,7 +82,7 @@ def _method(settings: Settings) -> tuple[str, str, str]:
 
 
 def labels(methods: Iterable[tuple[str, str, str]]) -> dict[tuple[str, str, str], str]:
-    """A label that several solvers share is followed by each one's name and options."""
+    """Return each method's label. One that several share is followed by the name and options."""
     methods = list(dict.fromkeys(methods))
     uses, found = Counter(label for label, _, _ in methods), []
     for label, solver, options in methods:
@@ -90,7 +93,7 @@ def labels(methods: Iterable[tuple[str, str, str]]) -> dict[tuple[str, str, str]
 
 
 def numbered(words: list[str]) -> list[str]:
-    """The same words, with a number after each repeat."""
+    """Return the same words, with a number after each repeat."""
     taken, seen, found = set(words), Counter[str](), []
     for word in words:
         name, seen[word] = word, seen[word] + 1
@@ -102,7 +105,7 @@ def numbered(words: list[str]) -> list[str]:
 
 
 def _setting_texts(tasks: list[Settings]) -> list[str]:
-    """Where two tasks on a data set would read alike, what differs is written out in full."""
+    """Return each task in words, with what differs written out where two would read alike."""
     texts, flat = list(map(setting_text, tasks)), list(map(_flattened, tasks))
     alike = defaultdict(list)
     for k, (task, text) in enumerate(zip(tasks, texts)):

@@ -67,7 +67,7 @@ class MethodConfig:
 def table_rows(
     table: pd.DataFrame, settings: dict[str, Settings], seeds: bool = True
 ) -> pd.DataFrame:
-    """The trials with the `task`, words and `label` of each line that they stand in.
+    """Return the trials with the `task`, words and `label` of each line that they stand in.
 
     `settings` are by the table's index. Unless `seeds`, only a method's own seeds are averaged.
     """
@@ -102,7 +102,7 @@ def table_rows(
 
 
 def _in_order(rows: pd.DataFrame, trials: pd.Index) -> pd.DataFrame:
-    """Lines and methods as the study lists them, with a method's columns side by side."""
+    """Sort lines and methods as the study lists them, with a method's columns side by side."""
     place = pd.Series(trials.get_indexer(rows.trial), rows.index)
     line = place.where(rows.own.isna()).groupby(rows.task).transform("min")
     line = line.fillna(place.groupby(rows.task).transform("min"))
@@ -150,7 +150,7 @@ def _forget_seeds(configs: list[MethodConfig]) -> None:
 
 
 def _join(configs: list[MethodConfig]) -> list[tuple[Settings, list[MethodConfig]]]:
-    """Each line's settings, and the configs that agree with them."""
+    """Return each line's settings, and the configs that agree with them."""
     by_keys: dict[tuple[str, ...], list[MethodConfig]] = defaultdict(list)
     for config in configs:
         by_keys[tuple(config.shared)].append(config)
@@ -183,7 +183,7 @@ def _index(configs: list[MethodConfig], keys: tuple[str, ...]) -> dict[str, list
 
 
 def _tell_apart(lines: Iterable[list[MethodConfig]]) -> None:
-    """Where configs in a line share a label, each gets the own settings that differ among them."""
+    """Add to a label that a line has twice the settings that tell its methods apart."""
     differing: dict[str, dict[str, bool]] = defaultdict(dict)  # by label: is it a swept number?
     configs = {}
     for members in lines:
@@ -214,7 +214,7 @@ def _suffix(own: Settings, keys: Iterable[str]) -> str:
 
 
 def _as_settings(line: Settings) -> Settings:
-    """In a trial's form."""
+    """Return a line's settings in the form that a trial has them."""
     task = UNSET | {"problem": line["goal"]} | line
     grid = {key: value for key in GRID if (value := task.pop(key)) is not None}
     absent = ["goal"] + ["metric"] * (task["metric"] is None)

@@ -80,7 +80,7 @@ class Store:
 
 
 def _from_version_1(outcome: Row, solver: str) -> Row:
-    """Whatever was no column then is an extra, even if a column has its name now."""
+    """Convert an outcome. What was no column then is an extra, even if it is a column now."""
     own = {key: value for key, value in outcome.items() if key in FORMAT_1}
     if "kkt" in own:
         own["loss"] = "squared" if solver in ("ridge", "ridge-cg") else "svm"
@@ -98,7 +98,7 @@ def reading(folder: Path) -> Iterator[Store]:
 
 @contextlib.contextmanager
 def writing(folder: Path) -> Iterator[Store]:
-    """The folder's store, made if need be, and held against any other run."""
+    """Open the folder's store, making it if need be, and hold it against any other run."""
     if any((folder / name).exists() for name in DERIVED) and not _has_a_run(folder / FILE):
         state = "an empty" if (folder / FILE).exists() else "no"
         raise ValueError(
@@ -132,7 +132,7 @@ def _has_a_run(path: Path) -> bool:
 
 
 def _uri(path: PurePath, mode: str) -> str:
-    """SQLite takes no host, so a UNC path's server must stay in the path: file:////server/share."""
+    """Return SQLite's URI. It takes no host, so a UNC path becomes file:////server/share."""
     name = path.as_uri().removeprefix("file:")
     return f"file:{name if name.startswith('///') else '//' + name}?mode={mode}"
 

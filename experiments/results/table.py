@@ -13,13 +13,12 @@ import pandas as pd
 from marginlab.solvers.files.atomic import write_text
 
 from . import identity
-from .columns import COLUMNS, EXTRAS, FORMAT_1, KEYS, Kind, Row, of_kind
+from .columns import COLUMNS, EXTRAS, KEYS, Kind, Row, of_kind
 from .store import Record, reading
 from .verdict import suboptimality, verdict
 from .words import describe
 
 EXTRA = "extra:"  # before the name of a solver's or kernel's own figure, until it is published
-OURS = "marginlab_"  # before the name of a column that an extra has taken
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Run:
         return len({key for _, key in self.cases})
 
     def order(self, row: Any) -> float:
-        """The exponent that the time of this row's method is expected to have."""
+        """Return the exponent that the time of this row's method is expected to have."""
         orders = self.description["orders"]
         return float(orders.get(row.solver) or orders[row.given_label])  # by label, in format 1
 
@@ -62,13 +61,13 @@ def _as_row(record: Record) -> Row:
         row |= {"budget_kind": kind} | ({"tol": row["budget"]} if kind == "tol" else {})
     row |= record.outcome
     extras = kernel_extras(settings["parameters"]) | row.pop(EXTRAS)
-    return row | {EXTRA + name: value for name, value in extras.items()}
+    return row | {EXTRA + "solver_" * (name in COLUMNS) + name: v for name, v in extras.items()}
 
 
 def kernel_extras(parameters: dict[str, Any]) -> Row:
-    """A kernel's plain parameters but its width, which has columns of its own."""
+    """Return a kernel's plain parameters but its width, which has columns of its own."""
     return {
-        f"kernel_{key}" if key in FORMAT_1 else key: value
+        f"kernel_{key}" if key in COLUMNS else key: value
         for key, value in parameters.items()
         if isinstance(value, int | float | str) and key not in identity.WIDTHS
     }
@@ -96,42 +95,20 @@ def _verdicts(table: pd.DataFrame) -> pd.Series:
 
 
 def published(table: pd.DataFrame) -> pd.DataFrame:
-    """The table that users get, in which an extra has its own name.
-
-    If a later column has that name too, the extra keeps it in its own rows, unless they are
-    refuted, and the whole of that column is given again as `marginlab_<name>`.
-    """
-    shown = dict(table[list(COLUMNS)].items())
-    for column in table.columns.drop([*COLUMNS, *KEYS]):
-        name, extra = column.removeprefix(EXTRA), table[column]
-        if name in COLUMNS:
-            if (refuted := extra.where(table.verdict == "refuted")).notna().any():
-                shown[f"solver_{name}"] = refuted
-            shown[OURS + name] = table[name]
-            theirs = extra.notna() & refuted.isna()
-            extra = table[name].astype(object).mask(theirs, extra).infer_objects()
-        shown[name] = extra
-    return pd.DataFrame(shown).reset_index(drop=True)
+    """Return the table that users get: it has no `KEYS`, and each extra has its own name."""
+    shown = table.drop(columns=[*KEYS]).reset_index(drop=True)
+    return shown.rename(columns=lambda name: name.removeprefix(EXTRA))
 
 
 def from_public_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Any table of results, as analyses need it: one that was `published`, by any release."""
+    """Return a `published` table as analyses need it, without the fits under a budget."""
     if set(KEYS) <= set(results):
         return results
-    ours = {name: results[OURS + name] for name in COLUMNS if OURS + name in results}
-    table = _typed(results.assign(**ours).reset_index(drop=True))
-    if "search_seconds" in results:  # before that column, a `budget` was some solver's extra
-        table = table[table.budget.isna()]
+    table = _typed(results.reset_index(drop=True))
+    table = table[table.budget.isna()]
     # Within a run, these words are as distinct as the settings that a published table lacks.
     sweep = table.groupby(["dataset", "setting", "tol"], dropna=False).ngroup().astype(str)
-    table = table.assign(size_sweep=sweep, given_label=table.label, verdict=_verdicts(table))
-    by_words = sweep + " " + table["size"].fillna(0).astype(str)
-    return table if "started" in results and "task" in results else table.assign(task=by_words)
-
-
-def column_of(results: pd.DataFrame, asked: pd.DataFrame, name: str) -> pd.Series:
-    """A user's column, which may be an extra, for the rows that `from_public_table` gave as `asked`."""
-    return results[name] if asked is results else results[name].reset_index(drop=True)[asked.index]
+    return table.assign(size_sweep=sweep, given_label=table.label, verdict=_verdicts(table))
 
 
 def read_run(folder: Path) -> Run:
@@ -145,12 +122,12 @@ def read_run(folder: Path) -> Run:
 
 
 def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """The rows of `results.csv`, read from the store of a finished or unfinished run."""
+    """Return the rows of `results.csv`, read from the store of a finished or unfinished run."""
     return published(read_run(Path(folder)).rows)
 
 
 def escape_formula(value: Any) -> Any:
-    """Text that a spreadsheet would take for a formula gets an apostrophe, which keeps it text."""
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if formula else value
 
@@ -163,6 +140,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """With newlines. The csv module quotes a carriage return only if lines end in one."""
+    """Return CSV with plain newlines.
+
+    The csv module quotes a carriage return only if lines end in one.
+    """
     text = table.to_csv(index=False, lineterminator="\r\n")
     return re.sub(r'("[^"]*")|\r(\n)', r"\1\2", text)

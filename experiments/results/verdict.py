@@ -15,7 +15,7 @@ CLOSE_GAP = 1e-3
 
 
 def verdict(row: Any) -> str | None:
-    """None for a row that has no certificate, unless it says itself that it fell short."""
+    """Return a row's verdict. One with no certificate has None, unless it says it fell short."""
     if pd.isna(row.kkt):
         short = {"time_limit": "unfinished", "stalled": "unfinished", "approximate": "approximate"}
         return short.get(row.status)
@@ -29,14 +29,14 @@ def verdict(row: Any) -> str | None:
 
 
 def violation(row: Any) -> float:
-    """What `Certificate.meets` sets against tol. It is infinite if not feasible."""
+    """Return what `Certificate.meets` sets against tol. It is infinite if not feasible."""
     return float(
         max(row.kkt, _least_bias_error(row) if pd.isna(row.bias_error) else row.bias_error)
     )
 
 
 def _least_bias_error(row: Any) -> float:
-    """For a row of format 1, which has no `bias_error`: the least that would explain its gap.
+    """Return the least `bias_error` that would explain the gap of a row of format 1.
 
     P − D is the sum, over the variables, of at most the box's width times the KKT violation. So a
     gap that is wide only because C is large counts against nobody.
@@ -57,7 +57,7 @@ def _least_bias_error(row: Any) -> float:
 
 
 def suboptimality(table: pd.DataFrame) -> pd.Series:
-    """Each P against the best D on its instance. Only a D that has a gap is a lower bound."""
+    """Return each P's gap to the best D on its instance. Only a D with a gap is a lower bound."""
     bounds = table.dual_objective.where(table.gap.notna()).groupby(table.instance).transform("max")
     return pd.Series(map(relative_gap, table.primal_objective, bounds), table.index, np.float64)
 

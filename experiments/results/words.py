@@ -13,14 +13,14 @@ SYMBOLS = {"sigma": "σ", "gamma": "γ", "nu": "ν", "epsilon": "ε"}
 
 
 def significant(value: float, digits: int = 3) -> str:
-    """Without an exponent, unless the value is tiny or huge."""
+    """Format a number to these digits, with an exponent only if it is tiny or huge."""
     if not value or not 1e-4 <= abs(value) < 1e9:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
 def number(column: str, value: float) -> str:
-    """A value of one of the results' columns. Shares are in per cent."""
+    """Format a value of one of the results' columns. Shares are in per cent."""
     if pd.isna(value):
         return "–"
     kind = COLUMNS[column].kind if column in COLUMNS else Kind.NUMBER
@@ -34,7 +34,7 @@ def number(column: str, value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """To two digits, in the largest unit of which there are two or more."""
+    """Format seconds to two digits, in the largest unit of which there are two or more."""
     for unit, length in {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60}.items():
         if seconds >= 2 * length:
             return f"{rounded(seconds / length)} {unit}"
@@ -49,12 +49,12 @@ def memory(megabytes: float) -> str:
 
 
 def rounded(value: float) -> str:
-    """To two digits, which is all that an estimate has."""
+    """Format a number to two digits, which is all that an estimate has."""
     return significant(float(f"{value:.2g}"), 2)
 
 
 def violation_text(multiple: float) -> str:
-    """A violation, given as a multiple of tol."""
+    """Format a violation that is given as a multiple of tol."""
     return f"{significant(multiple)} × tol" if math.isfinite(multiple) else "not feasible"
 
 
@@ -70,7 +70,7 @@ def listing(names: Iterable[str], most: int = 6) -> str:
 
 
 def describe(settings: dict[str, Any]) -> list[str]:
-    """`{"gamma": 0.5, "C": [1, 2]}` reads "γ=0.5", "C chosen from 2"."""
+    """Put settings into words: `{"gamma": 0.5, "C": [1, 2]}` is "γ=0.5", "C chosen from 2"."""
     words = []
     for key, value in settings.items():
         name = SYMBOLS.get(key, key)
@@ -89,7 +89,7 @@ def describe(settings: dict[str, Any]) -> list[str]:
 
 
 def setting_text(settings: dict[str, Any]) -> str:
-    """What was asked for, in words: the same for every solver, fold and size that shares it."""
+    """Describe what was asked for, in the same words for every solver, fold and size."""
     unusual = {
         "scale": None if settings["scale"] == "none" else settings["scale"],
         "class_weight": None if settings["class_weight"] == "none" else settings["class_weight"],
@@ -120,13 +120,13 @@ def setting_of(cell: Any, with_tol: bool = True) -> str:
 
 
 def task_text(cell: Any) -> str:
-    """A cell's setting, and whether it was picked from a grid for its score."""
+    """Return a cell's setting, and whether it was picked from a grid for its score."""
     chosen = f", best of {cell.best_of:,} (optimistic)" if cell.best_of > 1 else ""
     return setting_of(cell) + chosen
 
 
 def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[str, str]:
-    """By task. If `brief`, a data set with one task goes by its name alone."""
+    """Return each task's name. If `brief`, a data set with one task goes by its own name."""
     tasks = cells.drop_duplicates("task")
     alone = brief & ~tasks.dataset.duplicated(keep=False)
     return {
@@ -136,7 +136,7 @@ def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[str, str]:
 
 
 def one_line(text: str) -> str:
-    """With each line break written as its escape, such as a backslash and an n."""
+    """Write each line break as its escape, such as a backslash and an n."""
     return re.sub(
         "[\\n\\r\\v\\f\\x1c-\\x1e\\x85\\u2028\\u2029]", lambda mark: ascii(mark[0])[1:-1], text
     )

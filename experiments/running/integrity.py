@@ -8,7 +8,11 @@ import inspect
 import sys
 from typing import Any
 
-PACKAGES = ("marginlab.kernels.", "marginlab.solvers.", "marginlab.experiments.running.")
+PACKAGES = (
+    "marginlab.kernels.",
+    "marginlab.solvers.",
+    *(f"marginlab.experiments.{name}." for name in ("running", "methods")),
+)
 
 
 class Definitions:

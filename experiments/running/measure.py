@@ -8,25 +8,22 @@ from threadpoolctl import threadpool_limits
 
 from marginlab.kernels import use_threads
 from marginlab.kernels.messages import abridged
-from marginlab.solvers import Declined, Solver
+from marginlab.solvers import Declined
 
 from ..data.dataset import Dataset
-from ..results.columns import Row
+from ..results.columns import Row, plain_row
 from ..study.trial import Trial
 from .integrity import Definitions
-from .measurement import Allow, Measurement, plain_row
-from .of_baseline import BaselineMeasurement
-from .of_solver import SolverMeasurement
+from .measurement import Allow, Measurement
 
 
 @contextlib.contextmanager
 def measuring(
     trial: Trial, data: Dataset, threads: int, allow: Allow, row: Row
 ) -> Iterator[Measurement]:
-    measurement = SolverMeasurement if isinstance(trial.method, Solver) else BaselineMeasurement
     _limit_blas(threads)
     with use_threads(threads):
-        yield measurement(trial, data, allow, row)
+        yield Measurement(trial, data, allow, row)
 
 
 def measure(

@@ -2,15 +2,15 @@
 
 import contextlib
 import json
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from marginlab.kernels.arrays import Array, Items
-from marginlab.solvers import Declined
+from marginlab.solvers import Declined, Solver
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.models.grid_search import best_cell
 from marginlab.solvers.models.scoring import default_metric
@@ -20,8 +20,9 @@ from ..data.dataset import Dataset, take
 from ..data.preparation import scores_by_fold
 from ..data.splits import folds_of, subset
 from ..methods.estimator import Estimator
-from ..methods.method import Folds
+from ..methods.method import Method, Request, responses
 from ..methods.named import with_option
+from ..methods.solver import SolverMethod
 from ..results.columns import Row
 from ..results.identity import settings_hash
 from ..study.checks import class_weights
@@ -39,13 +40,7 @@ SLOW = {"status": "failed", "message": "certifying and scoring took too long"}
 _warm: set[Any] = set()
 
 
-def plain_row(row: Row) -> Row:
-    return {
-        key: value.item() if isinstance(value, np.generic) else value for key, value in row.items()
-    }
-
-
-class Measurement(ABC):
+class Measurement:
     """Fills in `row` as it goes, so that a trial that is killed keeps what was known.
 
     Attributes:
@@ -58,7 +53,6 @@ class Measurement(ABC):
         self.kind, self.tol = trial.settings["problem"], trial.settings["tol"]
         self.formulation, self.limit = PROBLEMS[self.kind], trial.time_limit
         self.rows, self.cell = rows_for(trial, data), trial.cell or (0, 0, 0)
-        self.methods: list[Any] = trial.methods
         self.kernels: list[Any] = trial.kernels or [None]
         self.options = {
             "class_weight": class_weights(trial.settings["class_weight"], data.y),
@@ -66,80 +60,114 @@ class Measurement(ABC):
         }
         self.metric = default_metric(trial.settings.get("metric"), self.options["class_weight"])
         self.chosen: dict[str, Any] = {}
-        if "budget" in trial.settings:
-            self._apply_budget(*trial.settings["budget"])
+        budget, seed = trial.settings.get("budget"), trial.settings["seed"]
+        self.methods = [
+            SolverMethod(method, seed) if isinstance(method, Solver) else method
+            for method in (self._with_budget(*budget) if budget else trial.methods)
+        ]
         shape = self.rows.X.shape
         row |= {"n_train": shape[0], "n_features": shape[1] if len(shape) > 1 else None}
 
-    @abstractmethod
-    def train(self, X: Items, y: Array, limit: float | None, meter: Meter) -> Any:
-        """Fit the chosen cell."""
-
-    @abstractmethod
-    def scores(self, method: Any, X: Items, folds: Folds, clock: Clock, meter: Meter) -> Array:
-        """One candidate's held-out scores: settings × kernels × folds."""
-
-    @abstractmethod
-    def figures(self, fit: Any) -> Row:
-        """What the method says of its fit."""
-
-    @abstractmethod
-    def judge_and_score(self, fit: Any) -> None:
-        """Add the columns that marginlab finds."""
-
-    @abstractmethod
-    def prediction(self, fit: Any, X: Items) -> Callable[[], Any]:
-        """Return a call that predicts these rows, with the method's own code where it has any."""
-
-    def mispredicted(self, fit: Any, X: Items) -> float:
-        """Return the share of rows that its own code predicts otherwise than its coefficients."""
-        return math.nan
-
     def run(self, definitions: Definitions) -> None:
         trial, limit = self.trial, self.trial.time_limit
-        self._warm_up()
         # A solver that watches the clock gets a moment to stop by itself, with a solution.
         allowed = limit * 1.1 + 2 if trial.method.interruptible else limit
         late = {"status": "time_limit", "message": f"stopped after {limit:g} s"}
-        fit, meter = self.metered(self._fit, allowed, late | {"fit_seconds": limit})
-        if changed := definitions.restore():
-            raise ValueError(
-                f"{trial.method.name} replaced {changed[0]}, which the judge relies on"
-            )
-        self.row |= {"fit_seconds": meter.seconds, "peak_mb": meter.megabytes}
-        self.allow(max(limit, UNTIMED), self.row | SLOW)
-        self.row |= trial.grid[self.cell[1]] | self.figures(fit)
-        self._record_search(meter.seconds)
-        if self.row["status"] == "time_limit":
-            self.row["message"] = f"stopped after {self.limit:g} s"
-        self.allow(max(limit, UNTIMED), self.row | SLOW)
-        self.judge_and_score(fit)
+        with self._watched():
+            self._warm_up()
+            model, meter = self._metered(self._fit, allowed, late | {"fit_seconds": limit})
+            if changed := definitions.restore():
+                raise ValueError(
+                    f"{trial.method.name} replaced {changed[0]}, which the judge relies on"
+                )
+            self.row |= {"fit_seconds": meter.seconds, "peak_mb": meter.megabytes}
+            self.allow(max(limit, UNTIMED), self.row | SLOW)
+            self._record_fit(model)
+            self._record_search(meter.seconds)
+            self.allow(max(limit, UNTIMED), self.row | SLOW)
+            if self.row["status"] != "infeasible":
+                self._score(model)
+            self._certify(model)  # last, since a trial that fails has no certificate
 
     def timed_fit(self) -> tuple[Any, float]:
         """Return one fit, which nothing judges, and the seconds that it took."""
-        fit, meter = self.metered(self._fit, self.limit, {})
-        return fit, meter.seconds
+        with self._watched():
+            model, meter = self._metered(self._fit, self.limit, {})
+        return model, meter.seconds
 
-    def metered(self, work: Callable[[Meter], Any], allowed: float, overrun: Row) -> Any:
+    @property
+    def method(self) -> Method:
+        return self.methods[self.cell[0]]
+
+    def _request(self, time_limit: float | None = None, meter: Meter | None = None) -> Request:
+        """Return what the method is asked for, at the chosen cell."""
+        (_, setting, kernel), settings = self.cell, self.trial.settings
+        asked = self.kernels[kernel], self.trial.grid[setting], self.options, self.tol
+        return Request(
+            *(self.kind, *asked, settings["seed"], self.metric),
+            time_limit=time_limit if self.trial.method.interruptible else None,
+            untimed=meter.paused if meter else contextlib.nullcontext,
+        )
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        if reason := self.method.declines(self._request()):
+            raise Declined(f"{self.method.name} declines: {reason}")
+        with warnings.catch_warnings(record=True) as self.warned:
+            warnings.simplefilter("always", ConvergenceWarning)
+            yield
+
+    def _first_warning(self) -> str:
+        """Return the first warning of a failure to converge since the last call, if any."""
+        said = [str(w.message) for w in self.warned if w.category is ConvergenceWarning]
+        self.warned.clear()
+        return said[0].splitlines()[0] if said else ""
+
+    def _metered(self, work: Callable[[Meter], Any], allowed: float, overrun: Row) -> Any:
         return metered(work, lambda seconds: self.allow(seconds, self.row | overrun), allowed)
 
-    def timed_prediction(self, predict: Callable[[Items], Array], X: Items) -> Array:
-        allowed = max(self.trial.time_limit, UNTIMED)
-        found, meter = self.metered(lambda _: predict(X), allowed, SLOW)
-        self.row["predict_seconds"] = meter.seconds
-        return found
+    def _train(self, X: Items, y: Array, limit: float | None, meter: Meter) -> Any:
+        with meter.paused():
+            X = self.method.input(X)
+            self.warned.clear()
+        return self.method.fit(self._request(limit, meter), X, y)
 
-    def score(self, guess: Array, classes: Array, values: Array | None) -> None:
-        """`values` rank the test rows, for two classes."""
-        if self.formulation.classifies:
-            self.row |= metrics.classification(self.rows.y_test, guess, classes, values)
+    def _record_fit(self, model: Any) -> None:
+        found = self.method.figures(model, self._request(), self.rows.X, self.rows.y)
+        self.chosen |= found.pop("chosen", {})
+        self.row |= self.trial.grid[self.cell[1]] | {"route": self.method.name} | found
+        self.row["message"] = found.get("message") or self._first_warning()
+        if self.row["status"] == "time_limit":
+            self.row["message"] = f"stopped after {self.limit:g} s: {self.row['message']}"
+
+    def _score(self, model: Any) -> None:
+        rows, given, classifies = self.rows, self.method.input, self.formulation.classifies
+        if classifies:
+            guess = _one_each(model.predict(given(rows.X)), rows.y)
+            self.row["train_accuracy"] = np.mean(guess == rows.y)
+        if rows.y_test is None:
+            return
+        X, allowed = given(rows.X_test), max(self.trial.time_limit, UNTIMED)
+        guess, meter = self._metered(lambda _: model.predict(X), allowed, SLOW)
+        guess, self.row["predict_seconds"] = _one_each(guess, rows.y_test), meter.seconds
+        if classifies:
+            classes = np.unique(rows.y)
+            ranking = _ranking(model, given(rows.X_test)) if len(classes) == 2 else None
+            self.row |= metrics.classification(rows.y_test, guess, classes, ranking)
         elif self.formulation.regresses:
-            self.row |= metrics.regression(self.rows.y_test, guess, self.rows.target_scale)
+            self.row |= metrics.regression(rows.y_test, guess, rows.target_scale)
         else:
             self.row["novel_share"] = np.mean(guess < 0)
 
-    def instance(self, least_squares: Any = False) -> str:
-        """A hash of the optimisation problem that was solved."""
+    def _certify(self, model: Any) -> None:
+        found = self.method.certificate(model)
+        intercept = found.pop("intercept", None)
+        self.row |= found
+        if "primal_objective" in self.row:
+            self.row["instance"] = self._instance(self.row["loss"] == "squared" and [intercept])
+
+    def _instance(self, least_squares: Any) -> str:
+        """Return a hash of the optimisation problem that was solved."""
         settings, (_, setting, kernel) = self.trial.settings, self.cell
         return settings_hash(
             self.rows.digest,
@@ -149,16 +177,18 @@ class Measurement(ABC):
             least_squares,
         )
 
-    def _apply_budget(self, kind: str, value: float) -> None:
+    def _with_budget(self, kind: str, value: float) -> list[Any]:
+        """Apply a budget, and return the trial's methods under it."""
         if kind == "tol" and not isinstance(self.trial.method, Estimator):
             self.tol = value
         elif kind == "time_limit":
             self.limit = min(value, self.limit)
         else:
-            self.methods = [with_option(method, kind, value) for method in self.methods]
+            return [with_option(method, kind, value) for method in self.trial.methods]
+        return self.trial.methods
 
     def _warm_up(self) -> None:
-        """A tiny fit, once a process, which pays for imports and for starting threads."""
+        """Make a tiny fit, once in a process, to pay for imports and for starting threads."""
         trial, rows = self.trial, self.rows
         key = tuple(trial.settings[key] for key in ("solver", "options", "kernel", "problem"))
         if key in _warm:
@@ -168,10 +198,10 @@ class Measurement(ABC):
 
         def fit(meter: Meter) -> None:
             with contextlib.suppress(Exception):  # the real fit will say what is wrong
-                self.train(take(rows.X, few), rows.y[few], 1.0, meter)
+                self._train(take(rows.X, few), rows.y[few], 1.0, meter)
 
         late = {"status": "time_limit", "message": "even a fit of a few rows passed the time limit"}
-        self.metered(fit, trial.time_limit + 10, late | {"fit_seconds": trial.time_limit})
+        self._metered(fit, trial.time_limit + 10, late | {"fit_seconds": trial.time_limit})
 
     def _fit(self, meter: Meter) -> Any:
         clock = Clock(self.limit)
@@ -179,22 +209,29 @@ class Measurement(ABC):
             self._search(clock, meter)
             with meter.paused():  # which also frees memory, so the refit starts as any fit does
                 self.row["search_seconds"] = meter.seconds
-        return self.train(self.rows.X, self.rows.y, clock.remaining, meter)
+        return self._train(self.rows.X, self.rows.y, clock.remaining, meter)
 
     def _search(self, clock: Clock, meter: Meter) -> None:
         classifies = self.formulation.classifies
         if not (classifies or self.formulation.regresses):
             raise Declined("novelty detection has no score to select by")
         folds = folds_of(self.rows.y, classifies, SELECTION_FOLDS, self.trial.settings["seed"])
-        own = clock if self.trial.method.interruptible else Clock(None)
+        self.warned.clear()
+
+        def of_one(method: Method, X: Items, some: Any) -> Array:
+            with meter.paused():
+                X = method.input(X)
+            request = self._request(clock.remaining, meter)
+            return method.scores(request, X, self.rows.y, some, self.kernels, self.trial.grid)
 
         def of_all(X: Items, some: Any) -> Array:
-            return np.concatenate([self.scores(one, X, some, own, meter) for one in self.methods])
+            return np.concatenate([of_one(method, X, some) for method in self.methods])
 
         raw, scale = self.rows.raw, self.trial.settings["scale"]
         scores = (
             of_all(self.rows.X, folds) if raw is None else scores_by_fold(raw, scale, folds, of_all)
         )
+        self.row["search_message"] = self._first_warning()
         if not clock.expired:
             first, kernel = best_cell(scores)
             self.cell = (*divmod(first, len(self.trial.grid)), kernel)
@@ -212,3 +249,16 @@ class Measurement(ABC):
                     self.chosen[key] = value
         if self.chosen:
             row["chosen"] = json.dumps(self.chosen, default=repr)
+
+
+def _one_each(predictions: Any, truth: Array) -> Array:
+    if np.size(predictions) != len(truth):
+        raise ValueError(f"it predicted {np.size(predictions):,} values for {len(truth):,} rows")
+    return np.ravel(predictions)
+
+
+def _ranking(model: Any, X: Items) -> Array | None:
+    """Return scores that are higher for the class that sorts last, if the model has any."""
+    answers = responses(model, X)
+    respond = answers.get("decision_function") or answers.get("predict_proba")
+    return None if respond is None else np.reshape(respond(), (X.shape[0], -1))[:, -1]

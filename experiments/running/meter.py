@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from numba.core import event
 
+from marginlab.kernels.compute.work import harness
+
 from .host import PeakMemory
 
 UNTIMED = 600.0  # seconds for preparing, compiling or scoring, unless the time limit is longer
@@ -26,10 +28,10 @@ class Meter(event.Listener):
     def start(self) -> None:
         self.allow(max(self.allowed - self.seconds, 0.0))
         self.memory, self.running = PeakMemory(), True
-        self.since = perf_counter()
+        self.since = perf_counter() - harness.seconds
 
     def stop(self) -> None:
-        self.seconds += perf_counter() - self.since
+        self.seconds += perf_counter() - harness.seconds - self.since
         if (rise := self.memory.megabytes) is not None:
             self.megabytes = max(self.megabytes or 0.0, rise)
         self.running = False

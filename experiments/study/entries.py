@@ -166,14 +166,12 @@ def read_entry(given: Any, trusted: bool) -> Entry:
     if is_estimator := isinstance(given, dict) and "estimator" in given and "name" not in given:
         table = dict(given)
         source = {"estimator": table.pop("estimator"), "params": _table(table, "params")}
-        taken: list[str] = []
     else:
         source, table = name_and_rest(given, "solvers")
         source = source() if isinstance(source, type) else source
-        taken = _own_options(source) if {"grid", "budgets"} & {*table} else []
     label, settings = table.pop("label", None), _own_settings(_table(table, "with"))
-    grid = {} if "grid" in taken else _table(table, "grid")
-    budgets = _table(table, "budgets") if "budgets" in table and "budgets" not in taken else None
+    grid = _table(table, "grid")
+    budgets = _table(table, "budgets") if "budgets" in table else None
     for key in () if is_estimator else grid:
         if key in OWN_SETTINGS and key not in _own_options(source):
             raise ValueError(
@@ -190,7 +188,7 @@ def read_entry(given: Any, trusted: bool) -> Entry:
 
 
 def _own_options(source: Any) -> list[str]:
-    """A user's solver may have an option that is named like one of the study's keys."""
+    """Return a solver's options, one of which may be named like one of the study's settings."""
     if isinstance(source, str) and source not in SOLVERS.names():
         return []
     kind: Any = SOLVERS.find(source) if isinstance(source, str) else type(source)

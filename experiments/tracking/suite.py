@@ -142,7 +142,10 @@ class TrialBenchmarks:
             with self.measurement() as measurement:
                 self.fitted, rows = measurement.timed_fit()[0], measurement.rows
                 self.rows = rows.X if rows.y_test is None else rows.X_test
-                self.predict, self.warm = measurement.prediction(self.fitted, self.rows), False
+                self.predict, self.warm = (
+                    measurement.method.prediction(self.fitted, self.rows),
+                    False,
+                )
         except Declined as reason:
             raise NotImplementedError(reason) from None
 
@@ -172,7 +175,7 @@ class TrialBenchmarks:
     def mispredicted(self) -> float:
         with self.measurement() as measurement:
             try:
-                share = measurement.mispredicted(self.fitted, self.rows)
+                share = measurement.method.mispredicted(self.fitted, self.rows)
             except Exception:  # then it predicts no row rightly
                 traceback.print_exc()
                 return 1.0

@@ -33,7 +33,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
-    """An operation on each lane, where a scalar argument stands for itself in every lane."""
+    """Apply an operation to each lane. A scalar argument stands for itself in every lane."""
     result = next(kind for kind in kinds if isinstance(kind, _Lanes))
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -67,7 +67,7 @@ def _across(emit: Callable[..., Any], kind: _Lanes) -> Any:
 
 
 def _arithmetic(instruction: str) -> Callable[..., Any]:
-    """Only `contract` is allowed of fast-math: a product and a sum may fuse, nothing reorders."""
+    """Emit an arithmetic instruction. A product and a sum may fuse, but nothing is reordered."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
         if isinstance(a.type.element, ir.IntType):
@@ -90,7 +90,10 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    """An `overload` would do, but Numba would compile it anew for each pair of types."""
+    """Define an operator on lanes.
+
+    An `overload` would do, but Numba would compile it anew for each pair of types.
+    """
 
     @type_callable(symbol)
     def _(_: Any) -> Any:
@@ -126,7 +129,7 @@ def _load(kind: _Lanes) -> Any:
 def loader(size: int) -> Any:
     @intrinsic
     def load(_: Any, array: Any, offset: Any) -> Any:
-        """`size` bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
+        """Return `size` bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
         kind = _Lanes(array.dtype, 8 * size // array.dtype.bitwidth)
         return (kind(array, offset), _load(kind)) if array.layout == "C" else None
 
@@ -154,7 +157,10 @@ def as_floats(_: Any, value: Any, like: Any) -> Any:
 
 @intrinsic
 def pair_sums(_: Any, a: Any, b: Any) -> Any:
-    """Written so that LLVM knows it for one instruction, x86's `pmaddwd`."""
+    """Multiply, and add neighbouring products.
+
+    LLVM makes one instruction of it, x86's `pmaddwd`.
+    """
 
     def emit(builder: Any, *vectors: Any) -> Any:
         halves, wide = (ir.VectorType(ir.IntType(bits), 2 * a.count) for bits in (16, 32))
@@ -167,7 +173,7 @@ def pair_sums(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """The reverse of `load`."""
+    """Write lanes into a C-ordered array at a flat offset. Bounds are not checked."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments, value), 1)
@@ -187,7 +193,7 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def where_less(_: Any, a: Any, b: Any, less: Any, otherwise: Any) -> Any:
-    """`np.where(a < b, less, otherwise)`."""
+    """Return `np.where(a < b, less, otherwise)`."""
     return _lanewise(_choose, a, b, less, otherwise)
 
 
@@ -208,7 +214,7 @@ def smallest(_: Any, value: Any) -> Any:
 
 @functools.cache
 def _exp2_series(bits: int) -> list[float]:
-    """Coefficients of 2^r on [-½, ½]: Taylor's, economised to the degree that the type needs."""
+    """Return a series for 2^r on [-½, ½]: Taylor's, economised to the type's precision."""
     taylor = np.cumprod(np.log(2) / np.arange(1, 16))  # of (2^r − 1) / r, so that 2^0 is exactly 1
     series = np.polynomial.Polynomial(taylor).convert([-0.5, 0.5], np.polynomial.Chebyshev)
     shortened = series.truncate(5 if bits == 32 else 11).convert(kind=np.polynomial.Polynomial)
@@ -217,7 +223,7 @@ def _exp2_series(bits: int) -> list[float]:
 
 @intrinsic
 def exp2(_: Any, x: Any) -> Any:
-    """2^x = 2^whole · 2^r: the first factor is written straight into the exponent bits."""
+    """Compute 2^x as 2^whole · 2^r, writing the first factor straight into the exponent bits."""
     bits = x.dtype.bitwidth
     # float32 stops at 2^-60, so that no product with it is a slow subnormal; float64 reaches 0.
     mantissa, bias, floor = (23, 0, -60.0) if bits == 32 else (52, 1023, -1023.0)

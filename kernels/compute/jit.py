@@ -34,7 +34,7 @@ _CONSTANTS = (int, float, complex, str, bytes, tuple, np.generic, np.ndarray)
 
 @functools.cache
 def _source_hash(name: str) -> str:
-    """Of a module's source, its constants, and the modules of ours that it has imported."""
+    """Hash a module's source, its constants, and the modules of ours that it has imported."""
     module = sys.modules[name]
     digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
     for key, value in inspect.getmembers(module):
@@ -73,7 +73,7 @@ def _cache_folder(module: str) -> Path:
 
 
 def _prune(root: Path, module: str) -> None:
-    """Before a new folder is made, delete old ones. In NUMBA_CACHE_DIR, only our own."""
+    """Delete old cache folders before a new one is made. In NUMBA_CACHE_DIR, only our own go."""
     ours = root.glob("marginlab.*-*" if numba.config.CACHE_DIR else "*")
     newest_first = sorted(ours, key=os.path.getmtime, reverse=True)
     surplus = [path for path in newest_first if path.match(f"{module}-*")][KEPT_VERSIONS - 1 :]
@@ -92,7 +92,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def jit_allocating(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jit` for a function that makes arrays.
+    """Do as `jit` does, for a function that makes arrays.
 
     It must not return one: if Ctrl-C comes while Numba converts it, Numba raises SystemError.
     """
@@ -123,7 +123,7 @@ def _cached(function: Callable[..., Any], allocating: bool) -> Callable[..., Any
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that is compiled into its callers."""
+    """Mark a helper that is to be compiled into its callers."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
@@ -153,7 +153,7 @@ class _Compiling(event.Listener):
                     gc.enable()
 
     def other_seconds(self) -> float:
-        """A monotonic clock that leaves that time out."""
+        """Read a monotonic clock that leaves out the time spent compiling."""
         with self.lock:
             return (self.since if self.depth else time.monotonic()) - self.seconds
 

@@ -34,7 +34,7 @@ def has_avx2() -> bool:
 
 
 def _has_avx512() -> bool:
-    """Numba compiles for the host's features unless NUMBA_CPU_FEATURES names others."""
+    """Does Numba compile for AVX-512? It follows the host, unless NUMBA_CPU_FEATURES is set."""
     return numba.config.CPU_FEATURES is None and bool(get_host_cpu_features().get("avx512bw"))
 
 
@@ -42,7 +42,7 @@ TWO_REGISTERS = 128 if _has_avx512() else 64  # bytes
 
 
 def aligned(count: int, dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
-    """An array that starts on a cache line, so that loading `Lanes` never straddles two."""
+    """Return an array that starts on a cache line, so that loading `Lanes` never straddles two."""
     raw = make(count + NARROW, dtype)
     first = -raw.ctypes.data % NARROW // raw.itemsize
     return raw[first : first + count]
@@ -58,7 +58,7 @@ def _compiled_as(intrinsic: Operation) -> Callable[[Operation], Operation]:
 
 @_compiled_as(intrinsics.loader(NARROW))
 def load(array: Array, offset: int) -> Lanes:
-    """NARROW bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
+    """Return NARROW bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
     return array.flat[offset : offset + NARROW // array.itemsize]
 
 
@@ -74,13 +74,13 @@ def load_two_registers(array: Array, offset: int) -> Lanes:
 
 @_compiled_as(intrinsics.load_like)
 def load_like(array: Array, offset: int, like: Lanes) -> Lanes:
-    """As many elements as `like` has, whatever their type."""
+    """Load as many elements as `like` has, whatever their type."""
     return array.flat[offset : offset + len(like)]
 
 
 @_compiled_as(intrinsics.as_floats)
 def as_floats(value: Lanes, like: Any) -> Lanes:
-    """Integers in the type of the scalar `like`. Floats of that type stay as they are."""
+    """Convert integers to the type of the scalar `like`. Floats of that type stay as they are."""
     return value.astype(like.dtype)
 
 
@@ -97,7 +97,7 @@ def store(array: Array, offset: int, value: Lanes) -> None:
 
 @_compiled_as(intrinsics.exp2)
 def exp2(x: Lanes) -> Lanes:
-    """2^x, for an x that only rounding takes above 0. float64 stops at 1, and float32 at 2⁻⁶⁰."""
+    """Return 2^x for x ≤ 0, up to rounding. float64 stops at 1, and float32 at 2⁻⁶⁰."""
     return np.exp2(np.maximum(x, -60) if x.itemsize == 4 else np.minimum(x, 0))
 
 
@@ -108,12 +108,12 @@ def where_less(a: Lanes, b: Lanes, less: Lanes, otherwise: Lanes) -> Lanes:
 
 @_compiled_as(intrinsics.prefetch)
 def prefetch(array: Array, offset: int) -> None:
-    """A hint that this element will be read soon."""
+    """Tell the processor that this element will be read soon."""
 
 
 @_compiled_as(intrinsics.item_size)
 def item_size(array: Array) -> int:
-    """As a constant. Numba's `itemsize` is read as the program runs, and so are branches on it."""
+    """Return the size of an element as a constant. Numba's own `itemsize` is read at run time."""
     return array.itemsize
 
 

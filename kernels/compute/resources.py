@@ -30,7 +30,7 @@ def _words(path: Path) -> list[str]:
 
 
 def _cgroups(controller: str) -> Iterator[Path]:
-    """This process's cgroup and all above it, since SLURM and systemd set limits further up.
+    """Return this process's cgroup and all above it, where SLURM and systemd set their limits.
 
     A container may see its own as the root, under none of the names that it is told.
     """
@@ -43,7 +43,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 @functools.cache
 def cores() -> int:
-    """NUMBA_NUM_THREADS (which joblib sets), else the cores that affinity and any quota allow."""
+    """Return NUMBA_NUM_THREADS, which joblib sets, or the cores that affinity and quota allow."""
     found = [int(numba.config.NUMBA_NUM_THREADS)]
     for group in () if "NUMBA_NUM_THREADS" in os.environ else _cgroups("cpu"):
         files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
@@ -55,7 +55,7 @@ def cores() -> int:
 
 @functools.cache
 def default_threads() -> int:
-    """All `cores`, unless OMP_NUM_THREADS asks for fewer and NUMBA_NUM_THREADS says nothing."""
+    """Return all `cores`, or fewer if OMP_NUM_THREADS is set and NUMBA_NUM_THREADS is not."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the outermost level
     if "NUMBA_NUM_THREADS" in os.environ or not asked.isdecimal():
         return cores()
@@ -63,7 +63,7 @@ def default_threads() -> int:
 
 
 def free_bytes() -> int:
-    """The least that the machine, any cgroup and `ulimit -v` leave."""
+    """Return the least free memory that the machine, any cgroup and `ulimit -v` leave."""
     import psutil
 
     found = [psutil.virtual_memory().available]

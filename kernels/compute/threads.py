@@ -28,7 +28,7 @@ _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default
 
 
 def thread_count() -> int:
-    """`use_threads`' number, or else as many as the environment allows."""
+    """Return the number set by `use_threads`, or else as many as the environment allows."""
     return _limit.get() or default_threads()
 
 
@@ -63,7 +63,7 @@ def check_cancelled() -> None:
 
 
 def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`map` over the threads. The caller works too, so Ctrl-C is seen between its tasks."""
+    """Map a function over the threads. The caller works too, so it sees Ctrl-C between tasks."""
     check_cancelled()
     threads = min(thread_count(), len(tasks))
     if threads <= 1:
@@ -121,14 +121,17 @@ class _SerialBlas:
             self.users.remove(threading.get_ident())
 
     def after_fork(self) -> None:
-        """Only the thread that forked lives on, so the others' entries will never be left."""
+        """Forget the entries of other threads, which do not live on after a fork."""
         held, self.lock = bool(self.users), threading.Lock()
         self.users = [user for user in self.users if user == threading.get_ident()]
         if held and not self.users:
             self._set(self.before)
 
     def _set(self, counts: list[int]) -> None:
-        """threadpoolctl ignores every thread but the first to set a limit, unless it is told."""
+        """Set each library's thread count.
+
+        threadpoolctl ignores every thread but the first to set a limit, unless it is told.
+        """
         OpenBLASController.clear_controlling_thread(force=True)
         for library, count in zip(_blas(), counts):
             library.set_num_threads(count)

@@ -63,3 +63,40 @@ def computing_kernel() -> Iterator[None]:
     if work := current.get():
         with work.lock:
             work.kernel_seconds += perf_counter() - start
+
+
+class HarnessTime:
+    """The `seconds` in which marginlab worked between a solver's calls, and no call was running.
+
+    A study takes them off the solver's time.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.seconds, self.since = threading.Lock(), 0.0, 0.0
+        self.entries = {"working": 0, "waiting": 0}
+
+    def working(self) -> contextlib.AbstractContextManager[None]:
+        """Mark marginlab's own work, such as making each class pair's problem."""
+        return self._entered("working")
+
+    def waiting(self) -> contextlib.AbstractContextManager[None]:
+        """Mark a call of the solver within that work."""
+        return self._entered("waiting")
+
+    @contextlib.contextmanager
+    def _entered(self, state: str) -> Iterator[None]:
+        self._count(state, 1)
+        try:
+            yield
+        finally:
+            self._count(state, -1)
+
+    def _count(self, state: str, change: int) -> None:
+        with self.lock:
+            now = perf_counter()
+            if self.entries["working"] and not self.entries["waiting"]:
+                self.seconds += now - self.since
+            self.entries[state], self.since = self.entries[state] + change, now
+
+
+harness = HarnessTime()

@@ -121,7 +121,7 @@ def _copy_lines(lines: Array, line_of: Array, rows: Array, held: Array, out: Arr
 
 @jit
 def _complete(missing: Array, held: Array, fresh: Array, out: Array) -> None:
-    """The rest of a symmetric block: mirrored where one index has a line, else from `fresh`."""
+    """Fill the rest of a symmetric block, from the cache by symmetry, or else from `fresh`."""
     for first in range(0, len(held), 8):  # in strips that stay in cache
         for a in missing:
             for k in range(first, min(first + 8, len(held))):

@@ -32,7 +32,7 @@ class DotGram(Gram):
         self.rounding = self._rounding(np.float64, terms)
 
     def _rounding(self, dtype: Any, terms: float) -> float:
-        """An estimate: n roundings that behave as random add up to √n (Higham and Mary, 2019).
+        """Estimate the error: n roundings that act as random add up to √n (Higham and Mary, 2019).
 
         It is no bound. Rows of equal values round the same way, and can pass it several times over.
         """
@@ -65,8 +65,8 @@ class DotGram(Gram):
 
     @abstractmethod
     def _pack(self, X: Items) -> PackedRows:
-        """The rows in this engine's layout."""
+        """Return the rows in this engine's layout."""
 
     @abstractmethod
     def _to_float32(self, packed: PackedRows) -> Any:
-        """The packed rows in float32."""
+        """Return the packed rows in float32."""

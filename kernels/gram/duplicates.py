@@ -11,7 +11,7 @@ PRIME = 2654435761  # near 2³² over the golden ratio, as in Knuth's multiplica
 
 
 def first_copies(packed: PackedRows) -> Array:
-    """For each row of packed integers, the first row that is equal to it."""
+    """Return, for each row of packed integers, the first row that is equal to it."""
     count = len(packed[-1])
     first, table = np.empty(count, np.intp), np.full(2 << count.bit_length(), -1)
     _look_up(*packed[:3], table, first)
@@ -29,7 +29,7 @@ def _equal(starts: Array, indices: Array, values: Array, i: int, j: int) -> bool
 
 @jit
 def _look_up(starts: Array, indices: Array, values: Array, table: Array, first: Array) -> None:
-    """`table` is a hash table with linear probing, whose length is a power of two."""
+    """Look each row up in a hash table with linear probing, whose length is a power of two."""
     for i in range(len(first)):
         code: Any = 0
         for k in range(starts[i], starts[i + 1]):

@@ -45,7 +45,7 @@ class GemmGram(DotGram):
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None
     ) -> Array:
-        """Where rows and columns overlap K is symmetric, and each value is computed only once."""
+        """Multiply by K. Where rows and columns overlap, symmetry saves half of the values."""
         rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
         if self.left is not self.right or weights.shape != columns.shape:
             return super().product(weights, rows, columns)

@@ -13,7 +13,7 @@ FEWEST_VALUES = 5e6  # in K, below which looking for a step would cost more than
 
 
 def likely_step(values: Array) -> float | None:
-    """The step that this sample's values are whole multiples of, if int16 can hold those."""
+    """Return the step that this sample's values are whole multiples of, if int16 can hold those."""
     sizes = np.abs(values[values != 0])
     if not len(sizes) or not sizes.max() <= LARGEST * sizes.min():
         return None
@@ -59,7 +59,7 @@ def sparse_integers(operands: list[PackedRows]) -> tuple[float, list[Array]] | N
 
 @jit
 def _note_signs(indices: Array, values: Array, signs: Array) -> None:
-    """For each feature, whether it has had the value 1, the value −1, and any other."""
+    """Record whether each feature has had the value 1, the value −1, and any other."""
     for k in range(len(values)):
         signs[0 if values[k] == 1 else 1 if values[k] == -1 else 2, indices[k]] = True
 

@@ -15,7 +15,7 @@ THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too 
 
 
 def spans(count: int, size: int) -> list[slice]:
-    """Nearly equal slices that cover range(count), none longer than `size`."""
+    """Return nearly equal slices that cover range(count), none longer than `size`."""
     pieces = -(-count // size)
     return [slice(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces)]
 
@@ -44,7 +44,7 @@ class Gram(ABC):
 
     @abstractmethod
     def tile(self, rows: Array, columns: Array) -> Array:
-        """A small block, computed on the calling thread and not counted."""
+        """Return a small block, computed on the calling thread and not counted."""
 
     @property
     def costly(self) -> bool:
@@ -57,7 +57,7 @@ class Gram(ABC):
         return self.tally[0]
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        """K[rows, columns], as a new array."""
+        """Return K[rows, columns], as a new array."""
         rows, columns = self._count(rows, columns)
         tasks = self._tasks(len(rows), len(columns))
         if len(tasks) == 1 and 0 < len(columns) <= TILE:
@@ -70,7 +70,7 @@ class Gram(ABC):
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None
     ) -> Array:
-        """K[rows, columns] @ weights in float64, in the memory of a tile a thread."""
+        """Return K[rows, columns] @ weights in float64, holding only one tile for each thread."""
         rows, columns = self._count(rows, columns)
         if len(weights) != len(columns):
             raise ValueError(f"{len(weights)} weights were given for {len(columns)} columns")
@@ -79,17 +79,17 @@ class Gram(ABC):
         return out
 
     def diagonal(self) -> Array:
-        """k(x, x) for each item, where A and B are the same."""
+        """Return k(x, x) for each item, where A and B are the same."""
         parts = [np.arange(part.start, part.stop) for part in spans(self.shape[0], 16)]
         diagonals = [checked_tile(self, rows, rows).diagonal() for rows in parts]
         return np.concatenate([np.empty(0), *diagonals])
 
     def single(self) -> "Gram":
-        """A faster copy in float32, or this operator if it has none."""
+        """Return a faster copy in float32, or this operator if it has none."""
         return self
 
     def gathered(self, rows: Array) -> "Gram | None":
-        """K[rows, rows] on a copy of those rows, for an operator that is faster that way."""
+        """Return K[rows, rows] on a copy of those rows, or None if that would be no faster."""
         return None
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
@@ -121,19 +121,19 @@ class Gram(ABC):
         return Started(self.product(weights, rows, columns), lambda _: None)
 
     def first_copies(self) -> Array | None:
-        """For each item the first that is equal to it, where those are worth looking for."""
+        """Return the first item that equals each item, or None if that is not worth finding."""
         return None
 
     def error_sizes(self, rows: Array) -> Array:
-        """For each row, a number that is greatest where rounding errors are likely to be."""
+        """Return a number for each row, which is large where rounding errors are likely to be."""
         return np.zeros(len(rows))
 
     def row_source(self, rows: Array) -> RowSource | None:
-        """What lets compiled code compute rows of K[rows, rows] as it needs them, if it can."""
+        """Return what compiled code needs to compute rows of K[rows, rows] on demand, or None."""
         return None
 
     def _tasks(self, rows: int, columns: int) -> list[slice]:
-        """Shares of the rows: small enough to keep threads level, and to see Ctrl-C between."""
+        """Split the rows into shares that keep the threads level, and let Ctrl-C be seen."""
         if rows * columns * self.cost < THREADED_WORK / 8:
             return [slice(0, rows)] if rows else []
         return spans(rows, min(TILE, max(128, rows // 4), max(32, 2**22 // max(columns, 1))))
@@ -145,7 +145,7 @@ class Gram(ABC):
 
 
 def checked(values: Any, shape: tuple[int, ...], what: str, dtype: Any = np.float64) -> Array:
-    """What an operator returned, as an array. Compiled code would read past a short one's end."""
+    """Return an operator's result as an array of this shape. Compiled code would read past it."""
     array = np.asarray(dense(values), dtype)
     if array.shape != shape:
         raise ValueError(f"the kernel's {what} has shape {array.shape}, but must have {shape}")
@@ -187,7 +187,7 @@ class TileGram(Gram):
 
 
 def elementwise(function: Callable[..., Array], *grams: Gram) -> Gram:
-    """The operator whose values are `function` of the others' values."""
+    """Return the operator whose values are `function` of the others' values."""
     return TileGram(
         grams[0].shape,
         lambda rows, columns: function(*(checked_tile(gram, rows, columns) for gram in grams)),

@@ -87,7 +87,10 @@ class PanelGram(DotGram):
     def _start(
         self, out: Array, rows: Array, columns: Any, weights: Array
     ) -> Callable[[int], None]:
-        """A row's sum has the same bits whichever thread and panel it falls to."""
+        """Start the product on the other threads.
+
+        A row's sum has the same bits whichever thread and panel it falls to.
+        """
         left, panels = self._operands()[0], -(-len(rows) // self._lanes)
         done = np.zeros(panels + 1, np.intp)
         product = Product(left, rows, columns, np.array(weights, self.dtype), out, done)
@@ -111,7 +114,7 @@ class PanelGram(DotGram):
         return None
 
     def room_for_rows(self, count: int, packed: PackedRows) -> RowSource:
-        """For up to this many of the packed items, which must be narrow."""
+        """Return an empty row source for up to this many of the packed items, which are narrow."""
         panel = self._panel(packed, groups=-(-count // self._lanes))
         return RowSource.empty(panel, packed, count)
 
@@ -121,7 +124,7 @@ class PanelGram(DotGram):
         return *self.left[:2], self.left[2].astype(self.dtype, copy=False), self.left[3]
 
     def _operands(self) -> tuple[Any, ...]:
-        """In integers, if they are that."""
+        """Return the left and the right packed rows, in integers where they are whole steps."""
         if not self.integers:
             return self.left, self.right
         pairs = zip((self.left, self.right), self.integers)

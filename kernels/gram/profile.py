@@ -25,7 +25,7 @@ class Profile(NamedTuple):
 def kernel_values(
     dots: Lanes, unit: float, own: float, others: Lanes, degree: int, constant: float
 ) -> Lanes:
-    """From dot products in this unit, and the two operands' ½‖a‖²."""
+    """Return kernel values, from dot products in this unit and the two operands' ½‖a‖²."""
     if degree == GAUSSIAN:
         return exp2(dots * unit - (others + own))
     power = full_like(dots, 1.0)

@@ -37,7 +37,7 @@ class RowSource(NamedTuple):
 
 
 def padded_lines(count: int, width: int, dtype: Any, make: Any = np.empty) -> Array:
-    """Each is whole vectors, and a bit more, so that they share no cache set."""
+    """Return a matrix whose rows are padded past whole vectors, so that they share no cache set."""
     size = np.dtype(dtype).itemsize
     width += -width % (WIDE // size) + NARROW // size
     return aligned(count * width, dtype, make).reshape(count, width)
@@ -63,7 +63,7 @@ def _set_items(source: RowSource, items: Array) -> None:
 
 @inline
 def kernel_row(source: RowSource | None, k: int) -> int:
-    """Item k's line of K, computed now if it is new. Without a source, K is whole and it is k."""
+    """Return where in K item k's row is, computing it if it is new. Without a source, that is k."""
     if source is None:
         return k
     panel, packed, items, K, line_of, counts = source

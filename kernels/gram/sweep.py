@@ -80,7 +80,7 @@ def _replace(panel: Panel, packed: PackedRows, old: Array, items: Array, end: in
 
 @inline
 def values_of(panel: Panel, first: int, others: Lanes, packed: PackedRows, item: int) -> Lanes:
-    """The kernel between one item and those laid out from `first`, whose ½‖a‖² are `others`."""
+    """Return the kernel between an item and those laid out from `first`, with ½‖a‖² in `others`."""
     (starts, indices, values, half_norms), i = packed, np.uintp(item)
     lines, lanes = panel.lines, WIDE // item_size(panel.spare)
     dots = full_like(load_like(lines, 0, others), 0)
@@ -134,7 +134,7 @@ def multiply(panel: Panel, product: Product, count: int) -> None:
 
 @jit
 def wait_for(done: Array, panels: int) -> None:
-    """Spin, since each thread has at most one panel left, and to sleep and wake takes longer."""
+    """Wait by spinning. Each thread has at most one panel left, so sleeping would take longer."""
     for k in range(panels):
         while not fetch_add(done, k, 0):
             pass
@@ -167,7 +167,10 @@ def fill_tile(
 
 @inline
 def _mirror(values: Array, count: int, K: Array, row: int, column: int) -> None:
-    """The writes are scattered, so the cache lines of later ones are fetched meanwhile."""
+    """Write values into a column of K.
+
+    The writes are scattered, so the cache lines of later ones are fetched meanwhile.
+    """
     for k in range(5):
         prefetch(K, (row + 8) * len(K) + column + 8 * k)
         prefetch(K, (column + row % 8 * 4 + k) * len(K) + row + 16)

@@ -13,7 +13,7 @@ THREADED_WORK = 2e7  # multiply-adds, below which another thread would wake too 
 
 
 def symmetric_block(gram: Gram, rows: Array, check: Callable[[], None] = lambda: None) -> Array:
-    """K[rows, rows]. `check` is called between pieces, and may raise to stop it."""
+    """Return K[rows, rows]. `check` is called between pieces, and may raise to stop it."""
     rows, size = indices(rows, gram.shape[0]), len(rows)
     K = np.empty((size, size), gram.dtype)
     gram.tally[0] += size * (size + 1) // 2

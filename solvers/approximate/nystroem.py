@@ -5,7 +5,6 @@ the landmarks. A linear model w on them is the kernel expansion with coefficient
 the exact problem with all other coefficients held at 0, and its objective is a true primal value.
 """
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -19,16 +18,14 @@ from marginlab.kernels.compute.work import computing_kernel, factorising
 from marginlab.kernels.compute.work import count as count_flops
 
 from ..clock import Clock
-from ..errors import Declined, InfeasibleNu
-from ..interface import COUNTED, Solver, solve_the_rest
+from ..interface import COUNTED, Grid, Solver
 from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..linalg.guards import NOT_MERCER, kernel_matrix, require_memory
 from ..linalg.low_rank import pivoted_cholesky
-from ..models.fitted import model_of
 from ..problems.base import STATUSES, Problem, Solution
 from ..problems.inputs import stratified_order
 from ..problems.least_squares import LeastSquares, no_least_squares
-from ..problems.solutions import Expansion, Solutions
+from ..problems.solutions import Solutions, machine_of
 from ..problems.task import Task
 from ..smo.solver import SMO
 
@@ -64,61 +61,37 @@ class Nystroem(Solver):
             return no_least_squares(problem)
         return "it needs a finite C" if problem.hard_margin else None
 
-    def solve(self, problem: Problem, tol: float, time_limit: float | None) -> Solution:
-        clock, gram = Clock(time_limit), problem.kernel.operator(problem.X, problem.X)
-        features = self._features(problem, gram, problem.targets if problem.classifies else None)
-        if "squared" in (self.loss, problem.loss):
-            problem = LeastSquares.of(problem, self.intercept)
-            linear, w = _least_squares(problem, features.values)
+    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> Solutions:
+        return self.solve_grid([[task]], tol, time_limit)[0][0]
+
+    def solve_grid(self, grid: Grid, tol: float, time_limit: float | None) -> list[list[Solutions]]:
+        clock = Clock(time_limit)
+        return [self._solve_fold(tasks, tol, clock) for tasks in grid]
+
+    def _solve_fold(self, tasks: Sequence[Task], tol: float, clock: Clock) -> list[Solutions]:
+        """Solve one fold's tasks. All classes and settings share one set of landmarks."""
+        features = self._features(tasks[0])
+        linear = [task.with_data(features.values, Linear()) for task in tasks]
+        if "squared" in (self.loss, tasks[0].formulation.loss):
+            fits, weights = zip(*(_least_squares(task, self.intercept) for task in linear))
         else:
-            on_features = dataclasses.replace(problem, X=features.values, kernel=Linear())  # type: ignore[type-var]
-            linear = SMO().solve(on_features, tol, clock.remaining)
-            w = linear.w
-        coef = np.zeros(len(problem.weights))
-        coef[features.landmarks] = features.expansion(w)
-        return Solution(
-            *(problem, coef, linear.bias),
-            status="approximate" if linear.status == "converged" else linear.status,
-            iterations=linear.iterations,
-            kernel_evaluations=features.evaluations,
-            message=linear.message,
-            dual_coef=linear.coef,  # the constraints do not depend on the kernel, so it is feasible
-        )
+            fits = tuple(SMO().solve_grid([linear], tol, clock.remaining)[0])
+            weights = tuple(machine_of([fit])[0].weight_vectors() for fit in fits)
+        found = [features.model(*each) for each in zip(tasks, fits, weights)]
+        found[0].counts["kernel_evaluations"][0] = features.evaluations
+        return found
 
-    def _solve_together(
-        self, grid: Sequence[Sequence[Solutions]], tol: float, clock: Clock
-    ) -> None:
-        """All classes draw on one set of landmarks, and all settings share their features."""
-        for path in grid:
-            task = path[0].task
-            if reason := self.declines(task.problem(0, shared=True)):
-                raise Declined(f"{self.name} declines: {reason}")
-            features = self._features(
-                task, task.shared.bound, task.y if len(task.classes) else None
-            )
-            linear = Task(
-                task.kind, features.values, task.y, Linear(), task.weights, None, task.multiclass
-            )
-            fits = [Solutions(linear.with_settings(**one.task.settings)) for one in path]
-            if "squared" in (self.loss, task.formulation.loss):
-                weights = [_fit_least_squares(fit, self.intercept) for fit in fits]
-            else:
-                weights = _fit_svms(fits, tol, clock, len(grid) * len(path) > 1)
-            for solutions, fit, w in zip(path, fits, weights):
-                _adopt(solutions, fit, features.landmarks, features.expansion(w.T))
-            path[0].counts["kernel_evaluations"][0] = features.evaluations
-
-    def _features(self, data: Problem | Task, gram: Gram, labels: Array | None) -> "Features":
-        """On the first `components` rows of an order that does not depend on that number."""
-        rows, seed = np.flatnonzero(data.weights), self.seed or 0
+    def _features(self, task: Task) -> "Features":
+        """Take as landmarks the first rows of an order that does not depend on their number."""
+        rows, seed, gram = np.flatnonzero(task.weights), self.seed or 0, task.shared.bound
         count = min(self.components, len(rows))
         needed = f"{self.name} with {count:,} components on {len(rows):,} rows"
-        require_memory(2 * count * (len(data.weights) + count), needed, "ask for fewer")
+        require_memory(2 * count * (len(task.weights) + count), needed, "ask for fewer")
         if self.landmarks == "pivoted":
             chosen = pivoted_cholesky(gram, rows, count, seed, lambda _: False)[1]
         else:
-            chosen = stratified_order(np.zeros(len(rows)) if labels is None else labels[rows], seed)
-        return Features(data.kernel, gram, rows[chosen[:count]] if len(chosen) else rows[:1])
+            chosen = stratified_order(task.y[rows] if len(task.classes) else 0 * rows, seed)
+        return Features(task.kernel, gram, rows[chosen[:count]] if len(chosen) else rows[:1])
 
 
 class Features:
@@ -133,53 +106,35 @@ class Features:
             self.values = blas.dtrsm(1.0, self.L, columns, lower=True, overwrite_b=True).T
         self.landmarks, self.evaluations = landmarks, gram.evaluations
 
-    def expansion(self, w: Array) -> Array:
-        """The landmarks' coefficients in the kernel expansion that equals w·φ(x)."""
-        return np.asarray(solve_triangular(self.L, w, lower=True, trans="T"))
+    def model(self, task: Task, linear: Solutions, weights: Array) -> Solutions:
+        """Return the kernel expansions that equal w·φ(x), for each row w of `weights`.
+
+        The linear problems' dual points are feasible for the exact ones, whose box is the same.
+        """
+        found, coef = linear.for_task(task), solve_triangular(self.L, weights.T, "T", lower=True)
+        found.landmarks, found.balanced = (self.landmarks, coef), False
+        found.statuses = np.maximum(linear.statuses, STATUSES.index("approximate"))
+        found.details = {k: {"message": text} for k, text in linear.each("message").items()}
+        found.routes = "Nyström features, and on them " + linear.routes
+        found.counts["kernel_evaluations"][:] = 0
+        return found
 
 
-def _fit_svms(fits: list[Solutions], tol: float, clock: Clock, searching: bool) -> list[Array]:
-    """Solve each, from the one before, and return its weight vectors: parts × features."""
-    solver, last = SMO(), None
-    solver._solve_together([fits], tol, clock)
-    for fit in fits:
-        try:
-            solve_the_rest(solver, fit, tol, clock, last)
-        except InfeasibleNu:
-            if not searching:
-                raise
-            fit.status[:] = STATUSES.index("infeasible")
-        last = fit if fit.solved.all() else None
-    return [model_of([fit]).machine.weight_vectors() for fit in fits]
-
-
-def _fit_least_squares(fit: Solutions, intercept: bool) -> Array:
-    weights = []
-    for index in range(len(fit)):
-        problem = LeastSquares.of(fit.task.problem(index), intercept)
-        solution, w = _least_squares(problem, problem.X)
-        fit.put(index, solution)
+def _least_squares(task: Task, intercept: bool) -> tuple[Solutions, Array]:
+    """Solve each part's normal equations. Return the dual points with the biases, and each w."""
+    solutions, weights = Solutions(task), []
+    for index in range(task.part_count):
+        problem = LeastSquares.of(task.problem(index), intercept)
+        penalties, features = problem.C * problem.weights, problem.X
+        shares = problem.intercept * penalties / penalties.sum()
+        centre, level = shares @ features, shares @ problem.targets
+        A = features - centre
+        A *= (root := np.sqrt(penalties))[:, None]
+        count_flops(8 * A.size)
+        w = solve_factored(cholesky(normal_matrix(A), 1.0), root * (problem.targets - level) @ A)
+        bias = float(level - centre @ w)
+        a = penalties * (problem.targets - features @ w - bias)
+        a -= shares * a.sum()
+        solutions.put(index, Solution(problem, a, bias, route="normal equations"))
         weights.append(w)
-    return np.array(weights)
-
-
-def _adopt(solutions: Solutions, linear: Solutions, landmarks: Array, coef: Array) -> None:
-    """The linear problems' dual points are feasible for the exact ones, whose box is the same."""
-    solutions.coef, solutions.bias, solutions.solved[:] = linear.coef, linear.bias, True
-    solutions.status = np.maximum(linear.status, STATUSES.index("approximate"))
-    solutions.counts["iterations"] = linear.counts["iterations"]
-    solutions.expansion = Expansion(landmarks, coef, linear.loss, linear.intercept, linear.message)
-
-
-def _least_squares(problem: LeastSquares, features: Array) -> tuple[Solution, Array]:
-    """The dual point with the bias, and w, from the normal equations."""
-    penalties = problem.C * problem.weights
-    shares = problem.intercept * penalties / penalties.sum()
-    centre, level = shares @ features, shares @ problem.targets
-    A = features - centre
-    A *= (root := np.sqrt(penalties))[:, None]
-    count_flops(8 * A.size)
-    w = solve_factored(cholesky(normal_matrix(A), 1.0), root * (problem.targets - level) @ A)
-    bias = float(level - centre @ w)
-    a = penalties * (problem.targets - features @ w - bias)
-    return Solution(problem, a - shares * a.sum(), bias), w
+    return solutions, np.array(weights)

@@ -1,11 +1,9 @@
 """What the estimators share: checking input, making the kernel and the solver, and predicting."""
 
-import copy
 import dataclasses
 import sys
 import time
 import warnings
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,15 +20,17 @@ from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
 
 from ..interface import Solver
-from ..models.constant import no_worse_than_constant
-from ..models.fitted import Fit, Model
-from ..problems.base import FINISHED, STALLED, Solution
+from ..models.fitted import Model, model_of
+from ..models.training import advice, train
+from ..problems.base import FINISHED
 from ..problems.certificate import Certificate
+from ..problems.certify import certify_all
 from ..problems.formulations import PROBLEMS, Novelty
+from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..registry import make_solver
 from ..smo.progress import Callback, Progress
-from ..solving import message_of, train
+from .parameters import KernelParameters
 
 NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"
 SCIKIT_LEARN_NAMES = {
@@ -39,52 +39,19 @@ SCIKIT_LEARN_NAMES = {
     Polynomial: "poly",
     Sigmoid: "sigmoid",
 }
+OF_A_FIT = ("model_", "calibration_", "n_features_in_", "feature_names_in_")
+OF_TRAINING = ("_solutions", "_checksum", "_certificate")  # they refer to the caller's rows
 
 
-class _Training:
-    """An estimator's fits. They refer to the caller's rows, which a copy would double."""
-
-    def __init__(self, fits: list[Fit]) -> None:
-        self.fits, self.checksum = fits, checksum(fits[0].task.X)
-
-    def with_bias(self, bias: Array) -> "_Training":
-        fits = [Fit(copy.copy(fit.solutions)) for fit in self.fits]
-        for fit, own in zip(fits, np.split(bias, len(fits))):
-            fit.solutions.objects = dict(fit.solutions.objects)
-            fit.solutions.rescale(1.0, own)
-        moved = _Training(fits)
-        moved.checksum = self.checksum
-        return moved
-
-    @cached_property
-    def certificate(self) -> Certificate:
-        if checksum(self.fits[0].task.X) != self.checksum:
-            raise ValueError(
-                "the training rows have changed since `fit`, so the fit cannot be certified; "
-                "read certificate_ before you change them, or fit on a copy"
-            )
-        certificates = (fit.certificate for fit in self.fits)
-        return max(certificates, key=lambda found: max(found.kkt, found.bias_error))
-
-
-class KernelEstimator(BaseEstimator):
+class KernelEstimator(KernelParameters, BaseEstimator):
     problem_kind: ClassVar[str]
 
     model_: Model
-    kernel: Any
     gamma: Any
-    degree: int
-    coef0: float
-    solver: Any
-    tol: float
-    time_limit: float | None
     verbose: Any = False
     layout_: dict[str, Any] | None = None  # of the file that `marginlab fit` read
-    _training: _Training | None = None
-
-    def _remember(self, arguments: dict[str, Any]) -> None:
-        """scikit-learn wants each argument of `__init__` kept, unchanged, under its own name."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+    _solutions: Solutions | None = None
+    _certificate: Certificate | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,30 +60,37 @@ class KernelEstimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the model, not the training data that a certificate would need."""
-        return {key: value for key, value in super().__getstate__().items() if key != "_training"}
+        """Return the state with the model in the model format, and without the training data."""
+        from ..models.codec import for_pickle
+
+        state = {k: v for k, v in super().__getstate__().items() if k not in OF_TRAINING}
+        stored = {key: for_pickle(state.pop(key)) for key in ("kernel", "model_") if key in state}
+        return state | {"_stored": stored}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from ..models.codec import from_pickle
+
+        stored = {key: from_pickle(*value) for key, value in state.get("_stored", {}).items()}
+        super().__setstate__({k: v for k, v in state.items() if k != "_stored"} | stored)
+
+    @property
+    def solutions_(self) -> Solutions:
+        """One solution for each two-class problem or target. They are not pickled."""
+        if self._solutions is None:
+            raise AttributeError("this needs the training data: read it after `fit`")
+        return self._solutions
 
     @property
     def certificate_(self) -> Certificate:
         """The fit's float64 certificate. It is computed when first read, and is not pickled."""
-        return self._kept().certificate
-
-    @property
-    def solutions_(self) -> list[Solution]:
-        """One solution for each two-class problem or target. They are not pickled either."""
-        return [solution for fit in self._kept().fits for solution in fit.solutions]
-
-    def _solved(self) -> Array:
-        """Which of the two-class problems were reached before time ran out."""
-        return self._kept().fits[0].solutions.solved
-
-    def _kept(self) -> _Training:
-        if self._training is None:
-            raise AttributeError("this needs the training data: read it after `fit`")
-        return self._training
-
-    def _keep(self, fits: list[Fit]) -> None:
-        self._training = _Training(fits)
+        if self._certificate is None:
+            if checksum(self.solutions_.task.X) != self._checksum:
+                raise ValueError(
+                    "the training rows have changed since `fit`, so the fit cannot be certified; "
+                    "read certificate_ before you change them, or fit on a copy"
+                )
+            self._certificate = certify_all(self.solutions_)
+        return self._certificate
 
     def _make_kernel(self, X: Any) -> Kernel:
         return self._kernel_with(self.gamma, X)
@@ -137,7 +111,7 @@ class KernelEstimator(BaseEstimator):
         return self.degree
 
     def configured_solver(self, **options: Any) -> Solver:
-        """scikit-learn's solver settings go to whichever solver has them."""
+        """Return the solver, with those of scikit-learn's settings that it has options for."""
         solver = make_solver(self.solver)
         if self.verbose:
             options["callback"] = _printer()
@@ -145,7 +119,7 @@ class KernelEstimator(BaseEstimator):
         return make_solver(solver, **{f.name: options[f.name] for f in fields if f.name in options})
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Items, Any]:
-        for stale in ("model_", "_training", "calibration_", "n_features_in_", "feature_names_in_"):
+        for stale in (*OF_TRAINING, *OF_A_FIT):
             self.__dict__.pop(stale, None)
         unsupervised = PROBLEMS[self.problem_kind] is Novelty
         if _plain(X, 2, "f") and (unsupervised or _plain(y, 1, "fiub")) and X.size:
@@ -166,28 +140,28 @@ class KernelEstimator(BaseEstimator):
     def task_options(self) -> dict[str, Any]:
         return {}
 
-    def _train(self, task: Task, solver: Solver) -> Fit:
-        return self._accepted(train(task, solver, self.tol, self.time_limit), solver)
-
-    def _accepted(self, fit: Fit, solver: Solver) -> Fit:
-        """Raise or warn as the fit's ending requires. One that fell short may be corrected."""
-        if fit.status == "infeasible":
-            raise ValueError(fit.message or "no hard margin exists; use a finite C")
-        if fit.status not in FINISHED:
-            cause = message_of(fit, solver) or STALLED
-            if fit.status == "time_limit":
-                cause = f"it ran out of time; raise time_limit. {fit.message}"
-            if no_worse_than_constant(fit.solutions, self.tol):
-                cause = (
-                    f"{cause.strip('. ')}. It did worse than a constant, and was moved towards one"
-                )
-            text = f"{solver.name} did not reach tol={self.tol:g}: {cause}"
-            warnings.warn(text.strip(), ConvergenceWarning, stacklevel=3)
-        elif fit.message:
-            warnings.warn(fit.message, UserWarning, stacklevel=3)
+    def _train(self, task: Task, solver: Solver) -> Solutions:
+        """Train, and raise or warn as the fit's ending requires."""
+        solutions = train(task, solver, self.tol, self.time_limit)
+        status, text = solutions.status, advice(solutions, solver)
+        if status == "infeasible":
+            raise ValueError(text or "no hard margin exists; use a finite C")
+        if status not in FINISHED:
+            text = f"{solver.name} did not reach tol={self.tol:g}: {text}"
+            warnings.warn(text, ConvergenceWarning, stacklevel=3)
+        elif text:
+            warnings.warn(text, UserWarning, stacklevel=3)
         if self.verbose:
-            print(f"[{solver.name}] {fit.status}: {fit.certificate}", file=sys.stderr)
-        return fit
+            ending = f"{status}, by {solutions.route}: {certify_all(solutions)}"
+            print(f"[{solver.name}] {ending}", file=sys.stderr)
+        return solutions
+
+    def _adopt(self, solutions: Solutions) -> Self:
+        """Set the fitted attributes."""
+        self._solutions, self._checksum = solutions, checksum(solutions.task.X)
+        self.model_ = model_of(solutions)
+        self.status_, self.route_ = solutions.status, solutions.route
+        return self
 
     def _set_bias(self, value: Any) -> None:
         """Move the model's thresholds. The certificate then judges the model as it has become."""
@@ -197,11 +171,11 @@ class KernelEstimator(BaseEstimator):
             raise ValueError(f"intercept_ takes {len(machine.bias)} finite numbers, not {value!r}")
         machine = dataclasses.replace(machine, bias=np.resize(bias, len(machine.bias)))
         self.model_ = dataclasses.replace(self.model_, machine=machine)
-        if self._training is not None:
-            self._training = self._training.with_bias(machine.bias)
+        if self._solutions is not None:
+            self._solutions, self._certificate = self._solutions.rescaled(1.0, machine.bias), None
 
     def checked_items(self, X: Any) -> Any:
-        """New items, for a fitted model."""
+        """Return new items in the form that the fitted model takes."""
         check_is_fitted(self, "model_", msg=NOT_FITTED)
         if self.model_.machine.kernel.takes_vectors:
             return validate_data(self, X, accept_sparse="csr", reset=False)
@@ -236,7 +210,7 @@ class SupportVectorEstimator(KernelEstimator):
         return {key: getattr(self, key) for key in PROBLEMS[self.problem_kind].setting_names}
 
     def _before_fit(self, task: Task, kernel: Kernel, weights: Any, solver: Solver) -> None:
-        """Given the `kernel` and the `weights` as they were before the task fitted and checked."""
+        """Do any work that needs the `kernel` and the `weights` as the user gave them."""
 
     def _solver_options(self) -> dict[str, Any]:
         options = {"max_iter": self.max_iter} if whole("max_iter", self.max_iter, -1) >= 0 else {}
@@ -244,17 +218,15 @@ class SupportVectorEstimator(KernelEstimator):
             return options
         return options | {"cache_mb": self.cache_size, "shrinking": bool(self.shrinking)}
 
-    def _adopt(self, fit: Fit) -> Self:
-        self._keep([fit])
-        self.model_, self.status_ = fit.model, fit.status
-        self.fit_status_, self.shape_fit_ = int(fit.status not in FINISHED), fit.task.X.shape
-        steps = np.fmax(fit.solutions.counts["iterations"], 1).astype(int)
+    def _adopt(self, solutions: Solutions) -> Self:
+        task, support = solutions.task, super()._adopt(solutions).model_.support
+        self.fit_status_, self.shape_fit_ = int(self.status_ not in FINISHED), task.X.shape
+        steps = np.fmax(solutions.counts["iterations"], 1).astype(int)
         self.n_iter_: Any = int(steps[0])
-        self.n_support_ = np.array([len(fit.model.support)], np.int32)
-        if len(classes := fit.task.classes):
-            self.n_iter_, self.classes_, self.class_weight_ = steps, classes, fit.task.class_weights
-            counts = np.bincount(fit.task.y[fit.model.support], minlength=len(classes))
-            self.n_support_ = counts.astype(np.int32)
+        self.n_support_ = np.array([len(support)], np.int32)
+        if len(classes := task.classes):
+            self.n_iter_, self.classes_, self.class_weight_ = steps, classes, task.class_weights
+            self.n_support_ = np.bincount(task.y[support], minlength=len(classes)).astype(np.int32)
         return self
 
     @property

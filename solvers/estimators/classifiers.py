@@ -1,5 +1,6 @@
 """Support-vector classifiers."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,18 @@ from marginlab.kernels.arrays import Array
 
 from ..interface import Solver
 from ..models.calibration import calibrate, probabilities
-from ..models.fitted import Model
+from ..models.fitted import Model, model_of
 from ..problems.inputs import as_weights
 from ..problems.task import Task
 from .base import SupportVectorEstimator
+from .parameters import ClassParameters, SVMParameters
 
 
-class Classifier(ClassifierMixin, SupportVectorEstimator):
-    decision_function_shape: str | None
-    break_ties: bool
-    class_weight: Any
-    multiclass: str
+class Classifier(ClassifierMixin, ClassParameters, SupportVectorEstimator):
     probability: Any = False
 
     def decision_function(self, X: Any) -> Array:
-        """f for two classes, positive for `classes_[1]`. For more, a column a class or a pair."""
+        """Return f, positive for `classes_[1]`. With more classes, a column a class or a pair."""
         X, model = self.checked_items(X), self.model_
         if model.pairwise and self.decision_function_shape == "ovr":
             return model.machine.map(X, model.class_scores)
@@ -48,7 +46,7 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        """A column for each of `classes_`. Near a boundary the largest may not be `predict`'s."""
+        """Return each class's probability. Near a boundary the largest may not be `predict`'s."""
         X, model = self.checked_items(X), self.model_
         if not hasattr(self, "calibration_"):
             raise NotFittedError(
@@ -69,7 +67,7 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
         def fitted_on(rows: Array) -> Model:
             X, y = task.X[kept[rows]], task.classes[task.y[kept[rows]]]
             fold = self._task(kernel, X, y, weights[kept[rows]], **task.settings)
-            return self._train(fold, solver).model
+            return model_of(self._train(fold, solver))
 
         self.calibration_ = calibrate(fitted_on, task.X[kept], task.y[kept], weights[kept])
 
@@ -84,7 +82,8 @@ class Classifier(ClassifierMixin, SupportVectorEstimator):
         return super()._training_data(kernel, X, y, **checks)
 
 
-class SVC(Classifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SVC(Classifier, SVMParameters):
     """C-support-vector classification, with scikit-learn's parameters and fitted attributes.
 
     Args:
@@ -99,56 +98,17 @@ class SVC(Classifier):
 
     problem_kind = "classification"
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: Any = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: Any = False,
-        max_iter: int = -1,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        probability: Any = "deprecated",
-        random_state: Any = None,
-        multiclass: str = "ovo",
-        solver: Any = "smo",
-        time_limit: float | None = None,
-    ) -> None:
-        self._remember(locals())
+    C: float = 1.0
+    probability: Any = "deprecated"
+    random_state: Any = None
 
 
-class NuSVC(Classifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class NuSVC(Classifier, SVMParameters):
     """ν-support-vector classification: `SVC` with ν, a bound on margin errors, in place of C."""
 
     problem_kind = "nu-classification"
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: Any = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: Any = False,
-        max_iter: int = -1,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        probability: Any = "deprecated",
-        random_state: Any = None,
-        multiclass: str = "ovo",
-        solver: Any = "smo",
-        time_limit: float | None = None,
-    ) -> None:
-        self._remember(locals())
+    nu: float = 0.5
+    probability: Any = "deprecated"
+    random_state: Any = None

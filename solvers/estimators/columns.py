@@ -97,7 +97,7 @@ class Columns(TransformerMixin, BaseEstimator):
         return np.hstack([dense(block) for block in blocks])
 
     def _named(self, X: Any) -> Any:
-        """The columns under their training names. Without names they are in the training order."""
+        """Return the columns under their training names. Unnamed ones are taken in that order."""
         import pandas as pd
 
         names = list(self.fills_)
@@ -113,7 +113,7 @@ class Columns(TransformerMixin, BaseEstimator):
 
 
 def _floats(X: Any) -> Array:
-    """Times become days since 1970, as a file's dates do, and durations become days."""
+    """Return floats. Dates become days since 1970, as a file's do, and durations become days."""
     import pandas as pd
 
     for name in X.columns[[kind.kind == "M" for kind in X.dtypes]]:
@@ -134,7 +134,7 @@ def _one_hot(values: Any, categories: list[Any], key: Callable[[Any], str]) -> I
 
 
 def _in_any_case(word: Any) -> str:
-    """How models of formats 1 and 2 match a word, as they merged every case in training."""
+    """Fold a word as models of formats 1 and 2 do, since they merged every case in training."""
     text = str(word).replace("\xa0", " ").replace("\u202f", " ")
     return text.casefold() if len(text) > 1 else text
 

@@ -1,5 +1,6 @@
 """Novelty detection."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,30 +9,16 @@ from sklearn.base import OutlierMixin
 from marginlab.kernels.arrays import Array
 
 from .base import SupportVectorEstimator
+from .parameters import SVMParameters
 
 
-class OneClassSVM(OutlierMixin, SupportVectorEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class OneClassSVM(OutlierMixin, SupportVectorEstimator, SVMParameters):
     """Predicts +1 where the training rows are, and −1 for what is novel."""
 
     problem_kind = "novelty"
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: Any = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: Any = False,
-        max_iter: int = -1,
-        solver: Any = "smo",
-        time_limit: float | None = None,
-    ) -> None:
-        self._remember(locals())
+    nu: float = 0.5
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         return super().fit(X, None, sample_weight)

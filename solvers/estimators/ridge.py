@@ -1,6 +1,7 @@
 """Kernel ridge regression."""
 
 import dataclasses
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -9,29 +10,20 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from marginlab.kernels import Custom, Kernel
-from marginlab.kernels.arrays import Array, Items, positive
+from marginlab.kernels.arrays import EPSILON, Array, Items, positive
 from marginlab.kernels.custom import Pairwise, matrix_function
-from marginlab.kernels.expansion import Machine
 from marginlab.kernels.precomputed import MatrixRows
 
-from ..clock import Clock
-from ..interface import Solver, check_answer
-from ..models.fitted import Fit
-from ..problems.base import restated
-from ..problems.dual_qp import EPSILON
 from ..problems.least_squares import LeastSquares
-from ..problems.solutions import Solutions
 from ..problems.task import Task
-from ..registry import is_built_in
 from ..ridge.loo import errors_by_target
-from ..ridge.system import RidgeSolver
-from ..solving import checked_limits, train
 from .base import KernelEstimator
 
 DEFAULT_ALPHAS = 10.0 ** np.arange(-8, 4.1, 0.25)
 SCIKIT_LEARN_ONLY = ("additive_chi2", "chi2", "cosine")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     """a = (K + alpha·I)⁻¹y, with scikit-learn's parameters and fitted attributes.
 
@@ -45,51 +37,35 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
 
     problem_kind = "regression"
 
-    alpha: Any
-    kernel_params: dict[str, Any] | None
-    fit_intercept: bool
-
-    def __init__(
-        self,
-        alpha: Any = 1,
-        *,
-        kernel: Any = "linear",
-        gamma: Any = None,
-        degree: int = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = False,
-        solver: Any = "ridge",
-        tol: float = 1e-4,
-        time_limit: float | None = None,
-    ) -> None:
-        self._remember(locals())
+    alpha: Any = field(default=1, kw_only=False)
+    kernel: Any = "linear"
+    gamma: Any = None
+    coef0: float = 1
+    kernel_params: dict[str, Any] | None = None
+    fit_intercept: bool = False
+    solver: Any = "ridge"
+    tol: float = 1e-4
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         kernel = self._make_kernel(X)
         solver = self.configured_solver(intercept=self.fit_intercept, indefinite=True)
         X, y = self._training_data(kernel, X, y, multi_output=True, y_numeric=True)
-        targets = np.reshape(y, (len(y), -1)).T
-        if np.size(self.alpha) not in (1, len(targets)):
-            raise ValueError(f"alpha has {np.size(self.alpha)} values for {len(targets)} targets")
-        task = self._task(kernel, X, targets[0], sample_weight, C=1.0)
-        alphas = self._alphas(task, targets)
-        by_target: dict[int, Any] = {}
-        for alpha in np.unique(alphas):
-            chosen = np.flatnonzero(alphas == alpha).tolist()
-            tasks = [task.with_settings(C=1 / alpha).with_targets(targets[k]) for k in chosen]
-            by_target.update(zip(chosen, self._train_targets(tasks, solver)))
-        fits = [self._accepted(by_target[k], solver) for k in range(len(targets))]
-        solutions, task = [fit.solutions[0] for fit in fits], fits[0].task
-        coef, bias = np.array([s.coef for s in solutions]).T, np.array([s.bias for s in solutions])
-        rows, balanced = np.arange(len(coef)), all(s.balanced for s in solutions)
-        machine = Machine.plain(task.kernel, task.X[rows], coef, bias, balanced)
-        if primal := {k: s.primal for k, s in enumerate(solutions) if s.primal is not None}:
-            machine = machine.with_primal_weights(primal)
-        self.model_ = dataclasses.replace(fits[0].model, machine=machine, support=rows)
-        self._keep(fits)
+        targets = np.reshape(y, (len(y), -1))
+        if np.size(self.alpha) not in (1, count := targets.shape[1]):
+            raise ValueError(f"alpha has {np.size(self.alpha)} values for {count} targets")
+        task = self._task(kernel, X, targets if count > 1 else targets[:, 0], sample_weight)
+        alphas = self._alphas(task, targets.T)
+        C = 1 / (alphas if np.ptp(alphas) else alphas[0])
+        solutions = self._train(task.with_settings(C=C), solver)
+        if solutions.loss != "squared":
+            raise ValueError(f"{solver.name} trains SVMs; KernelRidge takes ridge or ridge-cg")
+        model, rows = self._adopt(solutions).model_, np.arange(len(targets))
+        coef = np.zeros(targets.shape)  # scikit-learn keeps every row, whatever its coefficient
+        coef[model.support] = model.machine.coef
+        every_row = {"support": task.X[rows], "coef": coef, "sizes": np.array([len(rows)])}
+        machine = dataclasses.replace(model.machine, **every_row)
+        self.model_ = dataclasses.replace(model, machine=machine, support=rows)
         self.target_shape_ = np.shape(y)[1:]
-        self.status_ = next((fit.status for fit in fits if fit.status != "converged"), "converged")
         self.alpha_ = self._shaped(alphas)
         return self
 
@@ -103,22 +79,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         if not values.all():
             values[values == 0] = EPSILON * (task.problem(0).dual().scale or 1.0)
         return values
-
-    def _train_targets(self, tasks: list[Task], solver: Solver) -> list[Fit]:
-        """Tasks that differ only in their targets. Our ridge solvers factorise once for all."""
-        if not (is_built_in(solver) and isinstance(solver, RidgeSolver)):
-            fits = [train(task, solver, self.tol, self.time_limit) for task in tasks]
-            if fits[0].solutions.loss != "squared":
-                raise ValueError(f"{solver.name} trains SVMs; KernelRidge takes ridge or ridge-cg")
-            return fits
-        tol, time_limit = checked_limits(self.tol, self.time_limit)
-        problems, fits = [task.problem(0) for task in tasks], [Fit(Solutions(t)) for t in tasks]
-        for fit, problem, solution in zip(
-            fits, problems, solver._solve_targets(problems, tol, Clock(time_limit))
-        ):
-            check_answer(solver, solution, len(problem.weights))
-            fit.solutions.put(0, restated(solution, problem))
-        return fits
 
     def predict(self, X: Any) -> Array:
         return self._shaped(self._values(X))

@@ -1,6 +1,7 @@
 """A classifier that chooses C and γ by cross-validation."""
 
 import warnings
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from ..models.grid_search import DEFAULT_CS, DEFAULT_GAMMAS, Search, best_cell
 from .classifiers import Classifier
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVCCV(Classifier):
     """`SVC` at the C and γ with the best cross-validated accuracy, refitted on all rows.
 
@@ -36,34 +38,13 @@ class SVCCV(Classifier):
 
     problem_kind = "classification"
 
-    Cs: Any
-    gammas: Any
-    cv: Any
-    C_: float
-    gamma_: Any
-
-    def __init__(
-        self,
-        *,
-        Cs: Any = None,
-        gammas: Any = None,
-        cv: Any = 5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        verbose: Any = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        multiclass: str = "ovo",
-        solver: Any = "smo",
-        time_limit: float | None = None,
-    ) -> None:
-        self._remember(locals())
+    Cs: Any = None
+    gammas: Any = None
+    cv: Any = 5
+    verbose: Any = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` go to the splitter, for one such as `GroupKFold`."""
+        """Search, and then refit. `groups` go to the splitter, for one such as `GroupKFold`."""
         given = np.ravel(DEFAULT_CS if self.Cs is None else self.Cs)
         Cs = sorted(positive("C", C, infinite=True) for C in given)
         gammas: list[Any] = [None]
@@ -83,15 +64,15 @@ class SVCCV(Classifier):
         limits = (positive("tol", self.tol), Clock(self.time_limit))
         search = Search(self.problem_kind, X, y, folds, solver, *limits, options, sample_weight)
         scores = search.scores(kernels, [{"C": C} for C in Cs])
-        self.__dict__.update(search_results(Cs, gammas, scores, search.clock))
-        task = self._task(kernels[gammas.index(self.gamma_)], X, y, sample_weight, C=self.C_)
+        self.__dict__.update(best := search_results(Cs, gammas, scores, search.clock))
+        task = self._task(kernels[gammas.index(best["gamma_"])], X, y, sample_weight, C=best["C_"])
         return self._adopt(self._train(task, solver))
 
 
 def search_results(
     Cs: list[float], gammas: list[Any], scores: Array, clock: Clock
 ) -> dict[str, Any]:
-    """The attributes of an estimator that was chosen by these scores: Cs × gammas × folds."""
+    """Return the attributes of an estimator chosen by these scores: Cs × gammas × folds."""
     if clock.expired:
         text = "the search ran out of time, so some cells were not tried; raise time_limit"
         warnings.warn(text, ConvergenceWarning, stacklevel=3)

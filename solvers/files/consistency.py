@@ -40,7 +40,7 @@ def _require(holds: Any, fault: str) -> None:
 
 
 def _array(value: Any, name: str, shape: tuple[int | None, ...], kinds: str = "f") -> None:
-    """None in `shape` is any size."""
+    """Require a finite array of this shape, in which None is any size."""
     fits = isinstance(value, np.ndarray) and value.ndim == len(shape) and value.dtype.kind in kinds
     fits = fits and all(size in (None, found) for size, found in zip(shape, value.shape))
     _require(fits, f"its {name} do not fit the rest of it")
@@ -98,7 +98,7 @@ def _check_classes(model: Model, last: Any) -> None:
 
 
 def _check_step(step: Any, width: int | None, is_last: bool) -> int | None:
-    """The number of columns that a step takes, if it gives `width`."""
+    """Return the number of columns that a step takes, if it gives `width`."""
     if isinstance(step, Columns):
         fills, categories = step.fills_, step.categories_
         numbers = [fill for name, fill in fills.items() if name not in categories]
@@ -131,7 +131,7 @@ def _check_scaler(step: Any, width: int | None) -> None:
 
 
 def _check_layout(layout: Any, width: int | None) -> None:
-    """How the training file was read."""
+    """Check the record of how the training file was read."""
     kinds = {"format": str, "first_index": int, "columns": dict, "target": dict, "dates": list}
     kinds |= {"missing": list, "conventions": dict, "serials": list}
     kinds |= {"times": list, "units": dict, "text": bool, "zones": bool, "width": int}

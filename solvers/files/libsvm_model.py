@@ -11,14 +11,13 @@ from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from marginlab.kernels import Linear, Precomputed
-from marginlab.kernels.arrays import Array, Items, squared_norms
+from marginlab.kernels.arrays import EPSILON, Array, Items, squared_norms
 from marginlab.kernels.expansion import Machine
 from marginlab.kernels.precomputed import MatrixRows
 
 from ..estimators.columns import Columns
 from ..models.fitted import Model
 from ..peers.libsvm import native_kernel
-from ..problems.dual_qp import EPSILON
 from .exported import write_export
 from .model_file import split_pipeline
 
@@ -99,7 +98,7 @@ def _rows_text(support: Items, layout: dict[str, Any]) -> Iterator[str]:
 
 
 def _stable_expansion(machine: Machine) -> tuple[Items, Array, Array]:
-    """LIBSVM does not centre. Where x·z would cancel, each w is written as one support vector."""
+    """Write each w as one support vector where x·z would cancel, as LIBSVM does not centre."""
     linear = isinstance(machine.kernel, Linear)
     if machine.weights is None:
         sums = np.abs(machine.coef).sum(axis=1)
@@ -116,7 +115,7 @@ def _stable_expansion(machine: Machine) -> tuple[Items, Array, Array]:
 
 
 def _range_text(scalers: list[Any], features: int, layout: dict[str, Any]) -> str:
-    """Any scaling of each column is given by the two values that it takes to −1 and 1."""
+    """Describe each column's scaling by the two values that it takes to −1 and 1."""
     ends = np.repeat([[-1.0], [1.0]], features, axis=1)
     for scaler in reversed(scalers):
         if type(scaler) not in SCALERS or scaler.get_params().get("clip"):

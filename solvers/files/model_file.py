@@ -12,17 +12,24 @@ from marginlab.kernels.messages import about, abridged
 
 from ..errors import Declined
 from ..estimators.base import NOT_FITTED, KernelEstimator
-from ..models.codec import NeedsKernel, Reader, Writer
+from ..estimators.classifiers import SVC, NuSVC
+from ..estimators.columns import Columns
+from ..estimators.novelty import OneClassSVM
+from ..estimators.regressors import SVR, NuSVR
+from ..estimators.ridge import KernelRidge
+from ..estimators.tuned import SVCCV
+from ..models.codec import VERSION, NeedsKernel, Reader, Writer, bind_parameters
 from .archive import DAMAGE, Archive
 from .atomic import replacing
 from .consistency import check_model
 
-FORMAT, VERSION = "marginlab-model", 3
+FORMAT = "marginlab-model"
+ESTIMATORS = SVC, NuSVC, SVR, NuSVR, OneClassSVM, KernelRidge, SVCCV, Columns
 MAX_UNPACKED, MAX_HEADER = 2**33, 2**28
 
 
 def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
-    """The steps that prepare the data, and the fitted estimator after them."""
+    """Return the steps that prepare the data, and the fitted estimator after them."""
     *steps, last = (
         [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
     )
@@ -35,7 +42,7 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
 def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator, or a pipeline of scalers and one, replacing `path` atomically."""
     split_pipeline(estimator)
-    writer = Writer()
+    writer = Writer(ESTIMATORS)
     header = {"format": FORMAT, "version": VERSION, "estimator": writer.encode(estimator)}
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     if len(text) + 128 > MAX_HEADER:  # with NumPy's own header
@@ -56,8 +63,11 @@ def load_model(path: str | os.PathLike[str], kernel: Any = None) -> Any:
             header = json.loads(arrays["header"].tobytes())
             version = header["version"] if header["format"] == FORMAT else None
             if version <= VERSION:  # type: ignore[operator]
-                estimator = Reader(arrays, kernel).decode(header["estimator"])
-                check_model(*split_pipeline(estimator))
+                estimator = Reader(arrays, kernel, ESTIMATORS).decode(header["estimator"])
+                steps, last = split_pipeline(estimator)
+                if isinstance(last, KernelRidge) and last.kernel_params:
+                    bind_parameters(last.model_.machine.kernel, last.kernel_params)
+                check_model(steps, last)
                 return estimator
         except Declined:
             raise

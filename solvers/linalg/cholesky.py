@@ -3,11 +3,9 @@
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import EPSILON, Array
 from marginlab.kernels.compute.work import count, factorising
 from marginlab.kernels.gram.operator import spans
-
-from ..problems.dual_qp import EPSILON
 
 # OpenBLAS's threaded symmetric product, and so its Cholesky, can overrun a buffer and crash: from
 # about 16,000 rows on two AVX-512 cores. Larger matrices than this go through general products.
@@ -15,7 +13,10 @@ SYMMETRIC_ROWS, STRIP = 8192, 1024
 
 
 def factorise(A: Array) -> bool:
-    """Overwrite a float64 A, in Fortran order, with its lower factor. False if it has none."""
+    """Overwrite a float64 A, in Fortran order, with its lower factor.
+
+    Return False if it has none.
+    """
     with factorising(len(A) ** 3 / 3):
         return _factorise(A)
 
@@ -36,7 +37,7 @@ def _factorise(A: Array) -> bool:
 
 
 def cholesky(K: Array, added: Array | float, out: Array | None = None) -> Array:
-    """The lower factor of K + diag(added), with the least jitter that lets it exist."""
+    """Return the lower factor of K + diag(added), with the least jitter that lets it exist."""
     factor = np.empty(K.shape, order="F") if out is None else out
     diagonal = K.diagonal() + added
     size = np.abs(diagonal) + 1e-30 * np.abs(diagonal).max() + 1e-150
@@ -49,12 +50,12 @@ def cholesky(K: Array, added: Array | float, out: Array | None = None) -> Array:
 
 
 def solve_factored(L: Array, sides: Array) -> Array:
-    """(LLᵀ)⁻¹ sides, by two triangular solves."""
+    """Return (LLᵀ)⁻¹ sides, by two triangular solves."""
     count(2 * len(L) * sides.size)
     return np.asarray(cho_solve((L, True), sides, check_finite=False))
 
 
 def normal_matrix(B: Array) -> Array:
-    """BᵀB. NumPy takes the symmetric product only if both factors are one array."""
+    """Return BᵀB. NumPy takes the symmetric product only if both factors are one array."""
     with factorising(B.size * B.shape[1]):
         return B.T @ (B if B.shape[1] <= SYMMETRIC_ROWS else B.copy())

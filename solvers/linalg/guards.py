@@ -33,7 +33,7 @@ def require_memory(
 
 
 def kernel_matrix(kernel: Kernel, gram: Gram, rows: Array, indefinite: bool = False) -> Array:
-    """K[rows, rows], declined if it has a negative eigenvalue that rounding cannot explain."""
+    """Return K[rows, rows], or decline if it has a negative eigenvalue beyond rounding."""
     with computing_kernel():
         K = gram.block(rows, rows)
     if not (kernel.mercer or indefinite):

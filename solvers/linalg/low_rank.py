@@ -15,7 +15,7 @@ PIVOTS = 96  # drawn at once, so that the updates are matrix products
 def pivoted_cholesky(
     gram: Gram, rows: Array, rank: int, seed: int, enough: Callable[[Array], bool]
 ) -> tuple[Array, Array]:
-    """F with K[rows, rows] ≈ FᵀF, and its pivots as indices into `rows`. F[:, pivots] is upper.
+    """Return F with K[rows, rows] ≈ FᵀF, and its pivots among `rows`. F[:, pivots] is upper.
 
     Pivots are drawn in proportion to how much of their k(x, x) is unexplained (Chen, Epperly, Tropp
     and Webber, 2022), and those for a smaller `rank` are the first of those for a larger. It stops

@@ -8,18 +8,17 @@ then fixed and the step repeated. Where K is singular the step slides along its 
 import numpy as np
 from scipy.linalg import lapack
 
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import EPSILON, Array
 from marginlab.kernels.compute.jit import inline, jit_allocating
 from marginlab.kernels.compute.work import count, factorising
 
-from ..problems.dual_qp import EPSILON
 from .cholesky import cholesky
 
 
 def newton_steps(
     K: Array, gradient: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> Array:
-    """A β no worse than the given one, within the box and with the same sum in each group."""
+    """Return a β no worse than the given one, within the box and with the same sums."""
     L = cholesky(K, 0.0)
     with factorising(len(K) ** 3 / 3):
         root = lapack.dtrtri(L, lower=True, overwrite_c=True)[0]
@@ -34,7 +33,7 @@ def newton_steps(
 
 @inline
 def _project_out(S: Array, u: Array) -> None:
-    """S·Sᵀ is the inverse Hessian over the allowed directions. Remove from them the one u = Sᵀa."""
+    """Remove the direction u = Sᵀa from S, where S·Sᵀ is the inverse Hessian on those allowed."""
     length = np.dot(u, u)
     if length > 0:
         along = np.dot(S, u)

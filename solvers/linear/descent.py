@@ -140,7 +140,7 @@ class Descent:
 
 
 def _unsigned(indices: Array) -> Array:
-    """Numba checks a signed index for counting from the end."""
+    """Return the indices as unsigned, which Numba need not check for counting from the end."""
     return read_only(indices).view(f"u{indices.itemsize}")
 
 
@@ -176,7 +176,7 @@ def _add(values: Array, indices: Array | None, start: int, end: int, w: Array, s
 
 @inline
 def _fetch(values: Array, indices: Array | None, start: int, lines: int) -> None:
-    """Always the same number of cache lines, since a loop of varying length is mispredicted."""
+    """Prefetch a fixed number of cache lines, since a loop of varying length is mispredicted."""
     for line in range(lines):
         prefetch(values, np.intp(start) + 8 * line)
     if indices is not None:
@@ -186,7 +186,7 @@ def _fetch(values: Array, indices: Array | None, start: int, lines: int) -> None
 
 @inline
 def _shuffle(order: Array, count: int, random: Array) -> None:
-    """Fisher and Yates's shuffle, on Knuth's 64-bit linear congruential generator.
+    """Shuffle by Fisher and Yates's method, with Knuth's 64-bit linear congruential generator.
 
     Many rows are shuffled in short runs, since each jump in memory costs as much as a few rows.
     """

@@ -1,6 +1,7 @@
 """The `linear-cd` solver: when to shrink, when to check, and when to give up."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from marginlab.kernels.arrays import Array, whole
@@ -8,12 +9,12 @@ from marginlab.kernels.compute.threads import check_cancelled, serial_blas
 from marginlab.kernels.gram.linear import LinearGram
 
 from ..clock import Clock
-from ..dual_solver import DualSolver
+from ..dual_solver import DualSolver, Outcome
 from ..errors import Declined
-from ..interface import COUNTED
-from ..problems.dual_qp import DualQP, Outcome
+from ..problems.dual_qp import DualQP
 from .descent import Descent
 
+COORDINATE_DESCENT = "linear coordinate descent"  # the route
 WORK_BETWEEN_CLOCK_CHECKS = 3e7  # entries of X that are read
 PASSES_BETWEEN_UNSHRINKS = 6
 PATIENCE, LEAST_WORK = 3000, 2e8  # passes over X, and entries, in which the violation must halve
@@ -26,7 +27,6 @@ class LinearCD(DualSolver):
     max_iter: int | None = None
 
     name, order, gram_only = "linear-cd", 1, True
-    counted_columns = COUNTED
     remark = "linear-cd uses one thread for each two-class problem."
 
     def __post_init__(self) -> None:
@@ -40,7 +40,7 @@ class LinearCD(DualSolver):
 
 
 def unsuited(qp: DualQP) -> str | None:
-    """Why coordinate descent cannot take this QP, if it cannot."""
+    """Return the reason why coordinate descent cannot take this QP, or None."""
     if not isinstance(qp.gram, LinearGram):
         return "it takes only the linear kernel"
     if qp.start.any():
@@ -56,8 +56,12 @@ def descend(
     max_iter: int | None,
     passes: float,
     work: float = 0.0,
+    report: Callable[[int, float, Array], None] | None = None,
 ) -> Outcome:
-    """It has stalled if the violation is not halved in `passes` over the data, nor in `work`."""
+    """Run coordinate descent, telling `report` the steps, the violation and β as it goes.
+
+    It has stalled if the violation is not halved in `passes` over the data, nor in `work`.
+    """
     assert isinstance(qp.gram, LinearGram)
     with serial_blas:
         descent, limit = Descent(qp, qp.gram.A, beta), 2**62 if max_iter is None else max_iter
@@ -68,17 +72,20 @@ def descend(
             _reduce(descent, max(violation / 10, goal / 2), clock, limit)
             if (violation := descent.unshrink()) < least / 2:
                 least, since = violation, descent.work
+            if report:
+                beta = descent.rows["beta"][qp.rows].clip(qp.low, qp.high)
+                report(descent.steps, violation, beta)
             if violation <= goal:  # but not yet on the equality
                 beta, gradient = descent.feasible_point()
                 if qp.violation(beta, gradient) <= tol:
-                    return Outcome(beta, gradient, "converged", descent.steps)
+                    return Outcome(beta, gradient, "converged", descent.steps, COORDINATE_DESCENT)
                 goal /= 2
             elif violation > descent.drift:
                 continue
             descent.fit_bias()
             violation = descent.unshrink()
         status = "time_limit" if clock.expired else "stalled"
-        return Outcome(*descent.feasible_point(), status, descent.steps)
+        return Outcome(*descent.feasible_point(), status, descent.steps, COORDINATE_DESCENT)
 
 
 def _reduce(descent: Descent, goal: float, clock: Clock, limit: int) -> None:

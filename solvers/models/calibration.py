@@ -28,7 +28,7 @@ class _Scores(ClassifierMixin, BaseEstimator):
 
 
 def calibrate(fitted_on: Callable[[Array], Model], X: Items, y: Array, weights: Array) -> Array:
-    """A row of slopes and a row of offsets, with a column for each of `Model.scores`.
+    """Return a row of slopes and a row of offsets, with a column for each of `Model.scores`.
 
     Every fold must train on every class. So the row of a class that has only one is never held
     out, and there are no more folds than the smallest of the other classes has rows.

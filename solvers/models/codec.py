@@ -7,7 +7,7 @@ the class names are the file format: they must keep their meaning.
 import contextlib
 import dataclasses
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -25,29 +25,20 @@ from marginlab.kernels.items import is_graph
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.precomputed import MatrixRows
 
-from ..estimators.classifiers import SVC, NuSVC
-from ..estimators.columns import Columns
-from ..estimators.novelty import OneClassSVM
-from ..estimators.regressors import SVR, NuSVR
-from ..estimators.ridge import KernelRidge
-from ..estimators.tuned import SVCCV
 from ..interface import Solver
 from .fitted import Model
 
+VERSION = 3  # of the model format
 _KERNELS = KERNELS.own | {
     kind.name: kind for kind in (Normalized, Sum, Product, Multiple, Pairwise)
 }
 _WRAPPERS: dict[str, Any] = {kind.name: kind for kind in (Custom, MatrixFunction, GivenFunction)}
 _RECORDS = {"Machine": Machine, "Model": Model}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_ESTIMATORS = {
-    kind.__name__: kind
-    for kind in (
-        *(SVC, NuSVC, SVR, NuSVR, OneClassSVM, KernelRidge, SVCCV, Columns),
-        *(preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler),
-        *(mixture.GaussianMixture, mixture.BayesianGaussianMixture, neighbors.KernelDensity),
-    )
-}
+_ESTIMATORS = (
+    *(preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler),
+    *(mixture.GaussianMixture, mixture.BayesianGaussianMixture, neighbors.KernelDensity),
+)
 _ONLY_FOR_FITTING = {"cv": 5, "random_state": None}  # what stands in if they are objects
 
 
@@ -56,7 +47,7 @@ class NeedsKernel(ValueError):
 
 
 def users_parts(kernel: Any) -> Iterator[Any]:
-    """The pieces of a kernel that are the user's own code, in a fixed order."""
+    """Return the pieces of a kernel that are the user's own code, in a fixed order."""
     if type(kernel) not in _KERNELS.values():
         yield kernel
     elif isinstance(kernel, Composite):
@@ -65,8 +56,11 @@ def users_parts(kernel: Any) -> Iterator[Any]:
 
 
 class Writer:
-    def __init__(self) -> None:
-        self.arrays: dict[str, Array] = {}
+    """Encodes values and gathers their `arrays`. It also takes the classes in `estimators`."""
+
+    def __init__(self, estimators: Iterable[type] = ()) -> None:
+        self.arrays: dict[str, Any] = {}
+        self.estimators = (*_ESTIMATORS, *estimators)
 
     def encode(self, value: Any) -> Any:
         name = type(value).__name__
@@ -83,8 +77,7 @@ class Writer:
         if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
             return {"objects": self.encode(list(value))}
         if isinstance(value, np.ndarray):
-            self.arrays[key := f"a{len(self.arrays)}"] = value
-            return {"array": key}
+            return self._aside(value)
         if sparse.issparse(value):
             value = value.tocsr()
             return {"csr": self.encode([value.data, value.indices, value.indptr, value.shape])}
@@ -97,11 +90,12 @@ class Writer:
         if isinstance(value, Solver):
             return value.name
         if type(value) is _RECORDS.get(name) and dataclasses.is_dataclass(value):
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            return {"record": [name, self.encode(fields)]}
+            names = [field.name for field in dataclasses.fields(value)]
+            fields = [[key, self.encode(getattr(value, key))] for key in names]
+            return {"record": [name, {"dict": fields}]}
         if isinstance(value, Pipeline):
             return {"pipeline": self.encode([list(step) for step in value.steps])}
-        if type(value) is _ESTIMATORS.get(name):
+        if type(value) in self.estimators:
             return {"estimator": [name, *map(self.encode, _estimator_state(value))]}
         if is_graph(value):
             number = {node: k for k, node in enumerate(value)}
@@ -113,10 +107,17 @@ class Writer:
             "pipeline after StandardScaler, MinMaxScaler or MaxAbsScaler"
         )
 
+    def _aside(self, value: Any) -> Any:
+        self.arrays[key := f"a{len(self.arrays)}"] = value
+        return {"array": key}
+
+    def _users(self, kernel: Any, own: list[Any]) -> Any:
+        index = next(k for k, part in enumerate(own) if part is kernel)
+        return {"users": [index, kernel.name if isinstance(kernel, Kernel) else None]}
+
     def _kernel(self, kernel: Any, own: list[Any]) -> Any:
         if type(kernel) not in _KERNELS.values():
-            index = next(k for k, part in enumerate(own) if part is kernel)
-            return {"users": [index, kernel.name if isinstance(kernel, Kernel) else None]}
+            return self._users(kernel, own)
         parameters = {
             key: self._kernel(value, own) if isinstance(value, Kernel) else self.encode(value)
             for key, value in kernel.parameters().items()
@@ -124,12 +125,36 @@ class Writer:
         return {"kernel": [kernel.name, parameters]}
 
 
+class _Pickler(Writer):
+    """Encodes marginlab's own objects, whose classes may move, and leaves the rest to pickle."""
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, Given):
+            return {"given": ["plain", self._aside(value.data)]}
+        is_ours = type(value) in (*_KERNELS.values(), *_RECORDS.values(), MatrixRows)
+        return super().encode(value) if is_ours else self._aside(value)
+
+    def _users(self, kernel: Any, own: list[Any]) -> Any:
+        return self._aside(kernel)
+
+
+def for_pickle(value: Any) -> tuple[int, Any, dict[str, Any]]:
+    """Return a kernel or a model in the model format, with its version, for a pickle to hold."""
+    return VERSION, (writer := _Pickler()).encode(value), writer.arrays
+
+
+def from_pickle(version: int, description: Any, arrays: dict[str, Any]) -> Any:
+    if version > VERSION:
+        raise ValueError(f"this estimator has model format {version}; upgrade marginlab to load it")
+    return Reader(arrays).decode(description)
+
+
 def _estimator_state(estimator: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     parameters = estimator.get_params(deep=False)
     for key, default in _ONLY_FOR_FITTING.items():
         if key in parameters and not isinstance(parameters[key], int):
             parameters[key] = default
-    fitted = {key: value for key, value in estimator.__getstate__().items() if _is_fitted_name(key)}
+    fitted = {key: value for key, value in estimator.__dict__.items() if _is_fitted_name(key)}
     if "tree_" in fitted:  # KernelDensity is its data: the tree is built again from it
         tree = fitted["tree_"]
         weights = None if tree.sample_weight is None else np.asarray(tree.sample_weight)
@@ -142,7 +167,10 @@ def _is_fitted_name(name: str) -> bool:
 
 
 class Reader:
-    def __init__(self, arrays: Any, kernel: Any) -> None:
+    """Decodes what a `Writer` gave. `kernel` fills the gaps that were left for the user's code."""
+
+    def __init__(self, arrays: Any, kernel: Any = None, estimators: Iterable[type] = ()) -> None:
+        self.estimators = {kind.__name__: kind for kind in (*_ESTIMATORS, *estimators)}
         self.arrays, self.own = arrays, [] if kernel is None else list(users_parts(kernel))
 
     def decode(self, value: Any) -> Any:
@@ -168,7 +196,7 @@ class Reader:
             "users": self._users,
             "record": lambda body: _RECORDS[body[0]](**body[1]),
             "pipeline": lambda steps: Pipeline(list(map(tuple, steps))),
-            "estimator": _estimator,
+            "estimator": lambda body: _estimator(self.estimators[body[0]], *body[1:]),
             "graph": _graph,
         }
         return (builders | _COLLECTIONS)[tag](body)
@@ -186,7 +214,7 @@ class Reader:
 
 
 def _container(data: Any) -> list[Any]:
-    """The kind of a user's container, and what `_given` builds it from."""
+    """Return the kind of a user's container, and what `_given` builds it from."""
     if is_frame(data):
         columns = [_container(column)[1:] for _, column in data.items()]
         return ["frame", columns]
@@ -226,19 +254,16 @@ def _matrix_rows(body: Any) -> MatrixRows:
     return MatrixRows(np.empty((0, width)), rows)
 
 
-def _estimator(body: Any) -> Any:
-    name, parameters, fitted = body
-    estimator: Any = _ESTIMATORS[name](**parameters)
+def _estimator(kind: type, parameters: dict[str, Any], fitted: dict[str, Any]) -> Any:
+    estimator = kind(**parameters)
     if "tree_" in fitted:
         return estimator.fit(fitted["tree_"][0], sample_weight=fitted["tree_"][1])
     for key in filter(_is_fitted_name, fitted):
         setattr(estimator, key, fitted[key])
-    if isinstance(estimator, KernelRidge) and estimator.kernel_params:
-        _bind(estimator.model_.machine.kernel, estimator.kernel_params)
     return estimator
 
 
-def _bind(kernel: Any, parameters: dict[str, Any]) -> None:
+def bind_parameters(kernel: Any, parameters: dict[str, Any]) -> None:
     """Give `kernel_params` to the user's function, unless it came with them built in."""
     if type(kernel) in _WRAPPERS.values():
         with contextlib.suppress(TypeError):

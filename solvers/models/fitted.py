@@ -1,9 +1,7 @@
-"""From a task's solutions to one model that predicts, and one certificate."""
+"""From a task's solutions to one model that predicts."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,8 @@ from marginlab.kernels.arrays import Array
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.expansion import Machine
 
-from ..problems.base import STATUSES
-from ..problems.certificate import Certificate
 from ..problems.formulations import PROBLEMS
-from ..problems.solutions import Expansion, Solutions
-from ..problems.task import Task
-from ..problems.task_certificate import certify_all
+from ..problems.solutions import Solutions, machine_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +41,11 @@ class Model:
         return self.classes[(self._tally(values)[0].T if self.pairwise else values).argmax(1)]
 
     def scores(self, values: Array) -> Array:
-        """A column for each class; for two classes, only the second's."""
+        """Return a column of scores for each class; for two classes, only the second's."""
         return self.class_scores(values) if self.pairwise else values
 
     def class_scores(self, values: Array) -> Array:
-        """As in scikit-learn: the pairs' votes, plus a confidence too small to overturn one."""
+        """Return scikit-learn's scores: the pairs' votes, plus a confidence that breaks ties."""
         votes, confidence = self._tally(values)
         return (votes + confidence / (3 * (np.abs(confidence) + 1))).T
 
@@ -80,63 +74,7 @@ def _count_votes(values: Array, votes: Array, confidence: Array) -> None:
             pair += 1
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A task with one solution for each of its parts."""
-
-    solutions: Solutions
-
-    @property
-    def task(self) -> Task:
-        return self.solutions.task
-
-    @property
-    def status(self) -> str:
-        return STATUSES[self.solutions.status.max()]
-
-    @property
-    def message(self) -> str:
-        return self.solutions.message
-
-    @cached_property
-    def certificate(self) -> Certificate:
-        return certify_all(self.solutions)
-
-    @cached_property
-    def model(self) -> Model:
-        return model_of([self.solutions])
-
-
-def model_of(fits: Sequence[Solutions]) -> Model:
-    """One task's fits under several settings share a machine, with their functions in turn."""
-    task = fits[0].task
-    if expansions := [fit.expansion for fit in fits if fit.expansion]:
-        return _on_few_rows(task, expansions, np.hstack([fit.bias for fit in fits]))
-    coef, bias, outputs = fits[0].coef, fits[0].bias, task.outputs
-    if len(fits) > 1:
-        coef, bias = np.hstack([fit.coef for fit in fits]), np.hstack([fit.bias for fit in fits])
-        outputs = np.hstack([outputs + k * task.part_count for k in range(len(fits))])
-    # Rows are grouped by class, as scikit-learn has them.
-    rows = task.by_class[0] if len(task.classes) else np.arange(len(coef))
-    support = rows[np.asarray(coef.any(axis=1))[rows]]
-    sizes = np.array([len(support)])
-    if task.pairwise:
-        sizes = np.bincount(task.y[support], minlength=len(task.classes))
-    balanced = all(fit.balanced for fit in fits)
-    machine = Machine(task.kernel, task.X[support], coef[support], bias, sizes, outputs, balanced)
-    if primal := {
-        k * task.part_count + index: solution.primal
-        for k, fit in enumerate(fits)
-        for index, solution in fit.objects.items()
-        if solution.primal is not None
-    }:
-        machine = machine.with_primal_weights(primal)
+def model_of(*fits: Solutions) -> Model:
+    """Return a task's model. Given fits for several settings, it has their functions in turn."""
+    task, (machine, support) = fits[0].task, machine_of(fits)
     return Model(task.kind, machine, task.classes, task.pairwise, support)
-
-
-def _on_few_rows(task: Task, expansions: list[Expansion], bias: Array) -> Model:
-    """The expansions are all on the same rows, each of which feeds every function."""
-    rows, coef = expansions[0].rows, np.hstack([expansion.coef for expansion in expansions])
-    order = task.y[rows].argsort(kind="stable") if len(task.classes) else rows.argsort()
-    machine = Machine.plain(task.kernel, task.X[rows[order]], coef[order], bias, False)
-    return Model(task.kind, machine, task.classes, task.pairwise, rows[order])

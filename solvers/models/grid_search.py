@@ -5,13 +5,14 @@ values are expensive they are computed once, from distances that all Gaussian wi
 each fit starts from the one before.
 """
 
-import contextlib
 import functools
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items
@@ -23,17 +24,18 @@ from marginlab.kernels.shared import Shared
 
 from ..clock import Clock
 from ..errors import InfeasibleNu
-from ..interface import Solver, solve_the_rest
-from ..problems.base import STATUSES
+from ..interface import Solver
+from ..problems.base import FINISHED
 from ..problems.formulations import PROBLEMS
 from ..problems.inputs import as_weights
 from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..registry import is_built_in
-from ..smo.batch_grid import STORED_ROWS_OF_GRID
-from ..solving import copy_kernel
+from ..smo.route import STORED_ROWS_OF_GRID
+from ..solving import copy_kernel, solve_grid
 from .fitted import model_of
 from .scoring import score_model
+from .training import no_worse_than_constant
 
 # The practical guide's grid (Hsu, Chang and Lin).
 DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
@@ -58,28 +60,41 @@ class Search:
     metric: str | None = None  # a scikit-learn scorer, which takes no account of `weights`
 
     def scores(self, kernels: Sequence[Kernel], settings: Sequence[dict[str, float]]) -> Array:
-        """The metric, or else accuracy or minus the mean squared error: settings × kernels × folds.
+        """Return held-out scores, as settings × kernels × folds. Higher is better.
 
-        A cell that has no solution (an infeasible ν or hard margin, or no time left) is NaN.
+        The score is the metric, or else accuracy or minus the mean squared error. A cell that has
+        no solution (an infeasible ν or hard margin, or no time left) is NaN. One that stalled has
+        the score of the model that a fit would give, and there is a warning.
         """
         scores = np.full((len(settings), len(kernels), len(self.folds)), np.nan)
+        stalled: set[int] = set()
 
         def score(job: tuple[int, Kernel, Items, slice]) -> None:
             column, kernel, X, some = job
             if not self.clock.expired:
-                scores[:, column, some] = self._cross_validate(kernel, X, some, settings)
+                scores[:, column, some] = self._cross_validate(kernel, X, some, settings, stalled)
 
-        for batch in self._batches(kernels):
-            jobs = [(*one, some) for one in batch for some in self._together(one[1], settings)]
-            if not self.solver.gram_only:
-                list(map(score, jobs))
-                continue
-            with serial_blas:  # the largest γ takes longest, so it must not be left until last
-                parallel_map(score, jobs[::-1])
+        with warnings.catch_warnings():  # threads that score may leave their filters behind
+            for batch in self._batches(kernels):
+                jobs = [(*one, some) for one in batch for some in self._together(one[1], settings)]
+                if not self.solver.gram_only:
+                    list(map(score, jobs))
+                    continue
+                with serial_blas:  # the largest γ takes longest, so it must not be left until last
+                    parallel_map(score, jobs[::-1])
+        if stalled:
+            first = ", ".join(f"{key} = {value:g}" for key, value in settings[min(stalled)].items())
+            warnings.warn(
+                f"{self.solver.name} stalled before tol={self.tol:g} in some fits of the search, "
+                f"first at {first}. They were scored as they stood, so the choice may not be the "
+                "best; scale the features, or raise tol or max_iter",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return scores
 
     def _batches(self, kernels: Sequence[Kernel]) -> Iterator[list[tuple[int, Kernel, Items]]]:
-        """Each kernel with the items to give it, a few at a time so that memory stays bounded."""
+        """Yield each kernel with its items, a few at a time so that memory stays bounded."""
         X, rows, batch = self.X, np.arange(self.X.shape[0]), []
         if not is_built_in(self.solver):
             X, kernels = copy_items(X), list(map(copy_kernel, kernels))
@@ -104,7 +119,7 @@ class Search:
         yield batch
 
     def _together(self, kernel: Kernel, settings: Sequence[Any]) -> list[slice]:
-        """The folds to solve in one go: those that share kernel values, as far as memory allows."""
+        """Group the folds that share kernel values, as far as memory allows."""
         rows = len(self.y)
         if not isinstance(kernel, Shared) or rows > STORED_ROWS_OF_GRID:
             return spans(len(self.folds), 1)
@@ -117,19 +132,25 @@ class Search:
         X: Items,
         some: slice,
         settings: Sequence[dict[str, float]],
+        stalled: set[int],
     ) -> Array:
-        """Scores: settings × folds."""
+        """Return scores, as settings × folds, and add the settings that `stalled` to that set."""
         folds, weights = self.folds[some], as_weights(self.weights, len(self.y))
         tasks = [self._task(kernel, X, train, weights, len(folds) > 1) for train, _ in folds]
-        columns = [k for k, setting in enumerate(settings) if _feasible(tasks, setting)]
-        grid = [[Solutions(task.with_settings(**settings[k])) for k in columns] for task in tasks]
-        if columns:
-            with contextlib.suppress(InfeasibleNu):
-                self.solver._solve_together(grid, self.tol, self.clock)
+        if not (columns := [k for k, setting in enumerate(settings) if _feasible(tasks, setting)]):
+            return np.full((len(settings), len(folds)), np.nan)
+        grid = [[task.with_settings(**settings[k]) for k in columns] for task in tasks]
+        solved = solve_grid(grid, self.solver, self.tol, self.clock.remaining)
 
         def score(fold: int) -> Array:
-            scores, test = np.full(len(settings), np.nan), folds[fold][1]
-            if fits := dict(self._finish(columns, grid[fold])):
+            scores, test, fits = np.full(len(settings), np.nan), folds[fold][1], {}
+            for column, fit in zip(columns, solved[fold]):
+                if fit and fit.status in FINISHED:
+                    fits[column] = fit
+                elif fit and fit.status == "stalled":
+                    fits[column] = no_worse_than_constant(fit, self.tol)
+                    stalled.add(column)
+            if fits:
                 held_out = X[test], self.y[test], weights[test]
                 scores[list(fits)] = _merit(list(fits.values()), *held_out, self.metric)
             return scores
@@ -137,29 +158,17 @@ class Search:
         return np.transpose(parallel_map(score, range(len(folds))))
 
     def _task(self, kernel: Kernel, X: Items, train: Array, weights: Array, whole: bool) -> Task:
-        """A fold's task. Folds that are solved together all have every row, some with no weight."""
+        """Return a fold's task. If it is `whole`, it has the held-out rows too, with no weight."""
         if whole:
             copies = np.bincount(np.arange(len(weights))[train], minlength=len(weights))
             return Task(self.kind, X, self.y, kernel, weights * copies, **self.options)
         return Task(self.kind, X[train], self.y[train], kernel, weights[train], **self.options)
 
-    def _finish(self, columns: list[int], path: list[Solutions]) -> Iterator[tuple[int, Solutions]]:
-        """Solve what is left of a fold, each fit from the one before; yield those with a model."""
-        last = None
-        for column, solutions in zip(columns, path):
-            with contextlib.suppress(InfeasibleNu):
-                if not self.clock.expired:
-                    solve_the_rest(self.solver, solutions, self.tol, self.clock, last)
-            usable = solutions.status.max() <= STATUSES.index("stalled")
-            last = solutions if usable else None
-            if usable:
-                yield column, solutions
-
 
 def _feasible(tasks: list[Task], setting: dict[str, float]) -> bool:
     try:
         for task in tasks:
-            task.with_settings(**setting).check_settings()
+            task.with_settings(**setting).check_nu()
     except InfeasibleNu:
         return False
     return True
@@ -168,10 +177,10 @@ def _feasible(tasks: list[Task], setting: dict[str, float]) -> bool:
 def _merit(
     fits: list[Solutions], Z: Items, truth: Array, weights: Array, metric: str | None
 ) -> Array:
-    """Each fit's score. They share their kernel values with the test rows."""
+    """Return each fit's score. They share their kernel values with the test rows."""
     if not weights.any():
         return np.zeros(len(fits))
-    model, count = model_of(fits), len(fits[0])
+    model, count = model_of(*fits), len(fits[0])
     if metric:
         each = np.hsplit(model.machine.values(Z), len(fits))
         return np.array([score_model(metric, model, values, truth) for values in each])
@@ -195,7 +204,7 @@ def _squared_distances(X: Items) -> Array:
 
 
 def best_cell(scores: Array) -> tuple[int, int]:
-    """The setting and kernel with the best mean score; among equals the first, so the least C."""
+    """Return the setting and kernel with the best mean score. A tie goes to the least C."""
     means = scores.mean(axis=2)
     if np.isnan(means).all():
         raise ValueError("no cell of the grid could be fitted on every fold; try other values")

@@ -41,7 +41,10 @@ def _named(name: str, respond: Callable[[], Array]) -> Callable[[Any], Array]:
 
 
 def score(metric: str, classes: Array, truth: Array, responses: Responses) -> float:
-    """Higher is better. `classes` are sorted, and empty for a regression."""
+    """Return a score, of which higher is better.
+
+    `classes` is sorted, and empty for a regression.
+    """
     if len(classes):
         predict = responses["predict"]
         responses = responses | {"predict": lambda: np.searchsorted(classes, predict())}
@@ -51,7 +54,7 @@ def score(metric: str, classes: Array, truth: Array, responses: Responses) -> fl
 
 
 def score_model(metric: str, model: Model, values: Array, truth: Array) -> float:
-    """The score of a model whose functions have these values on the held-out rows."""
+    """Return the score of a model whose functions have these values on the held-out rows."""
     responses: Responses = {"predict": lambda: model.decide(values)}
     if len(model.classes):
         scores = model.scores(values)
@@ -60,7 +63,7 @@ def score_model(metric: str, model: Model, values: Array, truth: Array) -> float
 
 
 def default_metric(metric: str | None, class_weight: Any) -> str | None:
-    """Plain accuracy would choose the cell that best undoes the balancing."""
+    """Return the metric to choose by. Plain accuracy would undo a balancing of the classes."""
     return metric or ("balanced_accuracy" if class_weight == "balanced" else None)
 
 

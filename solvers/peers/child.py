@@ -26,7 +26,7 @@ os._exit(0)
 
 
 def fit_in_child(estimator: Any, arguments: Callable[[], tuple[Any, ...]], clock: Clock) -> Any:
-    """The fitted estimator, or None if time ran out.
+    """Return the fitted estimator, or None if time ran out.
 
     Making the arguments is charged to the clock, and the child imports its library meanwhile. If
     that uses up the time, it still gets a moment, so that a short limit can hold a small fit.

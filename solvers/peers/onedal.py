@@ -23,7 +23,7 @@ MAX_DENSE_VALUES = 2**29  # 2 GB; below it dense is oneDAL's best input, even fo
 class OneDAL(LibSVM):
     """oneDAL on dense float32 rows. It needs the extra `peers`."""
 
-    name, remark = "onedal", "oneDAL works in float32."
+    name, library, remark = "onedal", "oneDAL", "oneDAL works in float32."
     distributions = ("scikit-learn-intelex", "daal")
 
     def declines(self, problem: Problem) -> str | None:
@@ -36,8 +36,12 @@ class OneDAL(LibSVM):
         return super().declines(problem)
 
     def _record(self, solutions: Solutions, fitted: Any) -> None:
-        for index, solution in enumerate(solutions):
-            solutions.put(index, self._solution(solution.problem, solution.coef, fitted, index))
+        if getattr(fitted, "_onedal_estimator", None) is None:  # its only record of a fallback
+            raise Declined("scikit-learn-intelex fell back to scikit-learn, so this is not oneDAL")
+        for index, bias in enumerate(np.ravel(fitted.intercept_).tolist()):
+            found = solutions.part(index, shared=True)
+            coef = _feasible_coefficients(found.problem, found.coef)
+            solutions.put(index, Solution(found.problem, coef, bias, route=self.library))
 
     def _estimator(self, name: str, **parameters: Any) -> Any:
         from sklearnex import svm
@@ -50,12 +54,10 @@ class OneDAL(LibSVM):
             return as_csr32(X)
         return dense(X.astype(np.float32))
 
-    def _solution(self, problem: Problem, coef: Array, fitted: Any, index: int) -> Solution:
-        if getattr(fitted, "_onedal_estimator", None) is None:  # its only record of a fallback
-            raise Declined("scikit-learn-intelex fell back to scikit-learn, so this is not oneDAL")
-        # Its float32 coefficients miss the bounds and the equalities by float32's rounding.
-        qp = problem.dual()
-        beta, factor = problem.variables(qp, coef)
-        beta[np.abs(beta) < 1e-6 * np.abs(beta).max()] = 0.0  # or ν-SVR takes rounding for unused ν
-        coef = qp.collect(qp.restore(qp.snap(beta, 1e-6))) / factor
-        return Solution(problem, coef, float(np.ravel(fitted.intercept_)[index]))
+
+def _feasible_coefficients(problem: Problem, coef: Array) -> Array:
+    """Mend float32 coefficients, which miss the bounds and the equalities by their rounding."""
+    qp = problem.dual()
+    beta, factor = problem.variables(qp, coef)
+    beta[np.abs(beta) < 1e-6 * np.abs(beta).max()] = 0.0  # or ν-SVR takes rounding for unused ν
+    return qp.collect(qp.restore(qp.snap(beta, 1e-6))) / factor

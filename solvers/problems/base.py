@@ -2,7 +2,6 @@
 
 import copy
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
@@ -10,28 +9,34 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from marginlab.kernels import Kernel, Linear, Precomputed
-from marginlab.kernels.arrays import Array, Items, dense, squared_norms
+from marginlab.kernels import Kernel, Precomputed
+from marginlab.kernels.arrays import EPSILON, Array, Items, dense, positive, squared_norms
 from marginlab.kernels.expansion import Machine
 
-from .dual_qp import EPSILON, ROUNDING, DualQP
-from .inputs import as_weights
+from .batch import ROUNDING, Batch, TrainingRows
+from .dual_qp import DualQP
+from .inputs import as_labels, as_targets, as_weights, fraction
 
 STATUSES = ("converged", "approximate", "stalled", "time_limit", "infeasible")  # best first
 FINISHED = STATUSES[:2]  # the solver did all that it meant to
+THEN = ", then "  # stands between the methods of a route that has several
 ILL_SCALED = 1e7  # a kernel value above which the user is advised to scale the features
 NEGLIGIBLE = 1e-7  # an error in f
 STALLED = "it stalled; raise tol, or scale the features"
 THROUGH_W = (
-    "float64 cannot hold the dual at this scale, so the primal was solved and the model predicts "
-    "through w. For a certified fit, scale the features, for example to unit variance"
+    "float64 cannot hold the dual at this scale, so the model predicts through w and not through "
+    "its coefficients. For a certified fit, scale the features to zero mean and unit variance"
 )
 
 
-class Problem(ABC):
-    """Training items `X`, a `kernel` and one weight a row. Weight k is k copies; 0 is none."""
+class Problem:
+    """Training items `X`, a `kernel` and one weight a row. Weight k is k copies; 0 is none.
+
+    Each subclass is a formulation. Its class methods work on a whole batch of such problems.
+    """
 
     X: Items
+    y: Any
     kernel: Kernel
     weights: Any
     targets: Array  # ±1 when classifying
@@ -44,6 +49,52 @@ class Problem(ABC):
     balanced: ClassVar[bool] = True  # the coefficients sum to zero
     scale_is_free: ClassVar[bool] = False  # f and any positive multiple of it are one model
 
+    def __post_init__(self) -> None:
+        self._set(**self.checked_settings(self.settings))
+        X = checked_kernel(self.kernel).items(self.X)
+        self._set(X=X, weights=as_weights(self.weights, X.shape[0]), targets=np.ones(X.shape[0]))
+        labels = None
+        if self.regresses:
+            self._set(targets=as_targets(self.y, len(self.weights)))
+        elif self.classifies:
+            classes, labels = as_labels(self.y, self.weights)
+            if len(classes) > 2:
+                raise ValueError(f"y has {len(classes)} classes, and this problem takes 2; use SVC")
+            self._set(classes=classes, targets=2.0 * labels - 1)
+        if not self.kernel.fitted or isinstance(self.kernel, Precomputed):
+            self._set(kernel=self.kernel.fit(X, labels, self.weights))
+
+    @classmethod
+    def checked_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        checks: dict[str, Callable[[Any], float]] = {
+            "C": lambda C: positive("C", C, infinite=cls.classifies),
+            "nu": lambda nu: fraction("nu", nu),
+            "epsilon": lambda epsilon: positive("epsilon", epsilon, zero=True),
+        }
+        if unknown := settings.keys() - {*cls.setting_names}:
+            raise ValueError(f"{cls.name} has no {min(unknown)}; it has {cls.setting_names}")
+        return {name: checks[name](value) for name, value in settings.items()}
+
+    @classmethod
+    def duals(cls, data: TrainingRows, settings: dict[str, float]) -> Batch:
+        """Return the dual QP of each problem in `data`."""
+        raise NotImplementedError
+
+    @classmethod
+    def variables_of(cls, batch: Batch, coef: Array) -> tuple[Array, Array]:
+        """Return β, and each QP's ratio of β to its coefficients. `coef` is given by variable."""
+        return coef, np.ones(len(batch.sizes))
+
+    @classmethod
+    def units(cls, batch: Batch) -> Array:
+        """Return the factor that each QP's weights or targets put on its gradient."""
+        return np.ones(len(batch.sizes))
+
+    @staticmethod
+    def divisor(multipliers: Array) -> Any:
+        """Return what the QP's f is divided by to give the model's."""
+        return 1.0
+
     @property
     def settings(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in self.setting_names}
@@ -52,24 +103,28 @@ class Problem(ABC):
     def hard_margin(self) -> bool:
         return self.settings.get("C") == math.inf
 
-    @abstractmethod
     def dual(self) -> DualQP:
-        """The problem as a QP, with a Gram operator of its own."""
+        """Return the problem as a QP, with a Gram operator of its own."""
+        rows = np.flatnonzero(self.weights)
+        data = TrainingRows(np.array([0, len(rows)]), rows, self.targets[rows], self.weights[rows])
+        return DualQP(self.working_kernel(), self.X, *self.duals(data, self.settings)[1:])
 
-    @abstractmethod
     def shortfall(self, solution: "Solution") -> Array:
-        """How far each row is past its margin; negative for a row that is clear of it."""
+        """Return how far each row is past its margin, which is negative if it is clear of it."""
+        f = solution.decision_function(self.X)
+        return np.abs(self.targets - f) if self.regresses else self.classifies - self.targets * f
 
     def limits(self, coef: Array) -> Array:
-        """The bound on each |coef|."""
+        """Return the upper bound on each |coef|."""
         qp = self.dual()
         limits = np.zeros(len(coef))
         limits[qp.rows] = (qp.high - qp.low) / self.variables(qp, coef)[1]
         return limits
 
     def variables(self, qp: DualQP, coef: Array) -> tuple[Array, float]:
-        """The β that these coefficients stand for, and the factor by which it is the larger."""
-        return coef[qp.rows], 1.0
+        """Return the β that these coefficients stand for, and its ratio to them."""
+        beta, factors = self.variables_of(qp.batch, coef[qp.rows])
+        return beta, float(factors[0])
 
     def solution(
         self,
@@ -80,84 +135,45 @@ class Problem(ABC):
         *,
         gradient: Array | None = None,
         predictor: Callable[[Any], Any] | None = None,
+        route: str = "",
         **extras: Any,
     ) -> "Solution":
-        """The solution that β gives. A solver that has the gradient saves computing it again."""
-        coef, bias, warning = self._read(
-            qp, beta, qp.gradient(beta) if gradient is None else gradient
-        )
-        counts, message = (iterations, qp.gram.evaluations), _advice(qp, status, warning)
+        """Return the solution that β gives. Passing the gradient saves computing it again."""
+        gradient = qp.gradient(beta) if gradient is None else gradient
+        coef, bias, warning = self._coefficients(qp, beta, gradient)
         found = Solution(
-            self, coef, bias, status, *counts, extras=extras, message=message, predictor=predictor
+            *(self, coef, bias, status, iterations, qp.gram.evaluations),
+            extras=extras,
+            message=_advice(qp, status, warning),
+            predictor=predictor,
+            route=route,
         )
         return uncentred(found, qp.kernel)
 
     def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
-        """The KKT violation that the certificate will find in this β's coefficients."""
+        """Return the KKT violation that the certificate will find in this β's coefficients."""
         return qp.violation(beta, gradient)
 
-    @property
-    def unit(self) -> float:
-        """The factor that the weights or the targets put on the QP's gradient, and so on `tol`."""
-        return 1.0
-
     def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
-        """What the QP's gradient is to be compared with, where only the solution can tell."""
+        """Return the margin or ρ that `tol` is relative to, or infinity if it is absolute."""
         return math.inf
 
-    def resolved(self, qp: DualQP, beta: Array, gradient: Array, tol: float) -> bool:
-        """Can f be read from a β that was solved to `tol`?"""
-        return self.size(qp, beta, gradient) > 4 * tol
-
-    def divisor(self, multipliers: Array) -> float:
-        """What the QP's f is divided by to give the model's."""
-        return 1.0
-
     def working_kernel(self, balanced: bool = True) -> Kernel:
-        """The kernel to compute with: centred, wherever that leaves the model unchanged."""
+        """Return the kernel to compute with: centred, wherever that leaves the model unchanged."""
         return self.kernel.centred(self.X) if self.balanced and balanced else self.kernel
-
-    def offset(self, kernel: Kernel, coef: Array) -> float:
-        """By how much the bias under the working `kernel` exceeds the true one."""
-        if kernel is self.kernel:
-            return 0.0
-        support = np.flatnonzero(coef)
-        return float(kernel.offset(self.X[support], coef[support]))
 
     def __repr__(self) -> str:
         settings = (f"{name}={value:g}" for name, value in self.settings.items())
         parts = [f"{len(self.weights):,} rows", repr(self.kernel), *settings]
         return f"{type(self).__name__}({', '.join(parts)})"
 
-    def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
-        """The coefficients, the bias, and a warning if one is due."""
+    def _coefficients(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
+        """Return the coefficients, the bias, and a warning if one is due."""
         return qp.collect(beta), float(qp.multipliers(beta, gradient).mean()), ""
 
     def _set(self, **values: Any) -> None:
         for name, value in values.items():
             object.__setattr__(self, name, value)
-
-    def _check_rows(self) -> None:
-        if not isinstance(self.kernel, Kernel):
-            raise ValueError(f"kernel must be a kernel object, as Linear(), not {self.kernel!r}")
-        X = self.kernel.items(self.X)
-        self._set(X=X, weights=as_weights(self.weights, X.shape[0]))
-
-    def _fit_kernel(self, labels: Array | None = None) -> None:
-        if not self.kernel.fitted or isinstance(self.kernel, Precomputed):
-            self._set(kernel=self.kernel.fit(self.X, labels, self.weights))
-
-    def _qp(self, rows: Array, p: Array, ends: Array, totals: list[float] | None = None) -> DualQP:
-        """Each variable runs from 0 to its end. With `totals`, each sign has its own equality."""
-        low, high = np.minimum(ends, 0.0), np.maximum(ends, 0.0)
-        group, start = np.zeros(len(rows), np.intp), np.zeros(len(rows))
-        for k, total in enumerate(totals or ()):
-            member = ends > 0 if k == 0 else ends < 0
-            group[member], widths = k, np.abs(ends[member])
-            start[member] = np.sign(ends[member]) * fill_up_to(
-                total, widths, widths.cumsum() - widths
-            )
-        return DualQP(self.working_kernel(), self.X, rows, p, low, high, group, start)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,6 +196,7 @@ class Solution:
             f(x) = w·φ(x) + bias, and `coef` is only the point of the dual.
         predictor: A wrapped library's own prediction: from rows to f, or to labels of ±1. The gate
             times it and checks it against `coef`. Nothing else predicts with it.
+        route: How it was solved, in words. If a solver gives none, it is the solver's name.
     """
 
     problem: Problem
@@ -196,6 +213,7 @@ class Solution:
     dual_coef: Array | None = None
     primal: Array | None = None
     predictor: Callable[[Any], Any] | None = None
+    route: str = ""
 
     def __post_init__(self) -> None:
         if self.problem.loss == "squared":
@@ -225,18 +243,13 @@ class Solution:
         return machine if self.primal is None else machine.with_primal_weights({0: self.primal})
 
     def decision_function(self, Z: Any) -> Array:
-        """f on new items, evaluated stably: centred, and through w for a linear kernel."""
+        """Return f on new items, evaluated stably: centred, and through w for a linear kernel."""
         return self.machine.values(Z)[:, 0]
 
     @property
     def w(self) -> Array:
         """Σₘ coef[m] φ(X[m]), for a kernel with a finite feature map."""
-        if self.primal is not None:
-            return self.primal
-        kernel, X = self.problem.kernel, self.problem.X
-        if self.balanced and isinstance(kernel, Linear):
-            kernel = kernel.centred(X)
-        return np.asarray(kernel.feature_map(X).T @ self.coef)
+        return np.asarray(self.machine.weight_vectors()[0])
 
     @property
     def margin(self) -> float:
@@ -276,51 +289,70 @@ class Solution:
         )
 
 
-def uncentred(solution: Solution, centred: Kernel) -> Solution:
-    """A solution whose bias is that under the `centred` kernel, with its true one instead.
+def checked_kernel(kernel: Any) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"kernel must be a kernel object, as Linear(), not {kernel!r}")
+    return kernel
 
-    The two differ by w·φ(centre). Far from the origin, that magnifies the rounding of w = Σβφ,
-    which is then computed once and kept, so that the bias and the predictions have the same w.
+
+def uncentred(solution: Solution, centred: Kernel) -> Solution:
+    """Return the solution with its true bias, in place of that under the `centred` kernel.
+
+    The two differ by w·φ(centre). Far from the origin, that magnifies the rounding of w = Σβφ and
+    of Σβ. So Σβ is made exactly 0, and w is computed once, with extra digits, and kept.
     """
     problem, rows = solution.problem, solution.support
     if centred is problem.kernel or not len(rows):
         return solution
-    X, coef = problem.X[rows], solution.coef[rows]
-    if offset_rounding(problem.kernel, centred, X, coef) <= NEGLIGIBLE:
-        return replace(solution, bias=solution.bias - float(centred.offset(X, coef)))
+    X = problem.X[rows]
+    if not far_from_origin(problem.kernel, X, solution.coef):
+        return replace(solution, bias=solution.bias - float(centred.offset(X, solution.coef[rows])))
     features, first = centred.feature_map(X), dense(problem.kernel.feature_map(X[:1]))[0]
-    w = np.pad(coef @ features, (0, len(first) - features.shape[1]))  # coef0's feature has none
-    centre = first[: features.shape[1]] - dense(features[:1])[0]
-    return replace(solution, bias=solution.bias - float(centre @ w[: len(centre)]), primal=w)
+    coef, centre = with_zero_sum(solution.coef), first[: features.shape[1]] - dense(features[:1])[0]
+    w = accurate_sum(coef[rows], features)
+    bias = solution.bias - float(centre @ w)
+    return replace(solution, coef=coef, bias=bias, primal=np.pad(w, (0, len(first) - len(w))))
 
 
-def offset_rounding(kernel: Kernel, centred: Kernel, X: Items, coef: Array) -> float:
-    """The most that rounding does to `centred.offset`."""
-    lengths = (squared_norms(one.feature_map(X)).max(initial=0) ** 0.5 for one in (kernel, centred))
-    return float(EPSILON * np.abs(coef).sum() * math.prod(lengths))
+def far_from_origin(kernel: Kernel, X: Items, coef: Array) -> bool:
+    """Can rounding the coefficients of these rows change f noticeably?"""
+    scale = squared_norms(kernel.feature_map(X)).max(initial=0)
+    return bool(EPSILON * np.abs(coef).sum() * scale > NEGLIGIBLE)
 
 
-def restated(solution: Solution, problem: Problem) -> Solution:
-    """The same answer, as one to another problem on the same rows and kernel."""
+def with_zero_sum(coef: Array) -> Array:
+    """Take the rounding error of Σ coef off the smallest one, which has the digits to hold it."""
+    coef = coef.copy()
+    coef[np.where(coef, np.abs(coef), np.inf).argmin()] -= math.fsum(coef)
+    return coef
+
+
+def accurate_sum(coef: Array, features: Items) -> Array:
+    """Return Σ coef·φ, computed in extended precision where the processor has it."""
+    return np.asarray(coef.astype(np.longdouble) @ features, float)
+
+
+def restated(solution: Solution, **fields: Any) -> Solution:
+    """Return a copy with other fields. Unlike `replace`, this works on any subclass."""
     solution = copy.copy(solution)
-    object.__setattr__(solution, "problem", problem)
+    solution.__dict__.update(fields)
     return solution
 
 
 def sums_to_zero(coef: Array) -> bool:
-    """To rounding, which is then taken to be no part of the model."""
+    """Is the sum zero to rounding? That rounding is then taken to be no part of the model."""
     return bool(abs(np.sum(coef)) <= ROUNDING * np.abs(coef).sum())
 
 
 def margin_of(squared_norm: float) -> float:
-    """1/‖w‖ from ‖w‖², which only an indefinite kernel makes negative."""
+    """Return 1/‖w‖ from ‖w‖², which only an indefinite kernel makes negative."""
     if squared_norm > 0:
         return 1 / math.sqrt(squared_norm)
     return math.inf if squared_norm == 0 else math.nan
 
 
 def _advice(qp: DualQP, status: str, warning: str) -> str:
-    """A `warning` is read off β, so it is certain only if the solver converged."""
+    """Return the message of a solution. Its `warning` is certain only if the solver converged."""
     if status == "infeasible":
         return "no hard margin exists, because the classes overlap; use a finite C"
     if qp.scale > ILL_SCALED:
@@ -331,11 +363,3 @@ def _advice(qp: DualQP, status: str, warning: str) -> str:
     if status == "stalled":
         return f"{STALLED}. It may also be that {warning}" if warning else STALLED
     return warning if status == "converged" else ""
-
-
-def fill_up_to(total: float | Array, capacities: Array, before: Array) -> Array:
-    """Fill the capacities in order until `total` is used up. `before` sums the earlier ones."""
-    filled, rounding = np.clip(total - before, 0.0, capacities), 8 * EPSILON * total
-    return np.where(
-        filled >= capacities - rounding, capacities, np.where(filled > rounding, filled, 0.0)
-    )

@@ -1,18 +1,16 @@
-"""The one quadratic programme that every SVM is."""
+"""One problem's dual QP with its Gram operator: what a solver of the dual works on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from marginlab.kernels import Gram, Kernel
-from marginlab.kernels.arrays import Array, Items
+from marginlab.kernels.arrays import EPSILON, Array, Items
 from marginlab.kernels.compute.work import computing_kernel
 
-EPSILON = float(np.finfo(float).eps)
-ROUNDING = 1e-10  # relative: what a long chain of float64 updates may do to a bound or an equality
+from .batch import ROUNDING, Batch
 
 
 def operator_on(kernel: Kernel, X: Items) -> Gram:
@@ -20,17 +18,6 @@ def operator_on(kernel: Kernel, X: Items) -> Gram:
     if tuple(gram.shape) != (rows, rows):
         raise ValueError(f"the kernel's operator has shape {gram.shape} for {rows} items")
     return gram
-
-
-@dataclass
-class Outcome:
-    """Where a QP solver stopped."""
-
-    beta: Array
-    gradient: Array | None
-    status: str
-    iterations: int
-    extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +38,12 @@ class DualQP:
     start: Array
 
     @cached_property
+    def batch(self) -> Batch:
+        """This QP as a batch of one."""
+        starts = np.array([0, len(self.p)])
+        return Batch(starts, self.rows, self.p, self.low, self.high, self.group, self.start)
+
+    @cached_property
     def gram(self) -> Gram:
         """The kernel on X: one row and column for each row of data, not for each variable."""
         return operator_on(self.kernel, self.X)
@@ -58,7 +51,7 @@ class DualQP:
     @cached_property
     def members(self) -> list[Array]:
         """For each group, a mask of its variables."""
-        return [self.group == 0, self.group == 1] if self.group.any() else [self.group == 0]
+        return self.batch.members
 
     @cached_property
     def hard(self) -> bool:
@@ -75,50 +68,47 @@ class DualQP:
         return float(np.abs(self.diagonal).max())
 
     def with_variables(self, **arrays: Any) -> "DualQP":
-        """Another QP on the same rows, which shares this one's operator."""
+        """Return another QP on the same rows, which shares this one's operator."""
         other = replace(self, **arrays)
         other.__dict__.update(gram=self.gram, diagonal=self.diagonal)
         return other
 
     def matrix(self) -> Array:
-        """The whole of K over the variables, for dense solvers."""
+        """Return the whole of K over the variables, for dense solvers."""
         return self.gram.block(self.rows, self.rows)
 
     def collect(self, beta: Array) -> Array:
-        """The sum of each data row's variables."""
+        """Return the sum of each data row's variables."""
         return np.bincount(self.rows, beta, self.X.shape[0])
 
     def outputs(self, beta: Array, rows: Array | None = None) -> Array:
-        """Σₙ βₙ k(x, xₙ) for these data rows, from scratch and in float64."""
+        """Compute Σₙ βₙ k(x, xₙ) for these data rows, from scratch and in float64."""
         coef = self.collect(beta)
         support = np.flatnonzero(coef)
         with computing_kernel():
             return self.gram.product(coef[support], rows, support)
 
     def gradient(self, beta: Array) -> Array:
-        """Kβ + p"""
+        """Compute Kβ + p."""
         return self.outputs(beta)[self.rows] + self.p
 
     def objective(self, beta: Array, gradient: Array) -> float:
-        """The dual objective as textbooks maximise it, −(½βᵀKβ + pᵀβ)."""
+        """Return the dual objective as textbooks maximise it, −(½βᵀKβ + pᵀβ)."""
         return -0.5 * float((beta * (gradient + self.p)).sum())
 
-    def extremes(self, beta: Array, gradient: Array) -> Iterator[tuple[float, float]]:
-        """For each group, the least gradient that can rise and the greatest that can fall."""
-        rising = np.where(beta < self.high, gradient, np.inf)
-        falling = np.where(beta > self.low, gradient, -np.inf)
-        for member in self.members:
-            yield float(rising[member].min()), float(falling[member].max())
+    def extremes(self, beta: Array, gradient: Array) -> Array:
+        """Return, for each group, the least gradient that can rise and the most that can fall."""
+        return np.hstack(self.batch.extremes(beta, gradient))
 
     def violation(self, beta: Array, gradient: Array) -> float:
-        """The steepest slope along which a pair can still descend: 0 exactly at the optimum."""
-        return max(0.0, *(fall - rise for rise, fall in self.extremes(beta, gradient)))
+        """Return the steepest slope along which a pair can still descend: 0 at the optimum."""
+        return float(self.batch.violation(beta, gradient)[0])
 
     def free(self, beta: Array) -> Array:
         return (beta > self.low) & (beta < self.high)
 
     def multipliers(self, beta: Array, gradient: Array) -> Array:
-        """The b of each equality: gradient + b is 0 on free variables, so it is their average.
+        """Return the b of each equality, which makes gradient + b zero on the free variables.
 
         With none free, any b in an interval will do, and this is its middle.
         """
@@ -126,28 +116,21 @@ class DualQP:
         for k, member in enumerate(self.members):
             level = gradient[free & member]
             if not len(level):
-                level = np.array(list(self.extremes(beta, gradient))[k])
+                level = self.extremes(beta, gradient)[k]
                 level = level[np.isfinite(level)]
             found.append(-level.sum() / len(level))
         return np.array(found)
 
     def snap(self, beta: Array, rounding: float = ROUNDING) -> Array:
-        """β with values that differ from a bound by rounding put on it."""
-        for bound in (self.low, self.high):
-            beta = np.where(np.abs(beta - bound) <= rounding * np.abs(beta), bound, beta)
-        return beta
+        """Return β with the values that differ from a bound by rounding put on it."""
+        return self.batch.snap(beta, rounding)
 
     def feasible(self, beta: Array) -> bool:
         """Do the box and the equalities hold, to rounding?"""
-        if not np.isfinite(beta).all():
-            return False
-        slack = ROUNDING * np.abs(beta).max()
-        drift = np.abs(np.bincount(self.group, beta - self.start)).max()
-        inside = (beta >= self.low - slack) & (beta <= self.high + slack)
-        return bool(inside.all() and drift <= ROUNDING * np.abs(beta).sum())
+        return self.batch.feasible(beta)
 
     def restore(self, beta: Array) -> Array:
-        """A feasible point near β. Free variables make up the equalities, if they have the room."""
+        """Return a feasible point near β. Free variables make up the equalities, if they can."""
         beta = np.clip(beta, self.low, self.high)
         for member in self.members:
             excess = (beta - self.start)[member].sum()

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels import Kernel
-from marginlab.kernels.arrays import Array, Items, positive
+from marginlab.kernels.arrays import EPSILON, Array, Items
 
 from ..errors import InfeasibleNu
 from .base import Problem, Solution
-from .dual_qp import EPSILON, DualQP
-from .inputs import as_labels, as_targets, fraction, mean_weight, target_range
+from .batch import Batch, TrainingRows
+from .dual_qp import DualQP
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,17 +25,6 @@ class _TwoClasses(Problem):
     classes: Array = field(init=False)
 
     classifies = True
-
-    def _check_classes(self) -> None:
-        self._check_rows()
-        classes, labels = as_labels(self.y, self.weights)
-        if len(classes) > 2:
-            raise ValueError(f"y has {len(classes)} classes, and this problem takes 2; use SVC")
-        self._set(classes=classes, targets=np.where(labels == 1, 1.0, -1.0))
-        self._fit_kernel(labels)
-
-    def shortfall(self, solution: Solution) -> Array:
-        return 1 - self.targets * solution.decision_function(self.X)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,14 +39,10 @@ class Classification(_TwoClasses):
 
     name, setting_names = "classification", ("C",)
 
-    def __post_init__(self) -> None:
-        self._set(C=positive("C", self.C, infinite=True))
-        self._check_classes()
-
-    def dual(self) -> DualQP:
-        rows = np.flatnonzero(self.weights)
-        t = self.targets[rows]
-        return self._qp(rows, -t, self.C * self.weights[rows] * t)
+    @classmethod
+    def duals(cls, data: TrainingRows, settings: dict[str, float]) -> Batch:
+        starts, rows, t, weights = data
+        return Batch.of(starts, rows, -t, settings["C"] * weights * t)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,42 +58,51 @@ class NuClassification(_TwoClasses):
     name, setting_names, scale_is_free = "nu-classification", ("nu",), True
 
     def __post_init__(self) -> None:
-        self._set(nu=fraction("nu", self.nu))
-        self._check_classes()
+        super().__post_init__()
         if self.nu > self._largest_nu() * (1 + 1e-12):
             raise InfeasibleNu(
                 f"nu = {self.nu:g} is infeasible: the smaller class allows only "
                 f"0 < nu ≤ {self._largest_nu():.4g}. Lower nu, or balance the classes with weights"
             )
 
-    def dual(self) -> DualQP:
-        rows, half = np.flatnonzero(self.weights), self.nu * self.weights.sum() / 2
-        return self._qp(
-            rows, np.zeros(len(rows)), (self.weights * self.targets)[rows], [half, half]
-        )
+    @classmethod
+    def duals(cls, data: TrainingRows, settings: dict[str, float]) -> Batch:
+        starts, rows, t, weights = data
+        return Batch.of(starts, rows, np.zeros(len(t)), weights * t, settings["nu"])
 
-    def variables(self, qp: DualQP, coef: Array) -> tuple[Array, float]:
-        factor = np.abs(qp.start).sum() / (np.abs(coef).sum() or 1.0)
-        return factor * coef[qp.rows], float(factor)
+    @classmethod
+    def variables_of(cls, batch: Batch, coef: Array) -> tuple[Array, Array]:
+        sizes = batch.sum(np.abs(coef))
+        factors = batch.sum(np.abs(batch.start)) / np.where(sizes, sizes, 1.0)
+        return batch.repeat(factors) * coef, factors
 
-    @property
-    def unit(self) -> float:
-        return mean_weight(self.weights)
+    @classmethod
+    def units(cls, batch: Batch) -> Array:
+        return _mean_weights(batch)
+
+    @staticmethod
+    def divisor(multipliers: Array) -> Any:
+        """Return the margin, from the multipliers of the two classes along the last axis."""
+        return (multipliers[..., 1] - multipliers[..., 0]) / 2
+
+    @classmethod
+    def margin_and_bias(
+        cls, multipliers: Array, violation: Any, scale: float, total: Any
+    ) -> tuple[Array, Array, Array]:
+        """Return what β is divided by, the bias after that, and whether there is a margin at all.
+
+        A margin is none if it is below the violation or the rounding. `total` is Σ|β|.
+        """
+        margin = cls.divisor(multipliers)
+        exists = margin > np.maximum(violation, 100 * EPSILON * scale * total)
+        margin = np.where(exists, margin, 1.0)
+        return margin, multipliers.mean(axis=-1) / margin, exists
 
     def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
-        """The margin, by which f is about to be divided."""
-        return self.divisor(qp.multipliers(beta, gradient))
-
-    def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
-        coef, bias, _ = super()._read(qp, beta, gradient)
-        margin = self.divisor(qp.multipliers(beta, gradient))
-        if margin > max(
-            qp.violation(beta, gradient), 100 * EPSILON * qp.scale * np.abs(beta).sum()
-        ):
-            return coef / margin, bias / margin, ""
-        return coef, bias, self.no_margin()
+        return float(self.divisor(qp.multipliers(beta, gradient)))
 
     def no_margin(self) -> str:
+        """Return the advice for a ν that is too small."""
         largest = self._largest_nu()
         return (
             f"nu = {self.nu:g} leaves no margin: the classes overlap by more than that, so w = 0 "
@@ -116,9 +110,11 @@ class NuClassification(_TwoClasses):
             f"{largest:.4g}; raise nu, or use a more flexible kernel"
         )
 
-    def divisor(self, multipliers: Array) -> float:
-        """The margin."""
-        return float(multipliers[1] - multipliers[0]) / 2
+    def _coefficients(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
+        margin, bias, exists = self.margin_and_bias(
+            qp.multipliers(beta, gradient), qp.violation(beta, gradient), qp.scale, abs(beta).sum()
+        )
+        return qp.collect(beta) / margin, float(bias), "" if exists else self.no_margin()
 
     def _largest_nu(self) -> float:
         return float(1 - abs(self.weights @ self.targets) / self.weights.sum())
@@ -135,25 +131,28 @@ class _RealTargets(Problem):
 
     regresses = True
 
-    def _check_targets(self) -> None:
-        self._set(C=positive("C", self.C))
-        self._check_rows()
-        self._set(targets=as_targets(self.y, len(self.weights)))
-        self._fit_kernel()
+    @classmethod
+    def duals(cls, data: TrainingRows, settings: dict[str, float]) -> Batch:
+        """Give each QP its rows' β⁺, and then their β⁻. In ν-SVR, Σβ⁺ = −Σβ⁻ = CνM/2."""
+        own = np.split(np.arange(len(data.rows)), data.starts[1:-1])
+        twice = np.concatenate([np.tile(indices, 2) for indices in own])
+        side = np.concatenate([np.repeat([1.0, -1.0], len(indices)) for indices in own])
+        p = side * settings.get("epsilon", 0.0) - data.targets[twice]
+        ends = side * settings["C"] * data.weights[twice]
+        share = settings["nu"] / 2 if "nu" in settings else None
+        return Batch.of(2 * data.starts, data.rows[twice], p, ends, share)
 
-    @property
-    def unit(self) -> float:
-        return target_range(self.targets, self.weights)
+    @classmethod
+    def variables_of(cls, batch: Batch, coef: Array) -> tuple[Array, Array]:
+        beta = np.where(batch.high > 0, np.maximum(coef, 0.0), np.minimum(coef, 0.0))
+        return beta, np.ones(len(batch.sizes))
 
-    def _two_sided(self, epsilon: float, totals: list[float] | None = None) -> DualQP:
-        kept = np.flatnonzero(self.weights)
-        rows, side = np.concatenate([kept, kept]), np.repeat([1.0, -1.0], len(kept))
-        ends = side * self.C * self.weights[rows]
-        return self._qp(rows, side * epsilon - self.targets[rows], ends, totals)
-
-    def variables(self, qp: DualQP, coef: Array) -> tuple[Array, float]:
-        coef = coef[qp.rows]
-        return np.where(qp.high > 0, np.maximum(coef, 0.0), np.minimum(coef, 0.0)), 1.0
+    @classmethod
+    def units(cls, batch: Batch) -> Array:
+        """Return the range of the targets, or 1 if they are all the same."""
+        p = np.where(batch.high > 0, batch.p, np.nan)
+        ranges = batch.reduce(np.fmax, p) - batch.reduce(np.fmin, p)
+        return np.where(ranges, ranges, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,15 +164,8 @@ class Regression(_RealTargets):
 
     name, setting_names = "regression", ("C", "epsilon")
 
-    def __post_init__(self) -> None:
-        self._set(epsilon=positive("epsilon", self.epsilon, zero=True))
-        self._check_targets()
-
-    def dual(self) -> DualQP:
-        return self._two_sided(self.epsilon)
-
     def shortfall(self, solution: Solution) -> Array:
-        return np.abs(self.targets - solution.decision_function(self.X)) - self.epsilon
+        return super().shortfall(solution) - self.epsilon
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -185,32 +177,24 @@ class NuRegression(_RealTargets):
 
     name, setting_names = "nu-regression", ("C", "nu")
 
-    def __post_init__(self) -> None:
-        self._set(nu=fraction("nu", self.nu))
-        self._check_targets()
-
-    def dual(self) -> DualQP:
-        half = self.C * self.nu * self.weights.sum() / 2
-        return self._two_sided(0.0, [half, half])
-
-    def variables(self, qp: DualQP, coef: Array) -> tuple[Array, float]:
-        """When the tube has width 0, some of Σ|β| is spent on pairs β⁺ = −β⁻ that cancel."""
-        beta, _ = super().variables(qp, coef)
-        budget = np.abs(qp.start).sum()
-        unspent, room = budget - np.abs(beta).sum(), qp.high - qp.low - np.abs(coef[qp.rows])
-        if unspent > 1e-11 * budget:
-            beta = beta + np.sign(qp.high + qp.low) * room * (unspent / room.sum())
-        return beta, 1.0
+    @classmethod
+    def variables_of(cls, batch: Batch, coef: Array) -> tuple[Array, Array]:
+        """Put any unspent part of Σ|β| into pairs β⁺ = −β⁻, as happens in a tube of width 0."""
+        beta, factors = super().variables_of(batch, coef)
+        budget, room = batch.sum(np.abs(batch.start)), batch.high - batch.low - np.abs(coef)
+        unspent, share = budget - batch.sum(np.abs(beta)), np.zeros(len(budget))
+        np.divide(unspent, batch.sum(room), out=share, where=unspent > 1e-11 * budget)
+        return beta + np.sign(batch.high + batch.low) * room * batch.repeat(share), factors
 
     def violation(self, qp: DualQP, beta: Array, gradient: Array) -> float:
-        """Coefficients do not say which pairs cancelled, so `tol` must hold whichever did."""
+        """Measure from the coefficients, which do not say which pairs of variables cancelled."""
         return qp.violation(qp.snap(self.variables(qp, qp.collect(beta))[0]), gradient)
 
     def shortfall(self, solution: Solution) -> Array:
         qp = self.dual()
         beta = qp.snap(self.variables(qp, solution.coef)[0])
         above, below = qp.multipliers(beta, qp.gradient(beta))
-        return np.abs(self.targets - solution.decision_function(self.X)) - (above - below) / 2
+        return super().shortfall(solution) - (above - below) / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -224,40 +208,34 @@ class Novelty(Problem):
 
     name, setting_names, balanced = "novelty", ("nu",), False
 
-    def __post_init__(self) -> None:
-        self._set(nu=fraction("nu", self.nu))
-        self._check_rows()
-        self._set(targets=np.ones(len(self.weights)))
-        self._fit_kernel()
+    @classmethod
+    def duals(cls, data: TrainingRows, settings: dict[str, float]) -> Batch:
+        starts, rows, _, weights = data
+        return Batch.of(starts, rows, np.zeros(len(rows)), weights, settings["nu"])
 
-    def dual(self) -> DualQP:
-        rows = np.flatnonzero(self.weights)
-        return self._qp(
-            rows, np.zeros(len(rows)), self.weights[rows], [self.nu * self.weights.sum()]
-        )
-
-    @property
-    def unit(self) -> float:
-        return mean_weight(self.weights)
+    @classmethod
+    def units(cls, batch: Batch) -> Array:
+        return _mean_weights(batch)
 
     def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
-        """ρ, the level at which the boundary is drawn."""
         return abs(float(qp.multipliers(beta, gradient)[0]))
 
-    def _read(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
-        """Any level within `tol` of the boundary's rows will do. The lowest keeps the ν-property:
-        only rows at their bound can then be novel, whatever the tolerance and the rounding.
+    def _coefficients(self, qp: DualQP, beta: Array, gradient: Array) -> tuple[Array, float, str]:
+        """Draw the boundary at the lowest of the levels that are within `tol` of its rows.
+
+        Only rows at their bound can then be novel, which keeps the ν-property despite rounding.
         """
-        coef, bias, _ = super()._read(qp, beta, gradient)
+        coef, bias, _ = super()._coefficients(qp, beta, gradient)
         rising, reach = beta < qp.high, 2 * qp.violation(beta, gradient) + 1e-4 * abs(bias)
         if (near := rising & (gradient <= reach - bias)).any():
             edge = qp.outputs(beta, qp.rows[near])  # the solver's may have passed through float32
-            rounding = 1e-12 * np.abs(edge).max() + EPSILON * qp.scale * beta.sum()
+            rounding = 16 * max(qp.gram.rounding, EPSILON) * qp.scale * beta.sum()
             bias = max(bias, float(rounding - edge.min()))
         return coef, bias, ""
 
-    def shortfall(self, solution: Solution) -> Array:
-        return -solution.decision_function(self.X)
+
+def _mean_weights(batch: Batch) -> Array:
+    return np.asarray(batch.sum(batch.high - batch.low) / batch.sizes)
 
 
 PROBLEMS: dict[str, Any] = {

@@ -50,7 +50,7 @@ def as_weights(weights: Any, rows: int) -> Array:
 
 
 def as_labels(y: Any, weights: Array) -> tuple[Array, Array]:
-    """The sorted classes of the rows that have weight, and each such row's index among them."""
+    """Return the sorted classes of the rows that have weight, and each row's index among them."""
     y = _one_a_row("y", np.asarray(y), len(weights))
     if y.dtype.kind == "f":
         as_targets(y, len(y))
@@ -69,19 +69,9 @@ def as_labels(y: Any, weights: Array) -> tuple[Array, Array]:
 
 
 def stratified_order(labels: Array, seed: Any) -> Array:
-    """A random order of the rows that has every class early, and always in proportion."""
+    """Return a random order of the rows, any start of which has the classes in proportion."""
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     strata, position = np.unique(labels, return_inverse=True)[1][shuffled], np.empty(len(labels))
     for stratum, count in enumerate(np.bincount(strata)):
         position[strata == stratum] = np.arange(count) / count
     return shuffled[np.argsort(position, kind="stable")]
-
-
-def mean_weight(weights: Array) -> float:
-    """Among the rows that have any."""
-    return float(weights.sum() / np.count_nonzero(weights))
-
-
-def target_range(targets: Array, weights: Array) -> float:
-    """Among the rows that have weight; 1 if the targets are all the same."""
-    return float(np.ptp(targets[weights > 0])) or 1.0

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from marginlab.kernels import Kernel
-from marginlab.kernels.arrays import Array, Items, positive
+from marginlab.kernels.arrays import Array, Items
 
 from ..errors import Declined
-from .base import Problem, Solution
+from .base import Problem
 from .dual_qp import DualQP
 from .formulations import Classification, Regression
-from .inputs import as_targets
 
 NOT_AN_SVM = "least squares is not an SVM; use ridge or ridge-cg"
 
@@ -34,14 +33,12 @@ class LeastSquares(Problem):
     name, setting_names, regresses, loss = "least-squares", ("C",), True, "squared"
 
     def __post_init__(self) -> None:
-        self._set(C=positive("C", self.C), balanced=bool(self.intercept))
-        self._check_rows()
-        self._set(targets=as_targets(self.y, len(self.weights)))
-        self._fit_kernel()
+        super().__post_init__()
+        self._set(balanced=bool(self.intercept))
 
     @staticmethod
     def of(problem: Problem, intercept: bool = True) -> "LeastSquares":
-        """Least squares on an SVM problem's rows, kernel and C. Two classes become targets ±1."""
+        """Return least squares on an SVM problem's rows, kernel and C. Classes become ±1."""
         if isinstance(problem, LeastSquares):
             return problem
         if reason := no_least_squares(problem):
@@ -50,22 +47,19 @@ class LeastSquares(Problem):
         return LeastSquares(*data, problem.settings["C"], problem.weights, intercept)
 
     def dual(self) -> DualQP:
-        """Raises `Declined`: this dual is a linear system, and not the SVMs' QP."""
+        """Raise `Declined`: this dual is a linear system, and not the SVMs' QP."""
         raise Declined(NOT_AN_SVM)
-
-    def shortfall(self, solution: Solution) -> Array:
-        return np.abs(self.targets - solution.decision_function(self.X))
 
 
 def no_least_squares(problem: Problem) -> str | None:
-    """Why the problem has no least-squares counterpart, if it has none."""
+    """Return the reason why the problem has no least-squares counterpart, or None."""
     if not isinstance(problem, Classification | Regression | LeastSquares):
         return f"least squares has no form for {problem.name}; use smo, qp or libsvm"
     return "C = inf would make λ = 0; use a finite C" if problem.hard_margin else None
 
 
 def residual_unit(targets: Array, intercept: bool) -> float:
-    """What a residual is relative to: the part of the targets that an intercept cannot explain."""
+    """Return the norm of the part of the targets that an intercept cannot explain."""
     if not np.ptp(targets):
         return float(abs(targets[0])) or 1.0
     return float(np.linalg.norm(targets - targets.mean() * intercept))

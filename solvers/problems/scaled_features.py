@@ -12,7 +12,7 @@ from scipy.linalg import qr, solve_triangular
 from marginlab.kernels import Linear, Polynomial
 from marginlab.kernels.arrays import Array, dense
 from marginlab.kernels.compute.work import factorising
-from marginlab.kernels.shared import Shared
+from marginlab.kernels.shared import unshared
 
 from ..linalg.guards import usable_bytes
 from .base import Problem
@@ -22,8 +22,8 @@ COPIES = 10  # of the features, that are in memory at once
 
 
 def factorisation_flops(problem: Problem) -> float | None:
-    """What the features of this problem cost to factorise; None if they cannot be had."""
-    kernel = problem.kernel.kernel if isinstance(problem.kernel, Shared) else problem.kernel
+    """Return the cost of factorising this problem's features, or None if they cannot be had."""
+    kernel = unshared(problem.kernel)
     if type(kernel) not in (Linear, Polynomial) or not (D := problem.kernel.dimension(problem.X)):
         return None
     M = len(problem.weights)
@@ -33,7 +33,7 @@ def factorisation_flops(problem: Problem) -> float | None:
 
 
 def sorted_qr(A: Array) -> tuple[Array, Array, Array]:
-    """A[:, columns] = QR, accurately in each row however small (Cox and Higham, 1998)."""
+    """Factorise A[:, columns] = QR, accurately in even a tiny row (Cox and Higham, 1998)."""
     order = np.argsort(-np.abs(A).max(axis=1))
     with factorising(2 * A.size * min(A.shape)):
         Q, R, columns = qr(A[order], mode="economic", pivoting=True, overwrite_a=True)
@@ -56,7 +56,7 @@ class ScaledFeatures:
 
     @classmethod
     def of(cls, problem: Problem, penalties: Array) -> "ScaledFeatures":
-        """Where ‖w‖² + Σ penalty · f² is ‖v‖² · Σ penalty: ridge regression's Hessian is scalar."""
+        """Choose coordinates v in which ‖w‖² + Σ penalty · f² is ‖v‖² · Σ penalty."""
         shares, basis = penalties / penalties.sum(), None
         features = dense(problem.kernel.feature_map(problem.X))
         centre = problem.balanced * (shares @ features)

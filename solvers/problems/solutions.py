@@ -1,174 +1,209 @@
 """The solutions of a task's parts, as arrays, since there may be half a million of them."""
 
-import dataclasses
+import copy
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.expansion import Machine
 from marginlab.kernels.gram.operator import spans
 
 from .base import STALLED, STATUSES, Solution
-from .batch import batch_of, largest_part
 from .task import Task
 
 COUNTERS = ("iterations", "kernel_evaluations")
 
 
-class Expansion(NamedTuple):
-    """Every part's f on the same few rows, which need not be among a class pair's own."""
-
-    rows: Array
-    coef: Array  # rows × parts
-    loss: str = "svm"
-    intercept: bool = True
-    message: str = ""
-
-
 class Solutions(Sequence[Solution]):
-    """Filled in by a solver. A part that it has not solved is one that time ran out for.
+    """A sequence with one `Solution` for each part. A part that is not `solved` ran out of time.
 
     Attributes:
         coef: A row for each training row, and a column for each part. For one-against-one it is
             LIBSVM's layout, in which a row has a column for each of the other classes.
-        status: Each part's index into `STATUSES`.
+        statuses: Each part's index into `STATUSES`.
         counts: Each part's `COUNTERS`, NaN where the solver does not tell. Kernel values that
             many parts share are counted for the first of them.
-        objects: The solutions that came one at a time, with what the arrays do not hold.
-        expansion: An approximation's model. `coef` is then only its point of the dual.
+        details: By part, the fields of a `Solution` that only some solvers give.
+        landmarks: An approximation's rows, and their coefficients in every part's f. They need not
+            be among a class pair's own rows. `coef` is then only its point of the dual.
+        moved: The fit fell short, and its model was moved towards a constant.
     """
 
+    loss, intercept, moved = "svm", True, False
+    landmarks: tuple[Array, Array] | None = None
+
     def __init__(self, task: Task) -> None:
-        self.task, count = task, task.part_count
+        self.task, self.balanced, count = task, task.formulation.balanced, task.part_count
         self.coef = np.zeros((len(task.weights), len(task.classes) - 1 if task.pairwise else count))
         self.bias, self.solved = np.zeros(count), np.zeros(count, bool)
-        self.status = np.full(count, STATUSES.index("time_limit"))
+        self.statuses = np.full(count, STATUSES.index("time_limit"))
+        self.routes = np.full(count, "", object)
         self.counts = {counter: np.zeros(count) for counter in COUNTERS}
-        self.objects: dict[int, Solution] = {}
-        self.expansion: Expansion | None = None
+        self.details: dict[int, dict[str, Any]] = {}
 
     def __len__(self) -> int:
         return len(self.bias)
 
     def __getitem__(self, index: Any) -> Any:
         index = range(len(self))[index]
-        if isinstance(index, range):
-            return [self[k] for k in index]
-        if index in self.objects:
-            return self.objects[index]
-        coef, dual, others = self.coef[self._place(index)].copy(), None, self._others(index)
-        if self.expansion:
-            model, rows = np.zeros(len(self.coef)), self.rows_of(index)
-            model[self.expansion.rows] = self.expansion.coef[:, index]
-            coef, dual = model if rows is None else model[rows], np.pad(coef, (0, len(others)))
-        problem, status = self.task.problem(index, True, others), STATUSES[self.status[index]]
-        steps, values = (_count(self.counts[counter][index]) for counter in COUNTERS)
+        return list(map(self.part, index)) if isinstance(index, range) else self.part(index)
+
+    def __repr__(self) -> str:
+        return f"Solutions({len(self):,} × {self.task.kind}: {self.status}, by {self.route})"
+
+    def part(self, index: int, shared: bool = False) -> Solution:
+        """Return one part's solution. `shared` is as for `Task.problem`."""
+        coef, details = self.coef[self._place(index)].copy(), self.details.get(index, {})
+        if self.landmarks:
+            model, rows = np.zeros(len(self.coef)), self.rows(index)
+            model[self.landmarks[0]] = self.landmarks[1][:, index]
+            details = details | {"dual_coef": np.pad(coef, (0, len(rows) - len(coef)))}
+            coef = model[rows]
+        problem = self.task.problem(index, shared, self._other_landmarks(index))
+        counts = (_count(self.counts[counter][index]) for counter in COUNTERS)
         return Solution(
-            *(problem, coef, float(self.bias[index]), status, steps, values, self.loss),
+            *(problem, coef, float(self.bias[index]), STATUSES[self.statuses[index]], *counts),
+            loss=self.loss,
             intercept=self.intercept,
-            dual_coef=dual,
+            route=self.routes[index],
+            **details,
         )
 
-    def rows_of(self, index: int) -> Array | None:
-        """The training rows that a part's solution has coefficients for; None for all."""
-        rows = self.task.part(index).rows
-        return None if rows is None else np.concatenate([rows, self._others(index)])
+    def rows(self, index: int) -> Array:
+        """Return the training rows that a part's solution has coefficients for."""
+        return np.concatenate([self.task.rows(index), self._other_landmarks(index)])
+
+    @property
+    def status(self) -> str:
+        """The worst of the parts' statuses."""
+        return STATUSES[self.statuses.max()]
+
+    @property
+    def route(self) -> str:
+        """Every route that a part took."""
+        return "; ".join(filter(None, dict.fromkeys(self.routes.tolist())))
+
+    @property
+    def message(self) -> str:
+        """The longest message among those of the parts that ended worst."""
+        worst = self.statuses.max()
+        found = [text for k, text in self.each("message").items() if self.statuses[k] == worst]
+        return max(found, key=len, default=STALLED if self.status == "stalled" else "")
 
     @property
     def kept(self) -> Array:
         """For each training row, does the model depend on it?"""
-        if not self.expansion:
-            return np.asarray(self.coef.any(axis=1))
+        rows, coef = self.landmarks or (slice(None), self.coef)
         kept = np.zeros(len(self.coef), bool)
-        kept[self.expansion.rows] = self.expansion.coef.any(axis=1)
+        kept[rows] = coef.any(axis=1)
         return kept
 
-    def _others(self, index: int) -> Array:
-        """The expansion's rows that are of neither of a pair's classes."""
-        if not (self.expansion and self.task.pairwise):
-            return np.empty(0, np.intp)
-        rows = self.expansion.rows
-        return rows[~np.isin(self.task.y[rows], self.task.pairs[index])]
-
-    def put(self, index: int, solution: Solution) -> None:
-        self.objects[index], self.coef[self._place(index)] = solution, solution.coef
-        self.put_many(index, solution.bias, solution.status, solution.iterations)
-        count = solution.kernel_evaluations
-        self.counts["kernel_evaluations"][index] += math.nan if count is None else count
-
-    def put_many(self, parts: Any, bias: Any, status: str, iterations: Any) -> None:
-        """Record parts whose coefficients have been written into `coef`."""
-        self.bias[parts], self.status[parts], self.solved[parts] = (
-            bias,
-            STATUSES.index(status),
-            True,
-        )
-        self.counts["iterations"][parts] = iterations
-
-    def rescale(self, factor: float, bias: Array) -> None:
-        """Multiply each w by `factor` and replace the biases, for the certificate too."""
-        self.bias = np.array(bias, float)
-        if self.expansion:
-            self.expansion = self.expansion._replace(coef=factor * self.expansion.coef)
-        else:
-            self.coef = factor * self.coef
-        for index, one in self.objects.items():
-            primal = None if one.primal is None else factor * one.primal
-            self.objects[index] = dataclasses.replace(
-                one, coef=factor * one.coef, bias=float(bias[index]), primal=primal
-            )
-
-    def start_unsolved(self) -> None:
-        """Give the parts that were never begun a feasible point. Without a ν that is 0."""
-        if "nu" not in self.task.settings or self.solved.all():
-            return
-        unsolved = np.flatnonzero(~self.solved)
-        if not self.task.has_pairs:
-            for index in unsolved:
-                qp = self.task.problem(int(index)).dual()
-                self.coef[:, index] = qp.collect(qp.start)
-            return
-        for part in spans(len(unsolved), 1 + 2**20 // largest_part(self.task)):
-            batch, places = batch_of(self.task, unsolved[part])
-            self.coef.flat[places] = batch.start
+    def each(self, name: str) -> dict[int, Any]:
+        """Return one of the `details`, for the parts that have it."""
+        return {index: own[name] for index, own in self.details.items() if name in own}
 
     def total(self, counter: str) -> int | None:
         return _count(self.counts[counter].sum())
 
-    @property
-    def _described(self) -> Iterable[Solution | Expansion]:
-        return [self.expansion] if self.expansion else self.objects.values()
+    def put(self, index: int, solution: Solution) -> None:
+        """Record one part. Only plain values are kept, and none of the solution's methods."""
+        kind = "squared" if solution.loss == "squared" else "svm", bool(solution.intercept)
+        if self.details and kind != (self.loss, self.intercept):
+            raise ValueError("the solver solved different problems for different classes")
+        (self.loss, self.intercept), self.coef[self._place(index)] = kind, solution.coef
+        self.balanced = self.balanced and solution.balanced
+        self.put_many(index, solution.bias, solution.status, solution.iterations, solution.route)
+        count = solution.kernel_evaluations
+        self.counts["kernel_evaluations"][index] += math.nan if count is None else count
+        arrays = {"dual_coef": solution.dual_coef, "primal": solution.primal}
+        own = {"extras": solution.extras, "message": solution.message}
+        self.details[index] = {
+            **{key: np.array(value, float) for key, value in arrays.items() if value is not None},
+            **{key: value for key, value in own.items() if value},
+            **({"predictor": solution.predictor} if solution.predictor else {}),
+        }
 
-    @property
-    def loss(self) -> str:
-        return next((one.loss for one in self._described), "svm")
+    def put_many(self, parts: Any, bias: Any, status: str, iterations: Any, route: str) -> None:
+        """Record parts whose coefficients have been written into `coef`."""
+        self.bias[parts], self.statuses[parts] = bias, STATUSES.index(status)
+        self.counts["iterations"][parts], self.routes[parts] = iterations, str(route)
+        self.solved[parts] = True
 
-    @property
-    def intercept(self) -> bool:
-        return next((one.intercept for one in self._described), True)
+    def start_unsolved(self) -> None:
+        """Give the parts that were never begun a feasible point. Without a ν that is 0."""
+        if "nu" not in self.task.settings:
+            return
+        unsolved = np.flatnonzero(~self.solved)
+        for some in spans(len(unsolved), 1 + 2**20 // self.task.largest_part):
+            batch, places = self.task.duals(unsolved[some])
+            self.coef.flat[places] = 0.0
+            np.add.at(self.coef.reshape(-1), places, batch.start)
 
-    @property
-    def balanced(self) -> bool:
-        meant = self.task.formulation.balanced and not self.expansion
-        return meant and all(solution.balanced for solution in self.objects.values())
+    def for_task(self, task: Task) -> "Solutions":
+        """Return the same numbers as the solutions of another task with the same parts."""
+        other = copy.copy(self)
+        other.task = task
+        return other
 
-    @property
-    def message(self) -> str:
-        """The longest among those of the parts that ended worst."""
-        if self.expansion:
-            return self.expansion.message
-        worst = STATUSES[self.status.max()]
-        found = [solution.message for solution in self.objects.values() if solution.status == worst]
-        return max(found, key=len, default=STALLED if worst == "stalled" else "")
+    def rescaled(self, factors: Any, bias: Array) -> "Solutions":
+        """Return solutions with each w multiplied by its factor, and with these biases."""
+        other, each = copy.copy(self), np.broadcast_to(factors, len(self))
+        other.bias, other.details = np.array(bias, float), {}
+        if self.landmarks:
+            other.landmarks = self.landmarks[0], factors * self.landmarks[1]
+        else:
+            other.coef = factors * self.coef
+        for index, own in self.details.items():
+            scaled = {"primal": each[index] * own["primal"]} if "primal" in own else {}
+            other.details[index] = {k: v for k, v in own.items() if k != "predictor"} | scaled
+        return other
+
+    def _other_landmarks(self, index: int) -> Array:
+        """Return the landmarks that are of neither of a pair's classes."""
+        if not (self.landmarks and self.task.pairwise):
+            return np.empty(0, np.intp)
+        rows = self.landmarks[0]
+        return rows[~np.isin(self.task.y[rows], self.task.pairs[index])]
 
     def _place(self, index: int) -> tuple[Any, Any]:
         task = self.task
         if not task.pairwise:
             return slice(None), index
-        rows, (a, b) = task.part(index).rows, task.pairs[index]
+        rows, (a, b) = task.rows(index), task.pairs[index]
         return rows, np.where(task.y[rows] == a, b - 1, a)
+
+
+def machine_of(fits: Sequence[Solutions]) -> tuple[Machine, Array]:
+    """Return one machine with the functions of all these fits in turn, and its training rows.
+
+    The fits are of one task under several settings. Rows are sorted by class, as in scikit-learn.
+    """
+    task, bias = fits[0].task, np.concatenate([fit.bias for fit in fits])
+    if landmarks := [fit.landmarks for fit in fits if fit.landmarks]:
+        rows, coef = landmarks[0][0], np.hstack([coef for _, coef in landmarks])
+        order = task.y[rows].argsort(kind="stable") if len(task.classes) else rows.argsort()
+        support = rows[order]
+        return Machine.plain(task.kernel, task.X[support], coef[order], bias, False), support
+    coef, outputs = fits[0].coef, task.outputs
+    if len(fits) > 1:
+        coef = np.hstack([fit.coef for fit in fits])
+        outputs = np.hstack([outputs + k * task.part_count for k in range(len(fits))])
+    rows = task.by_class[0] if len(task.classes) else np.arange(len(coef))
+    support = rows[np.asarray(coef.any(axis=1))[rows]]
+    sizes = np.array([len(support)])
+    if task.pairwise:
+        sizes = np.bincount(task.y[support], minlength=len(task.classes))
+    balanced = all(fit.balanced for fit in fits)
+    machine = Machine(task.kernel, task.X[support], coef[support], bias, sizes, outputs, balanced)
+    primal = {
+        k * task.part_count + index: w
+        for k, fit in enumerate(fits)
+        for index, w in fit.each("primal").items()
+    }
+    return machine.with_primal_weights(primal) if primal else machine, support
 
 
 def _count(value: float) -> int | None:

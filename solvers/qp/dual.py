@@ -5,16 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import EPSILON, Array
 
 from ..clock import Clock
-from ..dual_solver import DualSolver
-from ..interface import COUNTED
+from ..dual_solver import DualSolver, Outcome
 from ..linalg.cholesky import cholesky, solve_factored
 from ..linalg.guards import kernel_matrix, require_memory
-from ..problems.dual_qp import EPSILON, DualQP, Outcome
-from .crossover import cross_over, without_point
-from .interior import BLAS_REMARK, Programme, Solve, interior_point
+from ..problems.dual_qp import DualQP
+from .crossover import solve_programme
+from .interior import BLAS_REMARK, Point, Programme, Solve
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,6 @@ class QP(DualSolver):
     """cvxopt on the dual, with support vectors decided by complementarity."""
 
     name, order = "qp", 3
-    counted_columns = COUNTED
     remark, distributions = BLAS_REMARK, ("cvxopt",)
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
@@ -46,10 +44,11 @@ class QP(DualSolver):
 
             return solve
 
-        noise = n * EPSILON * qp.scale * max(h.max(), 1.0)
-        point = interior_point(Programme(K, qp.p, G, h, A, A @ qp.start, factor), clock, noise)
-        if point is None:
-            return without_point(qp, tol, clock)
-        at_low, at_high = np.zeros((2, n))
-        at_low[lower], at_high[upper] = np.split(point.multipliers, [np.count_nonzero(lower)])
-        return cross_over(qp, point.x, at_low, at_high, tol, clock, point.iterations)
+        def dual_point(point: Point) -> tuple[Array, Array, Array]:
+            at_low, at_high = np.zeros((2, n))
+            at_low[lower], at_high[upper] = np.split(point.multipliers, [np.count_nonzero(lower)])
+            return point.x, at_low, at_high
+
+        programme = Programme(K, qp.p, G, h, A, A @ qp.start, factor)
+        route, noise = "cvxopt on the dual", n * EPSILON * qp.scale * max(h.max(), 1.0)
+        return solve_programme(qp, programme, dual_point, tol, clock, route, noise)

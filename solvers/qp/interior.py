@@ -41,24 +41,36 @@ class Programme:
 
 @dataclass(frozen=True)
 class Point:
-    """The variables, and each inequality's slack and multiplier."""
+    """The variables, each inequality's slack and multiplier, and each equality's multiplier."""
 
     x: Array
     slacks: Array
     multipliers: Array
+    levels: Array
     iterations: int
 
 
 def interior_point(
-    programme: Programme, clock: Clock, noise: float = 0.0, least_gap: float = 1e-13
+    programme: Programme,
+    clock: Clock,
+    gap: float = ACCURACY,
+    start: Point | None = None,
+    noise: float = 0.0,
+    least_gap: float = 1e-13,
 ) -> Point | None:
-    """The last iterate, or None if there is none. Residuals below `noise` count as 0."""
+    """Iterate to this relative duality `gap`, and return the last point, or None if there is none.
+
+    Residuals below `noise` count as 0.
+    """
     from cvxopt import matrix, solvers
 
     G, factored = programme.G, 0
 
     def view(vector: Any) -> Array:
         return np.asarray(vector).reshape(-1)
+
+    def column(vector: Array) -> Any:
+        return matrix(vector, (len(vector), 1), "d")
 
     def operator(M: Any) -> Callable[..., None]:
         def apply(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans: str = "N") -> None:
@@ -84,18 +96,20 @@ def interior_point(
         "show_progress": False,
         "maxiters": MAX_ITERATIONS,
         "abstol": least_gap,
-        "reltol": ACCURACY,
-        "feastol": max(1e-9, noise),
+        "reltol": gap,
+        "feastol": max(1e-9, noise, gap),
     }
-    q, h, b = (matrix(v, (len(v), 1), "d") for v in (programme.q, programme.h, programme.b))
+    q, h, b = map(column, (programme.q, programme.h, programme.b))
+    earlier = (start.x, start.slacks, start.multipliers, start.levels) if start else ()
     try:
         result = solvers.coneqp(
             *(operator(programme.P), q, operator(G), h, None, operator(programme.A), b),
+            initvals=dict(zip("xszy", map(column, earlier))) or None,
             kktsolver=kkt_solver,
             options=options,
         )
     except (ValueError, ArithmeticError):  # the first step failed, or the iterates diverged
         return None
-    x, slacks, multipliers = (view(result[name]).copy() for name in "xsz")
-    point = Point(x, slacks, multipliers, factored - 1)
+    x, slacks, multipliers, levels = (view(result[name]).copy() for name in "xszy")
+    point = Point(x, slacks, multipliers, levels, factored + (start.iterations if start else -1))
     return point if np.isfinite(point.x).all() and np.isfinite(point.multipliers).all() else None

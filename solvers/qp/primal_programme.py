@@ -13,7 +13,7 @@ from .interior import Point, Programme, Solve
 
 
 def primal_programme(qp: DualQP, features: Array, penalty: Array | None = None) -> Programme:
-    """min ½wᵀPw + Σ b·sum + Σ Cξ with side·(φᵀw + p + b) ≥ −ξ and ξ ≥ 0, over x = (w, b, ξ).
+    """Pose min ½wᵀPw + Σ b·sum + Σ Cξ with side·(φᵀw + p + b) ≥ −ξ and ξ ≥ 0, over (w, b, ξ).
 
     `features` has each variable's φ. P is the `penalty`, which by default is the identity.
     """
@@ -32,7 +32,7 @@ def primal_programme(qp: DualQP, features: Array, penalty: Array | None = None) 
         return -np.concatenate([z[:n] @ B, z[:slacks] + z[n:]])
 
     def factor(d: Array) -> Solve:
-        """ξ enters the equations diagonally, so it is eliminated and D + 1 unknowns remain."""
+        """Eliminate ξ, which enters the equations diagonally, and factorise for D + 1 unknowns."""
         share = d[:n] / (d[:n] + d[n:]) if slacks else np.zeros(0)
         weighted = B * np.sqrt(share * d[n:] if slacks else d)[:, None]
         normal = normal_matrix(weighted)
@@ -61,7 +61,7 @@ def primal_programme(qp: DualQP, features: Array, penalty: Array | None = None) 
 
 
 def dual_point(qp: DualQP, point: Point) -> tuple[Array, Array, Array]:
-    """β, and the multipliers of its lower and upper bounds.
+    """Return β, and the multipliers of its lower and upper bounds.
 
     The multipliers of the margins are the dual's |β|, and their slacks its multipliers.
     """

@@ -1,27 +1,29 @@
-"""An SVM by the interior-point method on scaled features, with the best dual point for its w."""
+"""The primal on scaled features, for raw columns whose dual float64 cannot hold."""
 
-import dataclasses
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import EPSILON, Array
 
 from ..clock import Clock
 from ..linalg.cholesky import normal_matrix
-from ..problems.base import THROUGH_W, Problem, Solution
-from ..problems.dual_qp import EPSILON, DualQP
-from ..problems.scaled_features import ScaledFeatures, sorted_qr
+from ..problems.base import ILL_SCALED, THEN, THROUGH_W, Problem, Solution, with_zero_sum
+from ..problems.certify import certify
+from ..problems.dual_qp import DualQP
+from ..problems.scaled_features import ScaledFeatures, factorisation_flops, sorted_qr
 from .crossover import onto_bounds
 from .interior import interior_point
 from .primal_programme import dual_point, primal_programme
 
+SCALED_PRIMAL = "cvxopt on the scaled primal"  # the route
 LARGEST_OUTPUT = 1e3  # at which rounding is still far below cvxopt's tolerance of 1e-9
 
 
-@dataclass(frozen=True)
-class PrimalOptimum:
+class PrimalOptimum(NamedTuple):
     """f = w·φ + `levels`, which has the b of each of the QP's equalities."""
 
     w: Array
@@ -29,23 +31,45 @@ class PrimalOptimum:
     beta: Array
     iterations: int
 
-    def replacing(self, solution: Solution, qp: DualQP) -> Solution:
-        """In place of a solution that stalled."""
-        unit = solution.problem.divisor(self.levels)
-        return dataclasses.replace(
-            solution,
-            coef=qp.collect(self.beta) / unit,
-            bias=float(self.levels.mean()) / unit,
-            primal=self.w / unit,
-            status="stalled",
-            message=THROUGH_W,
-        )
+
+def finish_in_primal(
+    found: Solution,
+    refine: Callable[[Array], Solution] | None,
+    qp: DualQP,
+    tol: float,
+    clock: Clock,
+) -> Solution:
+    """Return the primal's optimum if `found` fell short and has explicit features, or else `found`.
+
+    If float64 may hold that optimum as a dual point, `refine` tries to converge from there.
+    Otherwise the model predicts through w.
+    """
+    problem, ill_scaled = found.problem, qp.scale > ILL_SCALED
+    fell_short = found.status == "stalled" or (found.status == "infeasible" and ill_scaled)
+    if not (fell_short and problem.balanced and factorisation_flops(problem)):
+        return found
+    found = replace(found, route=found.route + THEN + SCALED_PRIMAL)
+    if not (optimum := primal_optimum(problem, qp, clock)):
+        late = clock.expired and found.status == "stalled"
+        return replace(found, status="time_limit") if late else found
+    found = replace(found, extras=found.extras | {"primal_iterations": optimum.iterations})
+    holds = EPSILON * qp.scale * np.abs(optimum.beta).max() < tol
+    if refine and holds and (exact := refine(optimum.beta)).status == "converged":
+        steps = (found.iterations or 0) + (exact.iterations or 0)
+        return replace(exact, iterations=steps, extras=found.extras, route=found.route)
+    unit = problem.divisor(optimum.levels)
+    coef, bias = with_zero_sum(qp.collect(optimum.beta) / unit), float(optimum.levels.mean() / unit)
+    through_w = replace(found, coef=coef, bias=bias, primal=optimum.w / unit)
+    if (judged := certify(problem, through_w)).meets(tol * min(1.0, problem.units(qp.batch)[0])):
+        return replace(through_w, status="converged", message="")
+    better = judged.primal_objective <= certify(problem, found).primal_objective
+    return replace(through_w, status="stalled", message=THROUGH_W) if better else found
 
 
 def primal_optimum(
     problem: Problem, qp: DualQP, clock: Clock, unit: float = 1.0
 ) -> PrimalOptimum | None:
-    """None if time ran out first, or if there is no margin where one is needed.
+    """Solve the primal. Return None if time ran out first, or if a needed margin is lacking.
 
     The programme is solved for f / `unit`. In ν-classification f grows with the square of the
     features, and cvxopt's tolerance on the constraints is absolute. If f is far above 1, rounding

@@ -30,7 +30,8 @@ class RidgeCG(RidgeSolver):
 
     rank: int | None = None  # of the preconditioner, at most; by default 8√M
 
-    name, default_cache_mb = "ridge-cg", 8 * MAX_FACTOR_VALUES / 2**20
+    name, method = "ridge-cg", "conjugate gradients"
+    default_cache_mb = 8 * MAX_FACTOR_VALUES / 2**20
 
     def __post_init__(self) -> None:
         if self.rank is not None:
@@ -97,7 +98,7 @@ def _conjugate_gradients(
 
 
 def _preconditioner(system: System, F: Array) -> Callable[[Array], Array]:
-    """(FᵀF + Λ)⁻¹ by Woodbury's identity, kept within Σa = 0 if there is an intercept."""
+    """Apply (FᵀF + Λ)⁻¹ by Woodbury's identity, within Σa = 0 if there is an intercept."""
     root = np.sqrt(system.ridge)
     F /= root
     L = cholesky(normal_matrix(F.T), 1.0) if len(F) else None

@@ -20,7 +20,7 @@ class Ridge(RidgeSolver):
 
     indefinite: bool = False  # take such a kernel, and solve the system though it is no minimum
 
-    name, order = "ridge", 3
+    name, order, method = "ridge", 3, "Cholesky factorisation"
     budgets: ClassVar = {}  # it takes the same time whatever `tol` is
 
     def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:
@@ -43,7 +43,7 @@ class Ridge(RidgeSolver):
         return [(a, one.targets - image, None) for a, one, image in zip(found, systems, images)]
 
     def _solve_without_factor(self, system: System, sides: Array) -> Array:
-        """K is indefinite, or λ is lost in its rounding."""
+        """Solve the system where K is indefinite, or λ is lost in its rounding."""
         require_memory(2.1 * len(sides) ** 2, f"ridge on {len(sides):,} rows")
         K = system.gram.block(system.rows, system.rows)
         if system.kernel.mercer or not self.indefinite:

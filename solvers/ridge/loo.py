@@ -14,7 +14,7 @@ from .system import System
 
 
 def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = True) -> Array:
-    """For each λ = 1/C, the weighted mean squared error on rows left out one at a time.
+    """Return, for each λ = 1/C, the weighted mean squared error on rows left out one at a time.
 
     With G the inverse of the system's matrix, row m's error is aₘ / Gₘₘ (Allen's PRESS). The
     problem's own C is not used.
@@ -24,7 +24,7 @@ def leave_one_out(problem: Problem, lambdas: Iterable[float], intercept: bool = 
 
 
 def errors_by_target(problem: LeastSquares, targets: Array, lambdas: Iterable[float]) -> Array:
-    """`leave_one_out` with each column of `targets` in place of the problem's: λ × targets."""
+    """Do `leave_one_out` for each column of `targets`, and return an array of λ × targets."""
     system = System.of(problem)
     M, weights = len(system.rows), problem.weights[system.rows]
     if M < 2:

@@ -10,7 +10,7 @@ from ..problems.scaled_features import ScaledFeatures
 
 
 def ridge_in_primal(problem: LeastSquares, targets: Array) -> tuple[Array, Array, Array]:
-    """For each column of `targets`: the dual point, the bias and w. Each is a column too."""
+    """Return the dual point, the bias and w, each with a column for each of `targets`."""
     penalties = problem.C * problem.weights
     scaled, shares = ScaledFeatures.of(problem, penalties), penalties / penalties.sum()
     level = problem.intercept * (shares @ targets)

@@ -4,6 +4,7 @@ Each QP is solved along a path of C. Dividing β by C turns that into a fixed bo
 so a variable that is at a bound at one C starts exactly on it at the next.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from ..clock import Clock
 from ..problems.batch import Batch
 from .batch_state import RESULT, Paths, Workspace, fill_block, record, update_outputs, warm_start
 from .block import STEP_FLOPS, STEPS_PER_VARIABLE, pair_steps
+from .progress import Progress
 from .working_set import Heaps, select
 
 WHOLE = 256  # variables up to which a QP is one block
@@ -48,26 +50,30 @@ class _Selection(NamedTuple):
     heaps: Heaps
 
 
+class Limits(NamedTuple):
+    """What ends a batch early, and what is told of its progress along with a QP's variables."""
+
+    max_iter: int | None
+    clock: Clock
+    report: Callable[[slice, Progress], None] | None = None
+
+
 def minimise_batch(
-    gram: Array | PanelGram,
-    batch: Batch,
-    groups: int,
-    Cs: Array,
-    tol: float,
-    max_iter: int | None,
-    clock: Clock,
+    gram: Array | PanelGram, batch: Batch, Cs: Array, tol: float, limits: Limits
 ) -> tuple[Array, Array, Array]:
-    """β / C and a `RESULT`, each with a row for each of the rising `Cs`; and Kβ at the last.
+    """Return β / C and a `RESULT`, each with a row for each of the rising `Cs`; and the last Kβ.
 
     The batch is for C = 1, and its rows index `gram`: a stored K, or an operator whose rows
     compiled code can compute as it needs them. Then each QP is one block, whatever its size.
     """
+    (max_iter, clock, report), groups = limits, batch.groups
     count, largest = len(batch.starts) - 1, max(batch.sizes.tolist())
     beta, results = np.zeros((len(Cs), len(batch.p))), np.zeros((len(Cs), count), RESULT)
     beta[0], results["violation"] = batch.start, np.inf
     paths = Paths(beta, np.zeros(len(batch.p)), np.zeros(len(batch.p)), results)
     limit = STEP_LIMIT * max(largest, 128) if max_iter is None else int(max_iter)
-    job = batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, paths
+    pause = 1.0 if report and count == 1 else WORK_BETWEEN_CLOCK_CHECKS  # it changes no result
+    job = batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, pause, paths
     K, diagonal = None if isinstance(gram, PanelGram) else gram, gram.diagonal()
 
     computed: list[int] = []
@@ -82,11 +88,14 @@ def minimise_batch(
         cursor = np.array([(share.start, 0, 0, FIRST_BLOCK, 0, 0)], _CURSOR)
         while cursor[0]["qp"] < share.stop and not clock.expired:
             check_cancelled()
+            q = cursor[0]["qp"]
             if _advance(K, source, diagonal, *job, space, selection, cursor, share.stop):
-                q, c, size, *_ = cursor[0].tolist()
-                affordable = (2 * results["steps"][c, q] * size) ** (1 / 3)  # their cost is cubic
+                stuck, c, size, *_ = cursor[0].tolist()
+                affordable = np.cbrt(2 * results["steps"][c, stuck] * size)  # their cost is cubic
                 with serial_blas:
                     space.block.newton_steps(size, max(affordable, WHOLE))
+            if report:
+                report(*_progress(batch, Cs, paths, space, cursor[0], q))
         count_flops(int(cursor[0]["flops"]))
         computed.append(source.evaluations if source else 0)
 
@@ -97,6 +106,19 @@ def minimise_batch(
     if isinstance(gram, PanelGram):
         gram.tally[0] += sum(computed)
     return beta, results, paths.outputs * Cs[-1]
+
+
+def _progress(
+    batch: Batch, Cs: Array, paths: Paths, space: Workspace, at: Array, q: int
+) -> tuple[slice, Progress]:
+    """Return the variables and the progress of QP q, which the cursor is at or has passed."""
+    own = slice(batch.starts[q], batch.starts[q + 1])
+    c, size = (at["C"], at["size"]) if at["qp"] == q else (len(Cs) - 1, 0)
+    beta, gradient = paths.beta[c, own].copy(), Cs[c] * paths.outputs[own] + batch.p[own]
+    beta[space.chosen[:size]] = space.block.beta[:size]
+    alone = Batch(np.array([0, len(beta)]), *(array[own] for array in batch[1:]))
+    violation = float(alone.violation(paths.applied[own], gradient)[0])
+    return own, Progress(int(paths.results["steps"][c, q]), violation, Cs[c] * beta)
 
 
 @inline
@@ -141,6 +163,7 @@ def _advance(
     ratios: Array | None,
     tol: float,
     limit: int,
+    pause: float,
     paths: Paths,
     space: Workspace,
     selection: _Selection | None,
@@ -153,7 +176,7 @@ def _advance(
     """
     at, block, chosen, work = cursor[0], space.block, space.chosen, 0
     rough = item_size(block.K) == 4  # one run of pair steps, for float64 to finish
-    while at["qp"] < last and work < WORK_BETWEEN_CLOCK_CHECKS:
+    while at["qp"] < last and work < pause:
         q, c = at["qp"], at["C"]
         first, count, result = (
             batch.starts[q],

@@ -1,119 +1,82 @@
-"""Which tasks `smo` solves as a batch, and reading their solutions from it.
+"""Solving the small problems of a grid as batches, and reading their solutions from those.
 
 Only what has reached the tolerance is kept. The rest is left for the solver to take one at a time.
 """
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 
 from marginlab.kernels import Gram, Kernel
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import EPSILON, Array
 from marginlab.kernels.compute.threads import parallel_map
 from marginlab.kernels.expansion import offsets
-from marginlab.kernels.gram.linear import LinearGram
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import Clock, OutOfTime
-from ..problems.base import ILL_SCALED, NEGLIGIBLE, offset_rounding, uncentred
-from ..problems.batch import SMALL_PAIR, Batch, batch_of, contents, largest_part, positions, tiles
-from ..problems.dual_qp import EPSILON, operator_on
-from ..problems.formulations import Classification, NuClassification, Regression
-from ..problems.inputs import target_range
+from ..problems.base import far_from_origin, uncentred
+from ..problems.batch import Batch
+from ..problems.certify import confirmed
+from ..problems.dual_qp import operator_on
+from ..problems.formulations import NuClassification
 from ..problems.solutions import Solutions
 from ..problems.task import Task
-from .batch import WHOLE, minimise_batch
-from .block import whole_block
+from ..problems.tiles import Tile, positions, rows_and_pairs, tiles
+from .batch import Limits, minimise_batch
 from .by_rows import minimise_by_rows
+from .progress import Callback, Progress
+from .route import ROWS_ON_DEMAND, STORED, batch_route, pointwise
 
-STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
-BY_ROWS, BY_ROWS_OF_MANY = 1000, 2500  # rows in one problem, and in each of several
-
-Grid = Sequence[Sequence[Solutions]]
+Folds = Sequence[Sequence[Solutions]]  # a row for each fold, and a column for each setting
 
 
-def solve_small(grid: Grid, tol: float, max_iter: int | None, clock: Clock) -> None:
-    """Solve every path along C in the grid, if its problems are small enough."""
+def solve_in_batches(
+    grid: Folds, tol: float, max_iter: int | None, clock: Clock, callback: Callback | None
+) -> None:
+    """Fill in the grid's solutions, if `route.py` finds its problems small enough."""
     tasks, every = [fold[0].task for fold in grid], [one for fold in grid for one in fold]
-    task = tasks[0]
-    if not _has_batch(task):
+    task, paths = tasks[0], _paths_along_c(grid[0])
+
+    @functools.cache
+    def bound() -> tuple[Kernel, Gram]:
+        return (kernel := task.kernel.centred(task.X)), operator_on(kernel, task.X)
+
+    if not (paths and (route := batch_route(tasks, len(every), lambda: bound()[1]))):
         return
-    for solutions in every:
-        solutions.task.check_settings()
-    if not (paths := _paths(grid[0])):
-        return
-    largest, many = max(map(largest_part, tasks)), len(every) > 3
-    if largest > BY_ROWS_OF_MANY and not _fits_stored(task, many):
-        return  # before binding the kernel, which the large path would do again
-    kernel = task.kernel.centred(task.X)
-    gram = operator_on(kernel, task.X)
-    job, way = _Job(gram, paths, tol, max_iter, clock), _way(task, gram, largest, many)
+    kernel, gram = bound()
+    job = _Job(route, gram, paths, tol, Limits(max_iter, clock), callback)
     with contextlib.suppress(OutOfTime):
-        if way == "stored":
+        if route == STORED:
             job.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
-        for fold in grid:
-            if way == "by rows":
-                job.solve_unstored(fold, cast(PanelGram, _engine(gram)), largest)
-            elif way == "tiled":
-                parallel_map(partial(job.solve_tile, fold), tiles(fold[0].task))
+        for fold in () if route == STORED else grid:
+            if route == ROWS_ON_DEMAND:
+                job.solve_on_demand(fold)
+            else:
+                parallel_map(functools.partial(job.solve_tile, fold), tiles(fold[0].task))
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
-        _uncentre(solutions, kernel)
+        _uncentre(solutions, kernel, tol)
 
 
-def _uncentre(solutions: Solutions, centred: Kernel) -> None:
-    """`uncentred` for each part, and at once for all where none needs its w."""
+def _uncentre(solutions: Solutions, centred: Kernel, tol: float) -> None:
+    """Apply `uncentred` to each part, and to all at once where none needs its w."""
     task, support = solutions.task, np.flatnonzero(solutions.kept)
-    largest = np.abs(solutions.coef[support]).max(axis=1)
-    if offset_rounding(task.kernel, centred, task.X[support], largest) <= NEGLIGIBLE:
+    if not far_from_origin(task.kernel, task.X[support], np.abs(solutions.coef).max(axis=1)):
         solutions.bias -= offsets(centred, task.X, solutions.coef, task.groups())
         return
     for index in np.flatnonzero(solutions.solved).tolist():
-        one = replace(solutions[index], kernel_evaluations=0)
-        solutions.put(index, uncentred(one, one.problem.working_kernel()))
-
-
-def _way(
-    task: Task, gram: Gram, largest: int, many: bool
-) -> Literal["by rows", "stored", "tiled"] | None:
-    """Where a batch's kernel values come from, or None if its problems go one at a time."""
-    engine, tiled = _engine(gram), task.pairwise and largest <= SMALL_PAIR
-    # Coordinate descent is faster on a linear kernel, but not once Python is paid for each pair.
-    small = largest <= whole_block(engine if task.pairwise and len(task.classes) > 8 else gram)
-    # Grids and tiny pairs read each value many times, and so store it.
-    reuses = many or (task.part_count > 1 and largest <= WHOLE)
-    if isinstance(engine, PanelGram) and engine.narrow and not reuses:
-        # Beyond these sizes the large path wins, by shrinking. Regression gets there sooner.
-        most = BY_ROWS_OF_MANY if task.part_count > 1 else BY_ROWS
-        fits = largest <= (most if len(task.classes) else most // 3)
-        return "by rows" if fits and (small or engine is gram) else None
-    if _fits_stored(task, many) and (many or tiled or small):
-        return "stored"
-    return "tiled" if tiled else None
-
-
-def _fits_stored(task: Task, many: bool) -> bool:
-    return len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
-
-
-def _engine(gram: Gram) -> Gram:
-    return gram.engine() if isinstance(gram, LinearGram) else gram
-
-
-def _has_batch(task: Task) -> bool:
-    if task.formulation is NuClassification:
-        return task.has_pairs
-    return task.formulation in (Classification, Regression)
+        one = replace(solutions.part(index, shared=True), kernel_evaluations=0)
+        solutions.put(index, confirmed(uncentred(one, one.problem.working_kernel()), tol))
 
 
 def _used_rows(tasks: list[Task]) -> Array:
-    """Sorted by class, so that a class pair reads two runs of each row of K."""
+    """Return the rows that any fold has, by class, so that a pair reads two runs of a row of K."""
     if len(tasks) == 1 and len(tasks[0].classes):
         return tasks[0].by_class[0]
     rows = np.flatnonzero(sum(task.weights for task in tasks))
@@ -122,118 +85,115 @@ def _used_rows(tasks: list[Task]) -> Array:
     return rows[np.max([task.y[rows] for task in tasks], axis=0).argsort(kind="stable")]
 
 
-def _paths(fold: Sequence[Solutions]) -> list[list[tuple[float, int]]]:
-    """The columns of a grid that differ only in a finite C, as (C, column) with C rising."""
+def _paths_along_c(fold: Sequence[Solutions]) -> list[list[tuple[float, int]]]:
+    """Group the columns that differ only in a finite C, as (C, column) with C rising."""
     paths: dict[str, list[tuple[float, int]]] = {}
     for column, solutions in enumerate(fold):
         others = solutions.task.settings.copy()
-        if (C := float(others.pop("C", 1.0))) < np.inf:
+        if not np.ndim(C := others.pop("C", 1.0)) and np.isfinite(C):
             paths.setdefault(repr(others), []).append((C, column))
     return list(map(sorted, paths.values()))
 
 
 @dataclass(frozen=True)
 class _Job:
+    route: str
     gram: Gram
     paths: list[list[tuple[float, int]]]
     tol: float
-    max_iter: int | None
-    clock: Clock
+    limits: Limits
+    callback: Callback | None
 
-    def solve_tile(self, fold: Sequence[Solutions], tile: tuple[slice, slice]) -> None:
-        rows, parts = contents(fold[0].task, tile)
+    def solve_tile(self, fold: Sequence[Solutions], tile: Tile) -> None:
+        rows, parts = rows_and_pairs(fold[0].task, tile)
         self.solve_stored([fold], rows, [parts])
 
-    def solve_stored(self, grid: Grid, rows: Array, parts: list[Array]) -> None:
-        """These parts of each fold, which use only these rows."""
-        K = symmetric_block(self.gram, rows, self.clock.check)
-        self.solve(grid, parts, K, positions(grid[0][0].task, rows))
+    def solve_stored(self, grid: Folds, rows: Array, parts: list[Array]) -> None:
+        """Solve these parts of each fold, which use only these rows."""
+        K = symmetric_block(self.gram, rows, self.limits.clock.check)
+        self._solve(grid, parts, K, positions(grid[0][0].task, rows))
 
-    def solve_unstored(self, fold: Sequence[Solutions], engine: PanelGram, largest: int) -> None:
-        parts = np.arange(fold[0].task.part_count)
-        for some in spans(len(parts), 1 + 2**20 // largest):
-            self.clock.check()
-            self.solve([fold], [parts[some]], engine, None)
+    def solve_on_demand(self, fold: Sequence[Solutions]) -> None:
+        task, engine = fold[0].task, cast(PanelGram, pointwise(self.gram))
+        for some in spans(task.part_count, 1 + 2**20 // task.largest_part):
+            self.limits.clock.check()
+            self._solve([fold], [np.arange(some.start, some.stop)], engine, None)
 
-    def solve(
-        self, grid: Grid, parts: list[Array], K: Array | PanelGram, position: Array | None
+    def _solve(
+        self, grid: Folds, parts: list[Array], K: Array | PanelGram, position: Array | None
     ) -> None:
-        """`position` says where each row of data is in K, if not at its own number."""
-        if not (scale := float(np.abs(K.diagonal()).max())) <= ILL_SCALED:
-            return  # solved one at a time, they come with advice to scale the features
+        """Solve each path along C.
+
+        `position` gives each row's place in K, if not its own number.
+        """
         for path in self.paths:
             Cs, columns = zip(*path)
             tasks = [fold[columns[0]].task for fold in grid]
-            batches, places = zip(*map(batch_of, tasks, parts))
-            batch = Batch.join(batches)
+            batches, places = zip(*(task.duals(own, C=1.0) for task, own in zip(tasks, parts)))
+            batch, limits = Batch.join(batches), self.limits
+            if self.callback:
+                report = functools.partial(self._report, tasks[0], batch.rows)
+                limits = limits._replace(report=report)
             if position is not None:
-                batch.rows[:] = position[batch.rows]
-            coef, bias, steps, met = self._solve(K, scale, batch, np.array(Cs), tasks)
+                batch = batch._replace(rows=position[batch.rows])
+            coef, bias, steps, met = self._solutions(tasks[0], K, batch, np.array(Cs), limits)
             first = q = 0
             for fold, own, where in zip(grid, parts, places):
                 variables, qps = slice(first, first + len(where)), slice(q, q + len(own))
                 for c, column in enumerate(columns):
                     np.add.at(fold[column].coef.reshape(-1), where, coef[c, variables])
                     kept = met[c, qps].nonzero()[0]
-                    cells = c, kept + q
-                    fold[column].put_many(own[kept], bias[cells], "converged", steps[cells])
+                    at = c, kept + q
+                    fold[column].put_many(own[kept], bias[at], "converged", steps[at], self.route)
                 first, q = variables.stop, qps.stop
 
-    def _solve(
-        self, K: Array | PanelGram, scale: float, batch: Batch, Cs: Array, tasks: list[Task]
-    ) -> tuple[Array, ...]:
-        """Coefficients, biases, pair steps, and which QPs have surely reached the tolerance."""
-        tol = self.tol * min(1.0, _unit(batch, tasks))
-        if tasks[0].formulation is NuClassification:
-            coef, bias, steps, met = self._solve_to_margin(K, scale, batch, tol)
-        else:
-            coef, found, violation = self._minimise(K, scale, batch, 1, Cs, tol)
-            bias, steps, met = found["multipliers"][..., 0], found["steps"], violation <= tol
-        met &= np.isfinite(bias)
-        if not met.all():
-            coef = np.where(batch.repeat(met), coef, 0.0)
-        return coef, bias, steps, met
+    def _report(self, task: Task, rows: Array, variables: slice, progress: Progress) -> None:
+        """Call the callback, with β in the order that the problem's own QP has."""
+        order = rows[variables].argsort() if len(task.classes) == 2 else slice(None)
+        cast(Callback, self.callback)(replace(progress, beta=progress.beta[order]))
 
-    def _solve_to_margin(
-        self, K: Array | PanelGram, scale: float, batch: Batch, tol: float
+    def _solutions(
+        self, task: Task, K: Array | PanelGram, batch: Batch, Cs: Array, limits: Limits
     ) -> tuple[Array, ...]:
-        """ν-SVC's f is divided by its margin, so a narrow one needs a finer tolerance."""
-        coef, found, violation = self._minimise(K, scale, batch, 2, np.ones(1), tol)
-        margin = np.diff(found["multipliers"])[..., 0] / 2
-        if (again := ((margin > 4 * tol) & (violation > self.tol * margin))[0]).any():
-            left, finer = batch.repeat(again), min(tol, 0.8 * self.tol * margin[0, again].min())
-            rest, steps = batch._replace(start=coef[0]).only(left), found["steps"][:, again]
-            coef[:, left], found[:, again], violation[:, again] = self._minimise(
-                K, scale, rest, 2, np.ones(1), finer
+        """Return coefficients, biases, pair steps, and which QPs have surely reached `tol`."""
+        tol = self.tol * min(1.0, task.formulation.units(batch).min())
+        scale = float(np.abs(K.diagonal()).max())
+        coef, found, violation = self._minimise(K, scale, batch, Cs, tol, limits)
+        bias, met = found["multipliers"][..., 0], violation <= tol
+        if task.formulation is NuClassification:  # a narrow margin needs a finer tolerance
+            margin = NuClassification.divisor(found["multipliers"])
+            if (again := ((margin > 4 * tol) & (violation > self.tol * margin))[0]).any():
+                left, finer = batch.repeat(again), min(tol, 0.8 * self.tol * margin[0, again].min())
+                rest, steps = batch._replace(start=coef[0]).only(left), found["steps"][:, again]
+                coef[:, left], found[:, again], violation[:, again] = self._minimise(
+                    K, scale, rest, Cs, finer, self.limits
+                )
+                found["steps"][:, again] += steps
+            margin, bias, exists = NuClassification.margin_and_bias(
+                found["multipliers"], violation, scale, batch.sum(np.abs(coef))
             )
-            found["steps"][:, again] += steps
-            margin = np.diff(found["multipliers"])[..., 0] / 2
-        rounding = 100 * EPSILON * scale * batch.sum(np.abs(coef))
-        met = (margin > rounding) & (violation <= np.minimum(tol, self.tol * margin))
-        margin[~met] = 1.0
-        bias = found["multipliers"][..., 0] / margin + 1
-        return coef / batch.repeat(margin), bias, found["steps"], met
+            coef = coef / batch.repeat(margin)
+            met = exists & (violation <= np.minimum(tol, self.tol * margin))
+        met &= np.isfinite(bias)
+        coef = coef if met.all() else np.where(batch.repeat(met), coef, 0.0)
+        return coef, bias, found["steps"], met
 
     def _minimise(
-        self, K: Array | PanelGram, scale: float, batch: Batch, groups: int, Cs: Array, tol: float
+        self,
+        K: Array | PanelGram,
+        scale: float,
+        batch: Batch,
+        Cs: Array,
+        tol: float,
+        limits: Limits,
     ) -> tuple[Array, Array, Array]:
-        """β, the results, and the most that the certificate can find each violation to be."""
-        job = batch, groups, Cs, 0.9 * tol, self.max_iter, self.clock
-        if isinstance(K, PanelGram) and len(Cs) == 1 and self.max_iter is None:
-            coef, found = minimise_by_rows(K, *job)
+        """Return β, the results, and the largest violations that the certificate could find."""
+        if isinstance(K, PanelGram) and len(Cs) == 1 and limits.max_iter is None:
+            coef, found = minimise_by_rows(K, batch, Cs, 0.9 * tol, limits)
         else:
-            coef, found, _ = minimise_batch(K, *job)
+            coef, found, _ = minimise_batch(K, batch, Cs, 0.9 * tol, limits)
         # How far the certificate's outputs may be from these, by rounding in sums and in K.
         in_sums = 100 * EPSILON * found["total_step"]
         in_values = 10 * self.gram.rounding * found["squares"] ** 0.5
         rounding = (in_sums + in_values) * (scale * Cs[:, None])
         return coef * Cs[:, None], found, found["violation"] + rounding
-
-
-def _unit(batch: Batch, tasks: list[Task]) -> float:
-    """The least `Problem.unit` among the batch's QPs."""
-    if tasks[0].formulation is NuClassification:
-        return float((batch.sum(batch.high - batch.low) / batch.sizes).min())
-    if tasks[0].formulation is Regression:
-        return min(target_range(np.asarray(task.y, float), task.weights) for task in tasks)
-    return 1.0

@@ -13,7 +13,7 @@ from marginlab.kernels.compute.jit import inline
 from marginlab.kernels.gram.cache import add_lines
 from marginlab.kernels.gram.rows import RowSource, kernel_row, padded_lines
 
-from ..problems.batch import Batch
+from ..problems.batch import Batch, grows_with_c
 from .block import SCRATCH_ROWS, Block
 
 # Of one QP at one C. `violation` is infinite until its work has ended. `total_step` is Σ|Δβ|, to
@@ -59,7 +59,7 @@ class Workspace(NamedTuple):
 def fill_block(
     K: Array | None, diagonal: Array, batch: Batch, first: int, size: int, space: Workspace
 ) -> None:
-    """The chosen variables' box, and their kernel values if those are stored."""
+    """Copy in the chosen variables' box, and their kernel values if those are stored."""
     block, chosen, rows, _ = space
     for k in range(size):
         v = first + chosen[k]
@@ -126,10 +126,10 @@ def record(batch: Batch, groups: int, C: float, paths: Paths, q: int, result: Ar
 
 @inline
 def warm_start(batch: Batch, paths: Paths, q: int, c: int, ratio: float) -> None:
-    """β grows with C if some variables are at the bound, where they mostly stay."""
-    for v in range(batch.starts[q], batch.starts[q + 1]):
-        if abs(paths.applied[v]) == batch.high[v] - batch.low[v]:
-            ratio = 1.0
+    """Start QP q at the next C. It holds β / C, so `ratio` keeps β as it was."""
+    own = slice(batch.starts[q], batch.starts[q + 1])
+    if grows_with_c(paths.applied[own], batch.low[own], batch.high[own]):
+        ratio = 1.0
     for v in range(batch.starts[q], batch.starts[q + 1]):
         paths.beta[c, v] = paths.applied[v] = ratio * paths.applied[v]
         paths.outputs[v] *= ratio

@@ -70,7 +70,7 @@ class Block(NamedTuple):
 
 
 def whole_block(gram: Gram) -> int:
-    """The most variables that are better solved as one block than by working sets."""
+    """Return the most variables that are better solved as one block than by working sets."""
     return min(int(math.sqrt(WHOLE_BLOCK_COST / gram.cost)), LARGEST)
 
 
@@ -108,7 +108,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
 
 
 def _all_lines(gram: Gram, rows: Array) -> tuple[Array, Array]:
-    """K, padded to whole vectors."""
+    """Return K, padded to whole vectors."""
     padded = np.zeros(len(rows) + -len(rows) % (WIDE // np.dtype(gram.dtype).itemsize), np.intp)
     padded[: len(rows)] = rows
     K = checked(gram.block(padded, padded), (len(padded),) * 2, "block", gram.dtype)
@@ -117,7 +117,7 @@ def _all_lines(gram: Gram, rows: Array) -> tuple[Array, Array]:
 
 @inline
 def _argmax(values: Lanes, places: Lanes) -> tuple[Any, float]:
-    """Each lane has tracked its own best value and where it was; this finishes across lanes."""
+    """Return the best place and value across the lanes, each of which has tracked its own."""
     best = largest(values)
     return np.intp(smallest(where_less(values, best, np.inf, places))), best
 
@@ -142,7 +142,7 @@ def _update_and_select_first(
 def _select_second(
     K: Array, scratch: Array, size: int, turn: int, i: int, line_i: int, least_curvature: float
 ) -> tuple[int, float]:
-    """The j with the largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
+    """Return the j of largest second-order gain (Fan, Chen and Lin, 2005), and the violation."""
     n, zero, index = K.shape[1], full_like(load(K, 0), 0.0), load(scratch, INDEX * K.shape[1])
     best, places, steepest = zero, zero, zero
     own_g, own_k = scratch[START, i] + scratch[CHANGE, i], scratch[DIAGONAL, i]
@@ -227,5 +227,5 @@ def pair_steps(
 def _pair_steps(
     block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
 ) -> int:
-    """The way in from Python, which compiled callers need not wait for Numba to build."""
+    """Call `pair_steps` from Python. Compiled callers need not wait for this to be built."""
     return pair_steps(block, source, size, groups, goal, limit)

@@ -12,14 +12,13 @@ import numpy as np
 
 from marginlab.kernels.arrays import Array
 
-from ..problems.base import fill_up_to
+from ..problems.batch import fill_up_to
 from ..problems.dual_qp import DualQP
 from .rounds import Rounds
+from .route import may_use_sample, mostly_bound, mostly_free
 
 SHARE = 1 / 8  # of the rows, in the sample
 BAND = 0.5  # the share of the guessed support vectors that is in doubt
-FEWEST_ROWS = 6000
-FEWEST_BOUND, BOUND_PER_FREE = 768, 4  # support vectors
 
 
 class Guess(NamedTuple):
@@ -28,20 +27,21 @@ class Guess(NamedTuple):
     width: float  # of the band, as a difference of gradients
 
 
-def warm_start_from_sample(rounds: Rounds, tol: float) -> None:
-    """Run the first rounds. If their support vectors are mostly bound, start again from a guess."""
+def warm_start_from_sample(rounds: Rounds, tol: float) -> bool:
+    """Run the first rounds, and start again from a guess if that suits. Return whether it did."""
     state, qp = rounds.state, rounds.state.qp
     cold = np.array_equal(state.beta, qp.start)
-    if len(state.all_rows) < FEWEST_ROWS or not cold or state.exact or state.gram.costly:
-        return
+    if not (cold and may_use_sample(len(state.all_rows), state.gram)):
+        return False
     if not state.beta.any():  # a ν form starts with its share of variables on their bounds
-        rounds.descend(tol, until=lambda: state.is_shrunk or _mostly_bound(qp, state.beta))
-    if _mostly_bound(qp, state.beta) and not state.is_shrunk:
+        rounds.descend(tol, until=lambda: state.is_shrunk or mostly_bound(qp, state.beta))
+    if mostly_bound(qp, state.beta) and not state.is_shrunk:
         _restart(rounds, tol)
+    return rounds.state is not state
 
 
 def _restart(rounds: Rounds, tol: float) -> None:
-    """A guess is far from optimal until its band is solved, so only then does `rounds` get it."""
+    """Give `rounds` the guess, but only once its band is solved: until then it is far off."""
     state, qp = rounds.state, rounds.state.qp
     part, rough = _on_sample(qp), max(tol, 0.05 * float(qp.p.std()))
     if not all((part.high > part.low)[part.group == k].any() for k in range(len(qp.members))):
@@ -49,10 +49,10 @@ def _restart(rounds: Rounds, tol: float) -> None:
     sample = Rounds(state.at(part, part.start), rounds.iterations, rounds.limit, True, None)
     warm_start_from_sample(sample, rough)
     sample.state.unshrink()
-    sample.descend(rough, until=lambda: _mostly_free(part, sample.state.beta))
+    sample.descend(rough, until=lambda: mostly_free(part, sample.state.beta))
     rounds.iterations = sample.iterations
-    if _mostly_free(part, sample.state.beta):
-        return  # so flexible a model would guess badly from so few rows
+    if mostly_free(part, sample.state.beta):
+        return
     outputs = np.zeros(len(state.outputs))
     outputs[state.all_rows] = sample.state.compute(state.gram, state.all_rows)
     guess = guess_from(qp, outputs[qp.rows] + qp.p)
@@ -62,25 +62,15 @@ def _restart(rounds: Rounds, tol: float) -> None:
     rounds.state, rounds.sets, rounds.iterations = band.state, band.sets, band.iterations
 
 
-def _mostly_bound(qp: DualQP, beta: Array) -> bool:
-    free = np.count_nonzero(qp.free(beta))
-    return bool(np.count_nonzero(beta) - free >= max(FEWEST_BOUND, BOUND_PER_FREE * int(free)))
-
-
-def _mostly_free(qp: DualQP, beta: Array) -> bool:
-    free = int(np.count_nonzero(qp.free(beta)))
-    return 2 * free >= max(int(np.count_nonzero(beta)), FEWEST_BOUND)
-
-
 def _on_sample(qp: DualQP) -> DualQP:
-    """The QP on random rows, each with the weight of those that it stands for."""
+    """Return the QP on random rows, each with the weight of those that it stands for."""
     kept = (np.random.default_rng(len(qp.p)).random(qp.X.shape[0]) < SHARE)[qp.rows]
     box = {name: getattr(qp, name)[kept] / SHARE for name in ("low", "high", "start")}
     return qp.with_variables(rows=qp.rows[kept], p=qp.p[kept], group=qp.group[kept], **box)
 
 
 def guess_from(qp: DualQP, gradient: Array) -> Guess:
-    """The feasible point that is lowest on this plane: the least gradients get their `high`."""
+    """Return the feasible point that is lowest on this plane: the least gradients get `high`."""
     beta, distance = qp.low.copy(), np.zeros(len(gradient))
     for member in qp.members:
         order = np.flatnonzero(member)

@@ -64,7 +64,10 @@ def _partition(
     ordered: Array,
     variables: Array,
 ) -> tuple[int, int]:
-    """Each loop writes every item and moves on only for those it keeps, which needs no branch."""
+    """Put the near rows before the far ones.
+
+    Each loop writes every item and moves on only for those it keeps, which needs no branch.
+    """
     count = 0
     for row in rows:
         far[np.uintp(row)] = rates[np.uintp(row)] < median

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from marginlab.kernels.arrays import EPSILON
 from marginlab.kernels.compute.work import count as count_flops
 
-from ..problems.dual_qp import EPSILON
 from .block import solve_block, whole_block
 from .progress import Progress, Reporter
 from .state import State
@@ -80,7 +80,7 @@ class Rounds:
         return True
 
     def attainable(self, tol: float) -> float:
-        """`tol`, or the least violation that the working precision can resolve."""
+        """Return `tol`, or the least violation that the working precision can resolve."""
         qp = self.state.qp
         size = qp.scale * np.abs(self.state.beta).max()
         if self.state.exact:
@@ -88,7 +88,7 @@ class Rounds:
         return max(tol, 1e-5 * min(size, 1.0))
 
     def _values_left(self) -> int:
-        """If each violator moves once more, and then the shrunk rows are brought up to date."""
+        """Estimate the kernel values left, if each violator moves once and all rows are updated."""
         state = self.state
         owed = sum(
             len(rows) * np.count_nonzero(state.beta[variables] != values)

@@ -1,26 +1,32 @@
-"""The `smo` solver: how it starts, in what precision it works, and when it has converged."""
+"""The `smo` solver: batches first, and then each remaining problem by the route that suits it."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from marginlab.kernels.arrays import Array, positive, whole
-from marginlab.kernels.compute.threads import serial_blas
+from marginlab.kernels.arrays import EPSILON, Array, positive, whole
+from marginlab.kernels.compute.threads import parallel_map, serial_blas
 
 from ..clock import Clock, OutOfTime
-from ..dual_solver import DualSolver
-from ..interface import COUNTED
-from ..linear.solver import descend, unsuited
-from ..problems.dual_qp import EPSILON, DualQP, Outcome
-from .batch_grid import Grid, solve_small
-from .block import whole_block
+from ..dual_solver import DualSolver, Outcome
+from ..interface import COUNTED, Grid, solve_one_by_one
+from ..linear.solver import COORDINATE_DESCENT, descend
+from ..problems.base import THEN, Problem, Solution
+from ..problems.dual_qp import DualQP
+from ..problems.solutions import Solutions
+from ..problems.task import Task
+from ..qp.scaled_primal import finish_in_primal
+from .batch_grid import solve_in_batches
 from .guess import warm_start_from_sample
-from .progress import Callback, Reporter
+from .progress import Callback, Progress, Reporter
 from .rounds import Rounds
+from .route import FROM_SAMPLE, LINEAR_PATIENCE, WORKING_SETS, route_alone, steps_before_primal
 from .state import State
 from .verify import verify_kkt
 
-LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
 RECHECKS = 6  # that may fail before float64 is taken to be exhausted
 
 
@@ -34,9 +40,7 @@ class SMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo", True
-    counted_columns = COUNTED[
-        :-1
-    ]  # it computes kernel values inside its steps, and on other threads
+    counted_columns = COUNTED[:-1]  # it computes kernel values inside its steps, on any thread
     default_cache_mb = cache_mb
 
     def __post_init__(self) -> None:
@@ -44,14 +48,52 @@ class SMO(DualSolver):
         if self.max_iter is not None:
             whole("max_iter", self.max_iter, 0)
 
-    def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
-        if self.callback or unsuited(qp) or len(beta) <= whole_block(qp.gram):
-            return self._two_levels(qp, Outcome(beta, None, "stalled", 0), tol, clock)
-        end = descend(qp, beta, tol, clock, self.max_iter, LINEAR_PATIENCE)
-        end.extras = {"first_phase": "linear-cd", "coordinate_steps": end.iterations}
-        return self._two_levels(qp, end, tol, clock) if end.status == "stalled" else end
+    def solve_task(self, task: Task, tol: float, time_limit: float | None) -> Solutions:
+        return self.solve_grid([[task]], tol, time_limit)[0][0]
 
-    def _two_levels(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
+    def solve_grid(self, grid: Grid, tol: float, time_limit: float | None) -> list[list[Solutions]]:
+        clock, found = Clock(time_limit), [list(map(Solutions, fold)) for fold in grid]
+        for task in (task for fold in grid for task in fold):
+            task.check_nu()
+        solve_in_batches(found, tol, self.max_iter, clock, self.callback)
+        if unfinished := [fold for fold in found if not all(one.solved.all() for one in fold)]:
+            parallel_map(functools.partial(self._solve_the_rest, tol=tol, clock=clock), unfinished)
+        return found
+
+    def _solve_the_rest(self, fold: Sequence[Solutions], tol: float, clock: Clock) -> None:
+        """Solve alone what no batch has solved, starting each C from the one before."""
+        for previous, solutions in zip([None, *fold], fold):
+            left, task = np.flatnonzero(~solutions.solved).tolist(), solutions.task.after(previous)
+            if left and not (previous and clock.expired):
+                for index, solution in solve_one_by_one(self, task, left, tol, clock).items():
+                    solutions.put(index, solution)
+            solutions.start_unsolved()
+
+    def solve_dual(
+        self, problem: Problem, qp: DualQP, beta: Array, tol: float, clock: Clock
+    ) -> Solution:
+        """Solve the dual.
+
+        If float64 cannot hold it and there is no `max_iter`, solve the primal.
+        """
+        if self.max_iter is not None:
+            return super().solve_dual(problem, qp, beta, tol, clock)
+        limited = replace(self, max_iter=steps_before_primal(problem, qp))
+        dual = functools.partial(DualSolver.solve_dual, limited, problem, qp, tol=tol, clock=clock)
+        return finish_in_primal(dual(beta), dual, qp, tol, clock)
+
+    def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
+        if route_alone(qp) != COORDINATE_DESCENT:
+            return self._working_sets(qp, Outcome(beta, None, "stalled", 0, ""), tol, clock)
+        report = self._report if self.callback else None
+        end = descend(qp, beta, tol, clock, self.max_iter, LINEAR_PATIENCE, report=report)
+        end.extras = {"first_phase": "linear-cd", "coordinate_steps": end.iterations}
+        return self._working_sets(qp, end, tol, clock) if end.status == "stalled" else end
+
+    def _report(self, steps: int, violation: float, beta: Array) -> None:
+        cast(Callback, self.callback)(Progress(steps, violation, beta))
+
+    def _working_sets(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
         if (first := qp.gram.first_copies()) is not None:
             qp = qp.with_variables(rows=first[qp.rows])  # equal rows share one output
         state, reporter = State(qp, start.beta, clock), None
@@ -62,14 +104,17 @@ class SMO(DualSolver):
         usual = start.iterations + max(2 * 10**7, 1000 * len(qp.p))
         limit = usual if self.max_iter is None else self.max_iter
         rounds = Rounds(state, start.iterations, limit, self.shrinking, reporter)
+        route = WORKING_SETS
         with serial_blas:
             try:
-                if self.shrinking and self.max_iter is None:
-                    warm_start_from_sample(rounds, 0.9 * tol)
+                may_sample = self.shrinking and self.max_iter is None
+                if may_sample and warm_start_from_sample(rounds, 0.9 * tol):
+                    route = FROM_SAMPLE
                 status, gradient = self._converge(rounds, tol), rounds.state.gradient()
             except OutOfTime:
                 status, gradient = "time_limit", rounds.state.gradient_at_time_out()
-        return Outcome(rounds.state.beta, gradient, status, rounds.iterations, start.extras)
+        route = THEN.join(filter(None, [start.route, route]))
+        return Outcome(rounds.state.beta, gradient, status, rounds.iterations, route, start.extras)
 
     def _converge(self, rounds: Rounds, tol: float) -> str:
         state, qp, failures = rounds.state, rounds.state.qp, 0
@@ -91,10 +136,6 @@ class SMO(DualSolver):
             if not state.exact and (not done or failures > 1 or goal > tol):
                 state.compute_with(qp.gram, self.cache_mb)
         return "stalled"
-
-    def _solve_together(self, grid: Grid, tol: float, clock: Clock) -> None:
-        if not self.callback:
-            solve_small(grid, tol, self.max_iter, clock)
 
 
 def _float32_is_safe(qp: DualQP) -> bool:

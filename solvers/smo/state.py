@@ -66,7 +66,7 @@ class State:
         return self.late[0].variables if self.late else self.active
 
     def at(self, qp: DualQP, beta: Array) -> "State":
-        """A new state on the same rows of data, with this one's clock and operator."""
+        """Return a new state on the same rows of data, with this one's clock and operator."""
         other = State(qp, beta, self.clock)
         other.gram = self.gram
         return other
@@ -132,7 +132,7 @@ class State:
         return True
 
     def start_on(self, variables: Array) -> None:
-        """In place of the first `unshrink`: make only these variables active."""
+        """Make only these variables active, in place of the first `unshrink`."""
         self.active, self.active_rows = variables, self._rows_of(variables)
         rest = np.setdiff1d(self.all_rows, self.active_rows, assume_unique=True)
         self.shrunk = [Shrunk(rest, self.all_variables, np.zeros(len(self.beta)))]
@@ -149,7 +149,7 @@ class State:
         self.active, self.active_rows = self.all_variables, self.all_rows
 
     def gradient_at_time_out(self) -> Array:
-        """A gradient to read the bias from, without the time that `unshrink` would take.
+        """Return a gradient to read the bias from, without the time that `unshrink` would take.
 
         Of the shrunk variables, the free ones and a sample of the rest are brought up to date. The
         others get the infinite value that violates nothing, so no stale value is ever read.
@@ -169,7 +169,7 @@ class State:
         return np.where(stale & ~needed, inactive, self.gradient())
 
     def compute(self, gram: Gram, rows: Array) -> Array:
-        """The outputs of any rows, from scratch."""
+        """Return the outputs of any rows, from scratch."""
         coef = self.qp.collect(self.beta)
         support = np.flatnonzero(coef)
         return self._product(gram, rows, support, coef[support])
@@ -183,7 +183,7 @@ class State:
             _scatter(self.outputs, rows, self._product(self.gram, rows, columns, weights))
 
     def _product(self, gram: Gram, rows: Array, columns: Array, weights: Array) -> Array:
-        """In pieces if it is long, to look at the clock between them."""
+        """Multiply by K, in pieces if that takes long, to look at the clock between them."""
         piece = int(WORK_BETWEEN_CLOCK_CHECKS / gram.cost / max(len(columns), 1))
         if len(rows) <= piece or not self.clock.watched:
             return checked(gram.product(weights, rows, columns), rows.shape, "product")

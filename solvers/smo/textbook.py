@@ -15,9 +15,8 @@ from marginlab.kernels.compute.work import computing_kernel, count
 from marginlab.kernels.gram.operator import checked
 
 from ..clock import Clock
-from ..dual_solver import DualSolver
-from ..interface import COUNTED
-from ..problems.dual_qp import DualQP, Outcome
+from ..dual_solver import DualSolver, Outcome
+from ..problems.dual_qp import DualQP
 from .progress import Callback, Progress
 
 SELECTIONS = ("first-order", "second-order")
@@ -34,7 +33,7 @@ class TextbookSMO(DualSolver):
     callback: Callback | None = None
 
     name, gram_only = "smo-textbook", True
-    counted_columns, default_cache_mb = COUNTED, 512
+    default_cache_mb = 512
 
     def __post_init__(self) -> None:
         if self.selection not in SELECTIONS:
@@ -67,14 +66,15 @@ class TextbookSMO(DualSolver):
             if self.callback:
                 self.callback(Progress(iteration + 1, violation, beta.copy()))
         count(STEP_FLOPS[self.selection] * len(beta) * iteration)
-        return Outcome(beta, g, "infeasible" if qp.unbounded(beta) else status, iteration)
+        status = "infeasible" if qp.unbounded(beta) else status
+        return Outcome(beta, g, status, iteration, f"{self.selection} pair steps")
 
 
 @jit_allocating
 def _most_violating_pair(
     g: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> tuple[int, int, float]:
-    """Raising β[i] and lowering β[j] keeps the sum, and descends at the rate g[j] − g[i]."""
+    """Return the pair that descends fastest as β[i] rises and β[j] falls, and its g[j] − g[i]."""
     best = (0, 0, 0.0)
     for which in range(2):
         i, j, least, most = 0, 0, np.inf, -np.inf
@@ -92,7 +92,7 @@ def _most_violating_pair(
 def _best_partner(
     i: int, Ki: Array, diagonal: Array, g: Array, beta: Array, low: Array, _: Array, group: Array
 ) -> int:
-    """The j whose step with i gains most, which is slope² / curvature."""
+    """Return the j whose step with i gains most, which is slope² / curvature."""
     j, best = i, -1.0
     for k in range(len(g)):
         if g[k] > g[i] and group[k] == group[i] and beta[k] > low[k]:

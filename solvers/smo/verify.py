@@ -31,7 +31,7 @@ def verify_kkt(state: State, tol: float) -> bool:
 
 
 def _sample(state: State) -> Array:
-    """Evenly spaced rows, and those likely to be worst: far out, or heavily weighted."""
+    """Return evenly spaced rows, and those likely to be worst: far out, or heavily weighted."""
     qp, support = state.qp, np.flatnonzero(state.beta)
     free, rows = qp.rows[qp.free(state.beta)], qp.rows[support]
     found = [sample(free, 64), sample(rows, 16), sample(state.all_rows, 16)]
@@ -51,7 +51,7 @@ def _violation(state: State) -> float:
 
 
 def _suspects(state: State, tol: float) -> Array:
-    """The rows that, within their estimated errors, could be in a pair that violates by `tol`."""
+    """Return the rows that, within their estimated errors, could violate by `tol`."""
     qp, suspect = state.qp, np.zeros(len(state.outputs), bool)
     least = tol - _worst_rates(state, state.errors).reshape(-1, 2)[:, ::-1]
     _mark(qp.rows, qp.group, state.scores, state.outputs, state.errors, least, suspect)
@@ -67,7 +67,7 @@ def _recompute(state: State, rows: Array) -> Array:
 
 
 def _worst_rates(state: State, error: Array) -> Array:
-    """For each group, the greatest rates of descent that these errors allow, rising and falling."""
+    """Return each group's greatest rates of descent that these errors allow, up and down."""
     qp, worst = state.qp, np.full(2 * len(state.qp.members), -np.inf)
     _find_worst(qp.rows, qp.group, state.scores, state.outputs, error, worst)
     return worst

@@ -51,7 +51,7 @@ class WorkingSets:
         self.factors = (1 - self.random.random(variables + OFFSETS)) ** -0.5
 
     def choose(self) -> tuple[Array, float]:
-        """The next working set, and the violation over the active variables."""
+        """Return the next working set, and the violation over the active variables."""
         state, qp, chosen = self.state, self.state.qp, np.empty(self.size, np.intp)
         chosen[: len(self.kept)] = self.kept
         variables = state.current, qp.rows, state.outputs, state.scores, qp.group
@@ -60,7 +60,7 @@ class WorkingSets:
         return np.sort(chosen[:count]), violation  # so that memory is read in order
 
     def violators(self) -> int:
-        """How many active variables violate the KKT conditions at the last set's bias."""
+        """Return how many active variables violate the KKT conditions at the last set's bias."""
         state, qp, active = self.state, self.state.qp, self.state.active
         rates = state.scores[active] + np.outer(state.outputs[qp.rows[active]], [-1, 1])
         return int((rates > self.heaps.level.reshape(-1, 2)[qp.group[active]]).any(axis=1).sum())
@@ -108,7 +108,7 @@ def _read_solved(
 
 @inline
 def _replace_least(keys: Array, items: Array, heap: int, size: int, key: float, item: int) -> None:
-    """Row `heap` is a binary heap with its least key first."""
+    """Replace the least key in row `heap`, which is a binary heap with that key first."""
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1

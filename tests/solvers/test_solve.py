@@ -28,7 +28,7 @@ SVMS = ["smo", "smo-textbook", "qp", "libsvm"]
 seeds = st.integers(0, 10**6)
 
 
-@pytest.mark.parametrize("name", [*SVMS, "qp-primal", "ridge", "ridge-cg", "onedal"])
+@pytest.mark.parametrize("name", [*SVMS, "qp-primal", "linear-cd", "ridge", "ridge-cg", "onedal"])
 def test_every_solver_keeps_the_contract(name):
     if name == "onedal":
         pytest.importorskip("sklearnex")

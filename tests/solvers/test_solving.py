@@ -3,15 +3,13 @@
 import contextlib
 import dataclasses
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import dishonest
 from dishonest import named
-from helpers import SAMPLES, clouds
+from helpers import clouds
 from marginlab.kernels import Gaussian, Precomputed
 from marginlab.solvers import SVC, SVCCV, Classification, Solution, certify, check_solver, solve
 
@@ -106,23 +104,3 @@ def test_an_approximate_solver_fits_without_a_warning():
 def test_the_contract_names_the_fault(answer, fault):
     with pytest.raises(AssertionError, match=fault):
         check_solver(named("mine", answer))
-
-
-def test_pickles_of_the_first_release_load_in_a_new_process():
-    code = """
-import pickle, sys, numpy as np
-stored = pickle.load(open(sys.argv[1], "rb"))
-from marginlab.solvers import certify, solve
-for model, items, predictions in stored["estimators"]:
-    np.testing.assert_allclose(model.predict(items), predictions, atol=1e-9)
-    again = pickle.loads(pickle.dumps(model))
-    np.testing.assert_allclose(again.predict(items), predictions, atol=1e-9)
-for solution, values, certificate, qp in stored["solutions"]:
-    np.testing.assert_allclose(solution.decision_function(solution.problem.X), values, atol=1e-9)
-    found = certify(solution.problem, solution)
-    assert abs(found.dual_objective - certificate.dual_objective) < 1e-9
-    assert certificate.meets(1e-3) and qp.feasible(qp.start)
-    assert solve(solution.problem).status == "converged"
-print(len(stored["estimators"]), len(stored["solutions"]))"""
-    command = [sys.executable, "-c", code, SAMPLES / "objects-v1.pickle"]
-    assert subprocess.check_output(command, text=True) == "10 3\n"

@@ -25,6 +25,7 @@ COLUMNS = "dataset label setting rows seconds seconds_low seconds_high peak_mb f
 def trials(sizes, seconds, label="mine", **columns):
     rows = {"size": sizes, "n_train": sizes, "fit_seconds": seconds, "status": "converged"}
     words = {"dataset": "d", "setting": "s", "tol": 1e-3, "label": label, "solver": label}
+    words["task"] = [f"size {size}" for size in sizes]
     return from_public_table(pd.DataFrame(rows | words | columns))
 
 

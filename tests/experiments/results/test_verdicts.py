@@ -141,19 +141,14 @@ def test_what_only_reads_alike_is_not_averaged(tmp_path, warm_worker):
     assert len(table(tmp_path, "cells")) == 9
 
 
-def test_an_extra_keeps_its_name_and_is_never_read_as_a_column(tmp_path, warm_worker):
+def test_an_extra_never_takes_the_place_of_a_column(tmp_path, warm_worker):
     def chatty(problem):
         extras = {"primal_objective": -1.0, "verdict": "fine", "task": 7, "kkt": 9}
         return dataclasses.replace(solve(problem), extras=extras)
 
     rows = run({"datasets": MOONS, "solvers": [named("chatty", chatty), "smo"]}, tmp_path)
-    assert list(rows.loc[0, ["primal_objective", "verdict", "task", "solver_kkt"]]) == [
-        -1,
-        "fine",
-        7,
-        9,
-    ]
-    assert list(rows.marginlab_verdict) == ["certified", rows.verdict[1]]
+    assert list(rows.filter(like="solver_").loc[0]) == [9, -1, 7, "fine"]
+    assert list(rows.verdict) == ["certified", "certified"]
     assert rows.suboptimality.between(0, 1e-3).all()  # from the true P, and not from −1
     assert len(table(tmp_path, "time")) == len(comparable_times(from_public_table(rows))) == 1
 
@@ -165,7 +160,7 @@ def test_an_old_store_is_judged_on_the_columns_that_it_has(tmp_path, cli):
     assert list(rows.solver[rows.verdict != "certified"]) == ["shifted", "infeasible"]
     assert rows.gap[rows.C == 1e5].item() > 0.01  # honestly wide
     assert rows.solver_verdict[rows.solver == "shifted"].item() == "certified"
-    assert rows.primal_objective[rows.solver == "chatty"].item() == 1e9
+    assert rows.solver_primal_objective[rows.solver == "chatty"].item() == 1e9
     assert rows.suboptimality.isna().all()
     assert rows.loss[rows.solver == "ridge"].item() == "squared"
     assert len(table(tmp_path, "cells")) == len(rows) == 11

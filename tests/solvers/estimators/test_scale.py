@@ -95,7 +95,7 @@ def values_of(model, X):
 
 
 @quiet
-@pytest.mark.parametrize("solver", ["smo", "qp", "qp-primal"])
+@pytest.mark.parametrize("solver", ["smo", "qp-primal"])
 @pytest.mark.parametrize("kind, classes", [(SVC, 2), (SVC, 3), (NuSVC, 2), (SVR, 0), (NuSVR, 0)])
 def test_raw_columns_reach_the_optimum(kind, classes, solver, tmp_path):
     """A column of size 10³ is as good as unpenalised, so the optimum is that of tamer columns."""

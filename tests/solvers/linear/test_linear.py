@@ -22,7 +22,6 @@ from marginlab.solvers import (
     register_solver,
     solve,
 )
-from marginlab.solvers.registry import SOLVERS, make_solver
 
 
 @settings(max_examples=60)
@@ -56,9 +55,7 @@ def test_the_bias_is_libsvms_and_not_liblinears(solver):
     penalised = svm.LinearSVC(loss="hinge", C=0.01, max_iter=10**5).fit(X, y)
     np.testing.assert_allclose(ours.decision_function(X), exact.decision_function(X), atol=1e-3)
     assert abs(ours.intercept_ - penalised.intercept_) > 0.1
-    assert ours.solutions_[0].extras.get("first_phase") == (
-        "linear-cd" if solver == "smo" else None
-    )
+    assert ours.route_ == "linear coordinate descent"
 
 
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
@@ -121,7 +118,6 @@ def test_what_it_declines(problem, reason):
         solve(problem, "linear-cd")
 
 
-def test_a_users_solver_keeps_the_name(monkeypatch):
-    monkeypatch.setattr(SOLVERS, "added", {})
-    theirs = register_solver(type("Mine", (Solver,), {"name": "linear-cd", "solve": None}))
-    assert type(make_solver("linear-cd")) is theirs
+def test_a_users_solver_cannot_take_its_name():
+    with pytest.raises(ValueError, match="rename yours"):
+        register_solver(type("Mine", (Solver,), {"name": "linear-cd", "solve": None}))

@@ -142,7 +142,8 @@ def test_bias_error_is_the_worst_rows_violation(name, seed, shift):
     found = certify(problem, dataclasses.replace(solution, bias=solution.bias + shift))
     assert found.bias_error == pytest.approx(expected.fun, abs=1e-7)
     assert found.kkt <= 0.01
-    assert shift == 0.3 or found.meets(0.01) == (not shift)
+    assert found.meets(0.01) == (expected.fun <= 0.01)
+    assert (expected.fun <= 0.01, shift) not in ((False, 0.0), (True, -100.0))
 
 
 @pytest.mark.parametrize("kernel", [Linear(), Polynomial(1, 1.0, 0.0)])

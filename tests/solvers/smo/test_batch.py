@@ -30,19 +30,14 @@ from marginlab.kernels.gram.symmetric import symmetric_block
 from marginlab.solvers import SVC, SVCCV, SVR, NuSVC, Solver, certify, solve
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.models.grid_search import Search
-from marginlab.solvers.problems import batch
+from marginlab.solvers.problems import tiles
+from marginlab.solvers.problems.certify import certify_all
 from marginlab.solvers.problems.task import Task
-from marginlab.solvers.problems.task_certificate import certify_all
 from marginlab.solvers.smo import batch as smo_batch
-from marginlab.solvers.smo import batch_grid as small
+from marginlab.solvers.smo import route
 from marginlab.solvers.smo.solver import SMO
 
 KERNELS = [Gaussian(gamma=0.3), Linear(), Polynomial(2, 0.2), Laplacian(gamma=0.3)]
-
-
-def together(model):
-    """Was every part solved in a batch, with none left to be solved by itself?"""
-    return not model._training.fits[0].solutions.objects
 
 
 def one_by_one(solutions):
@@ -77,7 +72,10 @@ def random_fit(seed, kernel, nu):
 @given(st.integers(0, 10**6), st.sampled_from(KERNELS), st.booleans())
 def test_each_pair_is_optimal_by_its_own_certificate(seed, kernel, nu):
     model = random_fit(seed, kernel, nu)
-    assert together(model) or nu
+    for solution in model.solutions_:  # a batch leaves only a pair whose ν gives it no margin
+        assert solution.route == (
+            "working sets" if "no margin" in solution.message else route.STORED
+        )
     assert all(certify(s.problem, s).meets(1e-5) for s in model.solutions_)
 
 
@@ -85,8 +83,8 @@ def test_each_pair_is_optimal_by_its_own_certificate(seed, kernel, nu):
 @settings(max_examples=40)
 @given(st.integers(0, 10**6), st.sampled_from([*KERNELS, Sigmoid(gamma=0.1)]), st.booleans())
 def test_the_batch_certificate_is_certify_on_good_and_bad_answers(seed, kernel, nu):
-    solutions = random_fit(seed, kernel, nu)._training.fits[0].solutions
-    solutions.objects.clear()
+    solutions = random_fit(seed, kernel, nu).solutions_
+    solutions.details.clear()
     assert_same_certificate(solutions)
     solutions.bias[seed % 3] += 0.3
     assert_same_certificate(solutions)
@@ -102,10 +100,10 @@ def test_tiles_give_what_one_stored_matrix_does(kind, monkeypatch):
     X, y = clouds(330, 11, classes=11)
     whole = kind(tol=1e-7).fit(X, y)
     expected = whole.certificate_
-    monkeypatch.setattr(small, "STORED_ROWS", 100)
-    monkeypatch.setattr(batch, "TILE_ROWS", 70)
+    monkeypatch.setattr(route, "STORED_ROWS", 100)
+    monkeypatch.setattr(tiles, "TILE_ROWS", 70)
     tiled, theirs = kind(tol=1e-7).fit(X, y), getattr(svm, kind.__name__)(tol=1e-7).fit(X, y)
-    assert together(tiled)
+    assert (whole.route_, tiled.route_) == (route.STORED, route.TILED)
     np.testing.assert_allclose(tiled.dual_coef_, whole.dual_coef_, atol=1e-4)
     np.testing.assert_allclose(tiled.intercept_, theirs.intercept_, atol=1e-4)
     assert tiled.certificate_.dual_objective == pytest.approx(expected.dual_objective)
@@ -120,7 +118,7 @@ def test_working_sets_give_the_same_bits_however_the_work_is_shared(kind, featur
         one = kind().fit(X, y)
     with use_threads(3):
         three = kind().fit(X, y)
-    assert together(one)
+    assert one.route_ == (route.ROWS_ON_DEMAND if features == 4 else route.STORED)
     assert all(certify(s.problem, s).meets(1e-3) for s in one.solutions_)
     assert np.array_equal(one.dual_coef_, three.dual_coef_)
 
@@ -128,7 +126,7 @@ def test_working_sets_give_the_same_bits_however_the_work_is_shared(kind, featur
 def test_newton_steps_finish_an_ill_conditioned_pair():
     X, y = clouds(240, classes=3, apart=1)
     model = SVC(kernel="linear").fit(X * [1, 10, 300], y)
-    assert together(model)
+    assert model.route_ == route.STORED
     assert model.certificate_.meets(1e-3)
     assert model.n_iter_.max() > smo_batch.STEPS_PER_VARIABLE * 160
 
@@ -143,18 +141,14 @@ def test_a_matrix_from_one_triangle(kernel, rows, features):
 
 @pytest.mark.parametrize(("rows", "classes"), [(150, 3), (450, 2)])
 def test_every_cell_of_a_grid_is_solved_to_tol(rows, classes, monkeypatch):
-    seen, solve_small = [], small.solve_small
-    monkeypatch.setattr(
-        SMO,
-        "_solve_together",
-        lambda _, g, tol, clock: (solve_small(g, tol, None, clock), seen.extend(g)),
-    )
+    seen, solve_grid = [], SMO.solve_grid
+    monkeypatch.setattr(SMO, "solve_grid", lambda *a: seen.extend(found := solve_grid(*a)) or found)
     X, y = clouds(rows, classes=classes)
     Cs, gammas = [0.03, 1, 7, 3000], [0.01, 2]
     ours = SVCCV(Cs=Cs, gammas=gammas, cv=3, tol=1e-5).fit(X, y)
     cells = [solutions for fold in seen for solutions in fold]
     assert len(cells) == 4 * 2 * 3 + 1
-    assert not any(cell.objects for cell in cells)
+    assert {cell.route for cell in cells[:-1]} == {route.STORED}
     assert all(certify(s.problem, s).meets(1e-5) for cell in cells for s in cell)
     theirs = GridSearchCV(svm.SVC(tol=1e-5), {"C": Cs, "gamma": gammas}, cv=3).fit(X, y)
     np.testing.assert_allclose(

@@ -12,7 +12,7 @@ from marginlab.kernels.gram.integer_gemm import IntegerGemmGram
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.solvers import SVC, SVR, Classification, NuSVC, NuSVR, OneClassSVM, certify, solve
 from marginlab.solvers.clock import Clock
-from marginlab.solvers.smo import by_rows, guess, progress, state, verify
+from marginlab.solvers.smo import by_rows, progress, route, state, verify
 
 ROWS = 2300  # enough for integers to be looked for, and too many for a batch
 
@@ -233,41 +233,35 @@ def test_a_started_product_has_its_first_sums_when_they_are_asked_for(threads):
         assert product.sums[:count] == pytest.approx(expected[:count], abs=1e-11)
 
 
-@pytest.fixture
-def guesses(monkeypatch):
-    made, guess_from = [], guess.guess_from
-    monkeypatch.setattr(guess, "guess_from", lambda *given: made.append(1) or guess_from(*given))
-    return made
-
-
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("apart", "guessed"), [(0.7, True), (4, False)])
-def test_noisy_classes_start_from_a_guess_and_clean_ones_do_not(seed, apart, guessed, guesses):
+def test_noisy_classes_start_from_a_guess_and_clean_ones_do_not(seed, apart, guessed):
     X, y = clouds(6100, 2, seed, apart=apart)
     model = SVC(gamma=0.5, C=3.0**seed).fit(X, y)
-    assert bool(guesses) == guessed
+    assert model.route_ == (route.FROM_SAMPLE if guessed else route.WORKING_SETS)
     assert svc_violation(model, X, y) <= 1e-3
 
 
-def test_a_regression_from_a_guess(guesses):
+def test_a_regression_from_a_guess():
     X, y = wave(6100)
     model = SVR(gamma=0.5, epsilon=0.02).fit(X, y + 100)
     f, coef = outputs(model, X)
     beta, gradient = np.r_[coef.clip(0), coef.clip(max=0)], np.r_[f - y + 0.02, f - y - 0.02]
     high = np.repeat([1.0, 0.0], len(y))
-    assert guesses
+    assert model.route_ == route.FROM_SAMPLE
     assert violation(gradient, beta, high - 1, high) <= 1e-3
 
 
 @pytest.mark.parametrize("kind", [NuSVC, NuSVR, OneClassSVM])
-def test_a_nu_form_from_a_guess_has_the_optimum_without_one(kind, guesses):
+def test_a_nu_form_from_a_guess_has_the_optimum_without_one(kind):
     X, y = wave(6100) if kind is NuSVR else clouds(6100, 2)
     weights = np.random.default_rng(0).choice([0, 0.5, 1, 3], 6100, p=[0.01, 0.3, 0.5, 0.19])
     guessed, direct = (
-        kind(gamma=0.5, nu=0.5, shrinking=shrinking).fit(X, y, weights).certificate_
+        kind(gamma=0.5, nu=0.5, shrinking=shrinking).fit(X, y, weights)
         for shrinking in (True, False)
     )
-    assert len(guesses) == 1
+    assert (guessed.route_, direct.route_) == (route.FROM_SAMPLE, route.WORKING_SETS)
+    guessed, direct = guessed.certificate_, direct.certificate_
     assert guessed.meets(1e-3)
     assert guessed.dual_objective == pytest.approx(direct.dual_objective, rel=1e-5)
 

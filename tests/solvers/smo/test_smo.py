@@ -27,6 +27,7 @@ from marginlab.solvers import (
 )
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.smo import state
+from marginlab.solvers.smo.solver import SMO
 
 X, y = clouds(2500, 6)
 SPARSE = sparse.random_array((2500, 200), density=0.05, rng=0)
@@ -137,7 +138,8 @@ def test_float32_on_rows_that_defeat_its_error_estimate(name):
         error = np.abs(gram.single().block() - gram.block()).max() / gram.diagonal().max()
         assert gram.single().rounding / 10 < error < 10 * gram.single().rounding
         problem = Classification(rows, labels, kernel)
-        by_working_sets = solve(problem, tol=1e-4, callback=id)
+        by_working_sets = SMO().solve_from(problem, 1e-4, None, None)
+        assert by_working_sets.route == "working sets"
         assert certify(problem, by_working_sets).meets(1e-4)
 
 

@@ -1,0 +1,105 @@
+"""Which way `smo` takes. Every threshold is here, and each solution names the route that it took.
+
+Small problems are solved many at a time, as a batch (`batch_grid.py`). Any other, and any that the
+batch leaves unfinished, is solved alone (`solver.py`). To add a route, name it here, return it from
+`batch_route` or `route_alone`, and give it a branch in that file. The reasons below were measured
+on the workloads of `make yardstick` and `make targets`.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from marginlab.kernels import Gram
+from marginlab.kernels.arrays import Array
+from marginlab.kernels.gram.linear import LinearGram
+from marginlab.kernels.gram.panel import PanelGram
+
+from ..linear.solver import COORDINATE_DESCENT, unsuited
+from ..problems.base import ILL_SCALED, Problem
+from ..problems.dual_qp import DualQP
+from ..problems.formulations import Classification, NuClassification, Regression
+from ..problems.scaled_features import factorisation_flops
+from ..problems.task import Task
+from ..problems.tiles import has_small_pairs
+from .batch import WHOLE
+from .block import whole_block
+from .working_set import LARGEST
+
+ROWS_ON_DEMAND = "a batch with kernel rows on demand"
+STORED = "a batch with a stored kernel matrix"
+TILED = "a batch with a kernel matrix in tiles"
+WORKING_SETS = "working sets"
+FROM_SAMPLE = "working sets from a sample's solution"
+
+STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
+# Rows in one problem, and in each of several. Beyond them working sets win, by shrinking.
+ON_DEMAND_ROWS, ON_DEMAND_ROWS_OF_MANY = 1000, 2500
+FEW_FITS = 3  # more than these read each kernel value often enough to pay for storing it
+FEW_CLASSES = 8  # with more, Python's cost for each pair outweighs what coordinate descent saves
+LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
+# A sample's solution is 1.5× as fast on a9a, where most support vectors end on their bound.
+SAMPLED_ROWS, FEWEST_BOUND, BOUND_PER_FREE = 6000, 768, 4
+STEPS_BEFORE_PRIMAL = 300  # a variable, that an ill-scaled dual is given
+FLOPS_OF_A_STEP = 300  # of the primal's factorisation, which the dual may match before giving way
+
+
+def batch_route(folds: Sequence[Task], fits: int, bind: Callable[[], Gram]) -> str | None:
+    """Return the route for these `fits` as one batch, or None if their problems go one at a time.
+
+    `bind` gives the kernel's operator. It takes time, and is called only if a batch is possible.
+    """
+    task, many, largest = folds[0], fits > FEW_FITS, max(fold.largest_part for fold in folds)
+    kinds = (Classification, Regression, *[NuClassification] * task.has_pairs)
+    can_store = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
+    on_demand = ON_DEMAND_ROWS_OF_MANY if task.part_count > 1 else ON_DEMAND_ROWS
+    if task.formulation not in kinds or task.y.ndim > 1:
+        return None
+    if largest > max(on_demand, LARGEST) and not (many and can_store):
+        return None
+    engine, tiled = pointwise(gram := bind()), has_small_pairs(task)
+    if not np.abs(gram.diagonal()).max() <= ILL_SCALED:
+        return None  # alone, a problem can turn to the primal, and comes with advice to scale
+    many_pairs = task.pairwise and len(task.classes) > FEW_CLASSES
+    small = largest <= whole_block(engine if many_pairs else gram)
+    reuses_values = many or (task.part_count > 1 and largest <= WHOLE)
+    if isinstance(engine, PanelGram) and engine.narrow and not reuses_values:
+        most = on_demand if len(task.classes) else on_demand // 3  # regression shrinks sooner
+        return ROWS_ON_DEMAND if largest <= most and (small or engine is gram) else None
+    if can_store and (many or tiled or small):
+        return STORED
+    return TILED if tiled else None
+
+
+def pointwise(gram: Gram) -> Gram:
+    """Return the operator that computes single values, which a linear one does through another."""
+    return gram.engine() if isinstance(gram, LinearGram) else gram
+
+
+def route_alone(qp: DualQP) -> str:
+    """Return how one problem starts. Working sets finish what coordinate descent cannot."""
+    descends = not unsuited(qp) and len(qp.p) > whole_block(qp.gram)
+    return COORDINATE_DESCENT if descends else WORKING_SETS
+
+
+def may_use_sample(rows: int, gram: Gram) -> bool:
+    """Could a sample's solution be a better start? The first rounds then show if it is."""
+    return rows >= SAMPLED_ROWS and gram.dtype is not np.float64 and not gram.costly
+
+
+def mostly_bound(qp: DualQP, beta: Array) -> bool:
+    """Are so many support vectors at their bound that a sample would place them sooner?"""
+    free = int(np.count_nonzero(qp.free(beta)))
+    return int(np.count_nonzero(beta)) - free >= max(FEWEST_BOUND, BOUND_PER_FREE * free)
+
+
+def mostly_free(qp: DualQP, beta: Array) -> bool:
+    """Is the model so flexible that a sample would guess badly?"""
+    free = int(np.count_nonzero(qp.free(beta)))
+    return 2 * free >= max(int(np.count_nonzero(beta)), FEWEST_BOUND)
+
+
+def steps_before_primal(problem: Problem, qp: DualQP) -> int | None:
+    """Return the pair steps after which the scaled primal takes over, or None for no limit."""
+    flops = problem.balanced and qp.scale > ILL_SCALED and factorisation_flops(problem)
+    return int(max(STEPS_BEFORE_PRIMAL * len(qp.p), flops / FLOPS_OF_A_STEP)) if flops else None
