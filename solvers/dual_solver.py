@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Outcome:
 class DualSolver(Solver, ABC):
     """A solver of the dual QP, and so of every formulation."""
 
-    counted_columns = COUNTED
+    counted_columns: ClassVar[tuple[str, ...]] = COUNTED
 
     @abstractmethod
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
@@ -50,7 +50,7 @@ class DualSolver(Solver, ABC):
         """Return the solution that `minimise` reaches from `beta`."""
         end = self._minimise_to_scale(problem, qp, beta, tol, clock)
         with serial_blas:
-            known = {"gradient": end.gradient, "route": end.route} | end.extras
+            known: dict[str, Any] = {"gradient": end.gradient, "route": end.route} | end.extras
             found = problem.solution(qp, end.beta, end.status, end.iterations, **known)
         in_doubt = qp.scale > ILL_SCALED or found.primal is not None  # rounding may be lucky
         return confirmed(found, tol) if in_doubt else found

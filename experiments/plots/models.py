@@ -26,7 +26,7 @@ def _solution_of(model: Any) -> Solution | None:
     """An estimator keeps its solutions until it is saved."""
     if isinstance(model, Solution):
         return model
-    found = getattr(model, "solutions_", ())
+    found = getattr(model, "solutions_", [])
     return found[0] if len(found) == 1 else None
 
 

@@ -141,7 +141,8 @@ def _through_w(problem: Problem, solution: Solution, _: Array, point: Array) -> 
     if not isinstance(unshared(problem.kernel), Linear):  # then φ itself has been rounded
         distance += EPSILON * np.linalg.norm(point) * squared_norms(raw).max()
     model = _Function(np.empty(0), gram, features @ w, float(bias + centre @ w), float(w @ w))
-    return model, _Function(point, gram, np.empty(0), 0.0, implied @ implied), float(distance)
+    dual = _Function(point, gram, np.empty(0), 0.0, float(implied @ implied))
+    return model, dual, float(distance)
 
 
 def _support_vector(problem: Problem, model: _Function, dual: _Function, apart: float) -> Certified:

@@ -63,14 +63,10 @@ class Solutions(Sequence[Solution]):
             details = details | {"dual_coef": np.pad(coef, (0, len(rows) - len(coef)))}
             coef = model[rows]
         problem = self.task.problem(index, shared, self._other_landmarks(index))
-        counts = (_count(self.counts[counter][index]) for counter in COUNTERS)
-        return Solution(
-            *(problem, coef, float(self.bias[index]), STATUSES[self.statuses[index]], *counts),
-            loss=self.loss,
-            intercept=self.intercept,
-            route=self.routes[index],
-            **details,
-        )
+        details = details | {counter: _count(self.counts[counter][index]) for counter in COUNTERS}
+        details |= {"loss": self.loss, "intercept": self.intercept, "route": self.routes[index]}
+        status = STATUSES[self.statuses[index]]
+        return Solution(problem, coef, float(self.bias[index]), status, **details)
 
     def rows(self, index: int) -> Array:
         """Return the training rows that a part's solution has coefficients for."""

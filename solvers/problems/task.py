@@ -58,7 +58,8 @@ class Task:
         if multiclass not in SCHEMES:
             raise ValueError(f"multiclass must be one of {SCHEMES}, not {multiclass!r}")
         self.formulation, self.multiclass = PROBLEMS[kind], multiclass
-        self.X, self.classes = checked_kernel(kernel).items(X), np.empty(0)
+        self.X = checked_kernel(kernel).items(X)
+        self.classes: Array = np.empty(0)
         self.weights = plain = as_weights(weights, self.X.shape[0])
         self.y: Array = np.ones(len(plain))
         if self.formulation.classifies:
@@ -84,7 +85,8 @@ class Task:
         task = Task.__new__(Task)
         task.formulation, task.multiclass, task._problem = type(problem), "ovo", problem
         task.X, task.kernel, task.weights = problem.X, problem.kernel, problem.weights
-        task.settings, task.classes = problem.settings, np.arange(2 * problem.classifies)
+        task.settings = problem.settings
+        task.classes = np.arange(2 * problem.classifies)
         task.y = (problem.targets > 0).astype(np.intp) if problem.classifies else problem.targets
         return task
 

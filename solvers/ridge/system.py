@@ -78,7 +78,8 @@ class RidgeSolver(Solver, ABC):
         """Solve with one factorisation for all parts that have the same rows and the same C."""
         if task.pairwise:
             return super().solve_task(task, tol, time_limit)
-        clock, found, parts = Clock(time_limit), {}, range(task.part_count)
+        clock, parts = Clock(time_limit), range(task.part_count)
+        found: dict[int, Solution] = {}
         problems = [LeastSquares.of(task.problem(k), self.intercept) for k in parts]
         for C in {problem.C for problem in problems}:
             alike = {k: problem for k, problem in enumerate(problems) if C == problem.C}
