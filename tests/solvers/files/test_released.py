@@ -15,9 +15,11 @@ from marginlab.solvers import SVC
 LOAD = """
 import pickle, sys, numpy as np
 for model, items, predictions in (stored := pickle.load(open(sys.argv[1], "rb"))):
-    np.testing.assert_allclose(model.predict(items), predictions, atol=1e-9)
-    again = pickle.loads(pickle.dumps(model))
-    np.testing.assert_allclose(again.predict(items), predictions, atol=1e-9)
+    for said in (model.predict(items), pickle.loads(pickle.dumps(model)).predict(items)):
+        if predictions.dtype.kind == "f":
+            np.testing.assert_allclose(said, predictions, atol=1e-9)
+        else:
+            np.testing.assert_array_equal(said, predictions)
 print(len(stored))"""
 
 
@@ -28,7 +30,7 @@ def test_pickled_estimators_load_in_a_new_process(version):
 
 
 def test_a_pickle_names_only_the_estimators_class():
-    stored = pickle.dumps(SVC(kernel=2 * Gaussian() + Linear()).fit(*clouds(classes=3)))
+    stored = pickle.dumps(SVC(kernel=2 * Gaussian(gamma=1) + Linear()).fit(*clouds(classes=3)))
     texts = {value for _, value, _ in pickletools.genops(stored) if isinstance(value, str)}
     assert {text for text in texts if text.startswith("marginlab")} == {SVC.__module__}
 

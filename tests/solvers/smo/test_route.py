@@ -94,8 +94,12 @@ FORCED = {  # what makes even the contract's tiny problems take a route
     STORED: [(route, "FEW_FITS", 0)],
     TILED: [(route, "STORED_ROWS", 0)],
     "working sets": [ALONE],
-    SAMPLED: [ALONE, (guess, "SHARE", 0.5)]
-    + [(guess, name, lambda *_: True) for name in ("may_use_sample", "mostly_bound")],
+    SAMPLED: [
+        ALONE,
+        (guess, "SHARE", 0.5),
+        (guess, "may_use_sample", lambda rows, _: rows > 20),
+        (guess, "mostly_bound", lambda *_: True),
+    ],
     DESCENT: [ALONE, (route, "whole_block", lambda _: 0)],
     PRIMAL: [
         ALONE,
