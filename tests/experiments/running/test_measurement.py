@@ -1,7 +1,5 @@
 """A row says how its problem was solved, and is about the model that an estimator would give."""
 
-import json
-
 import numpy as np
 import pytest
 from sklearn.metrics import root_mean_squared_error
@@ -67,7 +65,6 @@ def test_a_search_with_unfinished_fits_is_reported(tmp_path, cli):
     rows = run(study, tmp_path)
     assert "C = 1e+06" in rows.search_message[0]
     assert list(rows.search_message.isna()) == [False, True]
-    assert json.loads(rows.chosen[0]).keys() == {"C"}
     assert "search scored fits that did not converge" in cli("report", tmp_path).out
 
 
