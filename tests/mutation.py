@@ -84,8 +84,8 @@ def models():
 
     from marginlab import kernels, solvers
     from marginlab.experiments import load_dataset
+    from marginlab.experiments.data.preparation import preparation
     from marginlab.experiments.data.readers.libsvm import as_kernel_matrix
-    from marginlab.solvers.estimators.columns import preparation
 
     table = "a,w,d,label\n" + "".join(f"{k},{'pq'[k % 2]},2024-01-1{k},{k % 3}\n" for k in range(9))
     rows = "".join(f"{k % 2} 1:{k} 3:{k * k}\n" for k in range(8))

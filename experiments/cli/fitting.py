@@ -20,11 +20,11 @@ from marginlab.kernels.messages import about
 from marginlab.kernels.named import make_kernel
 from marginlab.kernels.registry import parameters_of, unknown
 from marginlab.solvers import SVC, SVR, Declined, NuSVC, NuSVR, OneClassSVM, save_model
-from marginlab.solvers.estimators.columns import preparation
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset, take
 from ..data.load import load_dataset
+from ..data.preparation import preparation
 from ..data.readers.libsvm import as_kernel_matrix
 from ..data.readers.table import as_frame
 from ..running import metrics as measured

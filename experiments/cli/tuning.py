@@ -23,12 +23,12 @@ from marginlab.kernels.named import make_kernel
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.estimators.tuned import search_results
 from marginlab.solvers.models.grid_search import DEFAULT_CS, DEFAULT_GAMMAS, Search
-from marginlab.solvers.models.scoring import check_metric, default_metric
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset
 from ..data.preparation import scores_by_fold
 from ..data.splits import folds_of
+from ..study.metric import check_metric, default_metric
 from .advice import warn_of_a_constant
 
 PERCENTAGES = ("accuracy", "balanced_accuracy")

@@ -1,15 +1,38 @@
 """Filling, encoding and scaling columns, with everything learned from the training rows."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from marginlab.kernels.arrays import Array, Items, is_frame
-from marginlab.solvers.estimators.columns import preparation
+from marginlab.solvers.estimators.columns import NUMERIC, Columns
 
 from .dataset import take
 from .splits import Folds
+
+SCALES = ("none", "standard", "minmax", "maxabs")
+
+
+def has_categories(X: Any) -> bool:
+    return is_frame(X) and any(kind.kind not in NUMERIC for kind in X.dtypes)
+
+
+def preparation(scale: str, X: Any = None) -> list[tuple[str, Any]]:
+    """Return the steps of a pipeline that encodes and scales rows such as `X`."""
+    if scale == "standard" and has_categories(X):  # standardised, a rare one would outweigh all
+        return [("columns", Columns(standardise=any(kind.kind in NUMERIC for kind in X.dtypes)))]
+    scalers = {
+        "standard": StandardScaler(),
+        "minmax": MinMaxScaler((-1, 1)),
+        "maxabs": MaxAbsScaler(),
+    }
+    if scale not in SCALES:
+        raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
+    columns = ("columns", Columns(densify=scale in ("standard", "minmax")))
+    return [columns] if scale == "none" else [columns, ("scale", scalers[scale])]
 
 
 def prepared(X: Items, other: Items, scale: str) -> tuple[Items, Items]:

@@ -13,7 +13,6 @@ from marginlab.kernels.arrays import Array, Items
 from marginlab.solvers import Declined, Solver
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.models.grid_search import best_cell
-from marginlab.solvers.models.scoring import default_metric
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset, take
@@ -26,6 +25,7 @@ from ..methods.solver import SolverMethod
 from ..results.columns import Row
 from ..results.identity import settings_hash
 from ..study.checks import class_weights
+from ..study.metric import default_metric
 from ..study.trial import Trial
 from . import metrics
 from .integrity import Definitions

@@ -10,7 +10,6 @@ from itertools import product
 from marginlab.kernels import Precomputed
 from marginlab.kernels.messages import about
 from marginlab.kernels.registry import unknown
-from marginlab.solvers.models.scoring import check_metric
 
 from ..analysis.expectations import EXPECTABLE
 from ..data.dataset import Dataset
@@ -25,6 +24,7 @@ from . import choices
 from .datasets import Datasets
 from .entries import Entry, read_entry
 from .imported import imported_code
+from .metric import check_metric
 from .read import Study
 from .schema import Case, Data
 from .sweep import Sweep, sweeps_of

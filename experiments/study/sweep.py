@@ -12,7 +12,6 @@ import numpy as np
 
 from marginlab.kernels import Precomputed
 from marginlab.solvers.models.grid_search import DEFAULT_CS
-from marginlab.solvers.models.scoring import check_metric
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset
@@ -21,6 +20,7 @@ from ..results.identity import short_hash
 from . import choices
 from .checks import check_data, class_weights
 from .entries import Entry, MethodChoice
+from .metric import check_metric
 from .schema import OWN_SETTINGS, Case
 from .trial import Trial, code_version
 

@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from marginlab.kernels.arrays import Array, Items, dense, is_frame
 
 from ..linalg.guards import require_memory
 from .spelling import caseless, finder, match_names
 
-SCALES = ("none", "standard", "minmax", "maxabs")
 MAX_CATEGORIES = 10_000
 FEW_CATEGORIES = 10
 NUMERIC = "fiubMm"  # the kinds of dtype
@@ -137,22 +136,3 @@ def _in_any_case(word: Any) -> str:
     """Fold a word as models of formats 1 and 2 do, since they merged every case in training."""
     text = str(word).replace("\xa0", " ").replace("\u202f", " ")
     return text.casefold() if len(text) > 1 else text
-
-
-def has_categories(X: Any) -> bool:
-    return is_frame(X) and any(kind.kind not in NUMERIC for kind in X.dtypes)
-
-
-def preparation(scale: str, X: Any = None) -> list[tuple[str, Any]]:
-    """Return the steps of a pipeline that encodes and scales rows such as `X`."""
-    if scale == "standard" and has_categories(X):  # standardised, a rare one would outweigh all
-        return [("columns", Columns(standardise=any(kind.kind in NUMERIC for kind in X.dtypes)))]
-    scalers = {
-        "standard": StandardScaler(),
-        "minmax": MinMaxScaler((-1, 1)),
-        "maxabs": MaxAbsScaler(),
-    }
-    if scale not in SCALES:
-        raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
-    columns = ("columns", Columns(densify=scale in ("standard", "minmax")))
-    return [columns] if scale == "none" else [columns, ("scale", scalers[scale])]

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer
 
 from marginlab.kernels.arrays import Array
-from marginlab.kernels.registry import unknown
 
 from .fitted import Model
 
@@ -60,29 +59,3 @@ def score_model(metric: str, model: Model, values: Array, truth: Array) -> float
         scores = model.scores(values)
         responses["decision_function"] = lambda: scores[:, 0] if scores.shape[1] == 1 else scores
     return score(metric, model.classes, truth, responses)
-
-
-def default_metric(metric: str | None, class_weight: Any) -> str | None:
-    """Return the metric to choose by. Plain accuracy would undo a balancing of the classes."""
-    return metric or ("balanced_accuracy" if class_weight == "balanced" else None)
-
-
-def check_metric(metric: str, classes: int | None = None, probabilities: bool = False) -> None:
-    """Refuse an unknown scorer, or one that cannot score this many classes (0 for a regression)."""
-    if metric not in get_scorer_names():
-        raise ValueError(unknown("metric", metric, get_scorer_names()))
-    if classes is None:
-        return
-    truth = np.arange(2 * classes) % classes if classes else np.array([0.5, 1.5, 4.0])
-    responses: Responses = {"predict": lambda: truth}
-    if classes:
-        certain = np.eye(classes)[truth]
-        responses["decision_function"] = lambda: certain[:, 1] if classes == 2 else certain
-        responses |= {"predict_proba": lambda: certain} if probabilities else {}
-    try:
-        score(metric, np.arange(classes), truth, responses)
-    except AttributeError:
-        raise ValueError(f"the metric {metric} needs probabilities, which an SVM lacks") from None
-    except ValueError as error:
-        what = f"{classes} classes" if classes else "a regression"
-        raise ValueError(f"the metric {metric} cannot score {what}: {error}") from None

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from marginlab.kernels.arrays import Array
-from marginlab.solvers.estimators.spelling import folded, usual_spellings
+from marginlab.solvers.estimators.spelling import folded
 
 from . import dates, numbers
 from .cells import Words
 from .source import Request
+from .spellings import usual_spellings
 
 USUAL_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL")
 READERS: dict[str, Callable[[str], tuple[float, float]]] = {

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from marginlab.kernels.arrays import as_objects
-from marginlab.solvers.estimators.spelling import usual_spellings
 
 from ..dataset import Dataset, as_targets
 from .roles import USUAL_TARGETS
 from .source import Request, lines
+from .spellings import usual_spellings
 
 
 def read(request: Request) -> Dataset:
