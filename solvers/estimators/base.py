@@ -28,8 +28,8 @@ from ..problems.certify import certify_all
 from ..problems.formulations import PROBLEMS, Novelty
 from ..problems.solutions import Solutions
 from ..problems.task import Task
+from ..progress import Callback, Progress
 from ..registry import make_solver
-from ..smo.progress import Callback, Progress
 from .parameters import KernelParameters
 
 NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"

@@ -25,9 +25,9 @@ from marginlab.kernels.gram.rows import RowSource, set_items
 
 from ..clock import Clock
 from ..problems.batch import Batch
+from ..progress import Progress
 from .batch_state import RESULT, Paths, Workspace, fill_block, record, update_outputs, warm_start
 from .block import STEP_FLOPS, STEPS_PER_VARIABLE, pair_steps
-from .progress import Progress
 from .working_set import Heaps, select
 
 WHOLE = 256  # variables up to which a QP is one block

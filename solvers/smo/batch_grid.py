@@ -28,9 +28,9 @@ from ..problems.formulations import NuClassification
 from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..problems.tiles import Tile, positions, rows_and_pairs, tiles
+from ..progress import Callback, Progress
 from .batch import Limits, minimise_batch
 from .by_rows import minimise_by_rows
-from .progress import Callback, Progress
 from .route import ROWS_ON_DEMAND, STORED, batch_route, pointwise
 
 Folds = Sequence[Sequence[Solutions]]  # a row for each fold, and a column for each setting

@@ -9,8 +9,8 @@ import numpy as np
 from marginlab.kernels.arrays import EPSILON
 from marginlab.kernels.compute.work import count as count_flops
 
+from ..progress import Progress, Reporter
 from .block import solve_block, whole_block
-from .progress import Progress, Reporter
 from .state import State
 from .working_set import WorkingSets
 

@@ -18,10 +18,10 @@ from ..problems.base import THEN, Problem, Solution
 from ..problems.dual_qp import DualQP
 from ..problems.solutions import Solutions
 from ..problems.task import Task
+from ..progress import Callback, Progress, Reporter
 from ..qp.scaled_primal import finish_in_primal
 from .batch_grid import solve_in_batches
 from .guess import warm_start_from_sample
-from .progress import Callback, Progress, Reporter
 from .rounds import Rounds
 from .route import FROM_SAMPLE, LINEAR_PATIENCE, WORKING_SETS, route_alone, steps_before_primal
 from .state import State

@@ -17,7 +17,7 @@ from marginlab.kernels.gram.operator import checked
 from ..clock import Clock
 from ..dual_solver import DualSolver, Outcome
 from ..problems.dual_qp import DualQP
-from .progress import Callback, Progress
+from ..progress import Callback, Progress
 
 SELECTIONS = ("first-order", "second-order")
 STEP_FLOPS = {"first-order": 5, "second-order": 11}  # for each variable, to choose and to update
