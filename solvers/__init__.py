@@ -38,16 +38,13 @@ if TYPE_CHECKING:
 
 # These import scikit-learn, which takes longer than all the rest, so each waits until it is used.
 _LAZY = {
-    "SVC": "estimators.classifiers",
-    "NuSVC": "estimators.classifiers",
-    "OneClassSVM": "estimators.novelty",
-    "SVR": "estimators.regressors",
-    "NuSVR": "estimators.regressors",
-    "KernelRidge": "estimators.ridge",
-    "SVCCV": "estimators.tuned",
-    "export_libsvm": "files.libsvm_model",
-    "load_model": "files.model_file",
-    "save_model": "files.model_file",
+    "estimators.classifiers": ("SVC", "NuSVC"),
+    "estimators.novelty": ("OneClassSVM",),
+    "estimators.regressors": ("SVR", "NuSVR"),
+    "estimators.ridge": ("KernelRidge",),
+    "estimators.tuned": ("SVCCV",),
+    "files.libsvm_model": ("export_libsvm",),
+    "files.model_file": ("load_model", "save_model"),
 }
 
 __all__ = [
@@ -86,13 +83,13 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    for module in (module for module, names in _LAZY.items() if name in names):
+        return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+    return sorted({*globals(), *__all__})
 
 
 register_old_modules()

@@ -1,4 +1,4 @@
-"""What an SMO tells a callback while it runs."""
+"""What a solver tells a callback while it runs."""
 
 import math
 from collections.abc import Callable

@@ -150,7 +150,7 @@ def _collected(solver: Solver, task: Task, answers: Answers, clock: Clock) -> So
     if type(answers) is Solutions:
         if (answers.coef.shape, len(answers)) != (solutions.coef.shape, len(solutions)):
             raise ValueError(f"{solver.name} gave the solutions of another task")
-        return answers.for_task(task)
+        return restated(answers, task=task)
     given = {index: answer for index, answer in enumerate(answers) if answer is not None}
     if len(answers) != len(solutions) or (len(given) < len(solutions) and not clock.expired):
         raise ValueError(f"{solver.name} gave {len(given)} solutions for {len(solutions)} problems")

@@ -22,7 +22,7 @@ from ..interface import COUNTED, Grid, Solver
 from ..linalg.cholesky import cholesky, normal_matrix, solve_factored
 from ..linalg.guards import NOT_MERCER, kernel_matrix, require_memory
 from ..linalg.low_rank import pivoted_cholesky
-from ..problems.base import STATUSES, Problem, Solution
+from ..problems.base import STATUSES, Problem, Solution, restated
 from ..problems.inputs import stratified_order
 from ..problems.least_squares import LeastSquares, no_least_squares
 from ..problems.solutions import Solutions, machine_of
@@ -111,8 +111,8 @@ class Features:
 
         The linear problems' dual points are feasible for the exact ones, whose box is the same.
         """
-        found, coef = linear.for_task(task), solve_triangular(self.L, weights.T, "T", lower=True)
-        found.landmarks, found.balanced = (self.landmarks, coef), False
+        coef = solve_triangular(self.L, weights.T, "T", lower=True)
+        found = restated(linear, task=task, landmarks=(self.landmarks, coef), balanced=False)
         found.statuses = np.maximum(linear.statuses, STATUSES.index("approximate"))
         found.details = {k: {"message": text} for k, text in linear.each("message").items()}
         found.routes = "Nyström features, and on them " + linear.routes

@@ -93,22 +93,19 @@ class KernelEstimator(KernelParameters, BaseEstimator):
         return self._certificate
 
     def _make_kernel(self, X: Any) -> Kernel:
-        return self._kernel_with(self.gamma, X)
+        return self._kernel_with(self.gamma, self.degree, X)
 
-    def _kernel_with(self, gamma: Any, X: Any) -> Kernel:
+    def _kernel_with(self, gamma: Any, degree: Any, X: Any) -> Kernel:
         if isinstance(self.kernel, Kernel):
             return self.kernel
         if callable(self.kernel):
             return matrix_function(self.kernel, X)
         kind = KERNELS.find(self.kernel)
-        given = {"gamma": gamma, "degree": self._degree(), "coef0": self.coef0}
+        given = {"gamma": gamma, "degree": degree, "coef0": self.coef0}
         given = {key: given[key] for key in given if key in parameters_of(kind)}
         if given.get("gamma") == 0 and kind in SCIKIT_LEARN_NAMES:  # a constant kernel
             return Pairwise(SCIKIT_LEARN_NAMES[kind], **given)
         return kind(**given)
-
-    def _degree(self) -> Any:
-        return self.degree
 
     def configured_solver(self, **options: Any) -> Solver:
         """Return the solver, with those of scikit-learn's settings that it has options for."""

@@ -113,10 +113,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         polynomial = self.kernel in ("poly", "polynomial")
         if self.kernel in SCIKIT_LEARN_ONLY or (polynomial and _is_fraction(self.degree)):
             return Pairwise(self.kernel, self.gamma, self.degree, self.coef0)
-        return self._kernel_with("auto" if self.gamma is None else self.gamma, X)
-
-    def _degree(self) -> Any:
-        return int(self.degree) if isinstance(self.degree, float | np.floating) else self.degree
+        degree = int(self.degree) if isinstance(self.degree, float | np.floating) else self.degree
+        return self._kernel_with("auto" if self.gamma is None else self.gamma, degree, X)
 
 
 def _is_fraction(degree: Any) -> bool:

@@ -49,12 +49,11 @@ class SVCCV(Classifier):
         Cs = sorted(positive("C", C, infinite=True) for C in given)
         gammas: list[Any] = [None]
         if isinstance(self.kernel, str) and "gamma" in parameters_of(KERNELS.find(self.kernel)):
-            gammas = np.array(
-                DEFAULT_GAMMAS if self.gammas is None else self.gammas, object, ndmin=1
-            ).tolist()
+            widths = DEFAULT_GAMMAS if self.gammas is None else self.gammas
+            gammas = np.array(widths, object, ndmin=1).tolist()
         if not Cs or not gammas:
             raise ValueError("Cs and gammas must each have at least one value")
-        kernels = [self._kernel_with(gamma, X) for gamma in gammas]
+        kernels = [self._kernel_with(gamma, self.degree, X) for gamma in gammas]
         X, y = self._training_data(kernels[0], X, y)
         X, solver = kernels[0].items(X), self.configured_solver()
         self._task(kernels[0], X, y, sample_weight, C=Cs[0])  # bad input fails before any search

@@ -17,6 +17,7 @@ from ..estimators.ridge import KernelRidge
 from ..models.codec import users_parts
 from ..models.fitted import Model
 from ..problems.formulations import PROBLEMS
+from ..problems.task import pairs_by_class
 
 MAX_FEATURES = 2**31
 
@@ -57,11 +58,7 @@ def _check_machine(machine: Machine) -> None:
     counted = machine.sizes.min() >= 0 and sum(machine.sizes.tolist()) == len(machine.coef)
     _require(counted, "its counts of support vectors do not add up")
     _require(len(outputs) in (1, outputs.shape[1] + 1), "its groups do not fit its coefficients")
-    first, second = np.triu_indices(len(outputs), 1)
-    right = np.arange(len(machine.bias))[None]
-    if len(outputs) > 1:  # a class's support vectors feed its pairs
-        right = np.empty((len(outputs), len(outputs) - 1), int)
-        right[first, second - 1] = right[second, first] = np.arange(len(first))
+    right = pairs_by_class(len(outputs)) if len(outputs) > 1 else np.arange(len(machine.bias))[None]
     fed = np.array_equal(outputs, right) and right.max() + 1 == len(machine.bias)
     _require(fed, "its coefficients and biases do not fit together")
     if kernel.takes_vectors and not isinstance(support, MatrixRows):

@@ -34,10 +34,8 @@ def pivoted_cholesky(
         L, order, found, _ = lapack.dpstrf(rest[:, drawn], tol=noise, lower=True)
         if not (found := min(found, rank - done)):
             break
-        kept, inverse = (
-            order[:found] - 1,
-            solve_triangular(L[:found, :found], np.eye(found), lower=True),
-        )
+        kept = order[:found] - 1
+        inverse = solve_triangular(L[:found, :found], np.eye(found), lower=True)
         with factorising(2 * found**2 * len(rows)):
             new = np.matmul(inverse, rest[kept], out=F[done : done + found])
         unexplained = np.maximum(unexplained - np.einsum("ij,ij->j", new, new), 0.0)

@@ -1,7 +1,6 @@
 """The `linear-cd` solver: when to shrink, when to check, and when to give up."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from marginlab.kernels.arrays import Array, whole
@@ -12,6 +11,7 @@ from ..clock import Clock
 from ..dual_solver import DualSolver, Outcome
 from ..errors import Declined
 from ..problems.dual_qp import DualQP
+from ..progress import Callback, Progress
 from .descent import Descent
 
 COORDINATE_DESCENT = "linear coordinate descent"  # the route
@@ -56,9 +56,9 @@ def descend(
     max_iter: int | None,
     passes: float,
     work: float = 0.0,
-    report: Callable[[int, float, Array], None] | None = None,
+    callback: Callback | None = None,
 ) -> Outcome:
-    """Run coordinate descent, telling `report` the steps, the violation and β as it goes.
+    """Run coordinate descent from β.
 
     It has stalled if the violation is not halved in `passes` over the data, nor in `work`.
     """
@@ -72,9 +72,9 @@ def descend(
             _reduce(descent, max(violation / 10, goal / 2), clock, limit)
             if (violation := descent.unshrink()) < least / 2:
                 least, since = violation, descent.work
-            if report:
+            if callback:
                 beta = descent.rows["beta"][qp.rows].clip(qp.low, qp.high)
-                report(descent.steps, violation, beta)
+                callback(Progress(descent.steps, violation, beta))
             if violation <= goal:  # but not yet on the equality
                 beta, gradient = descent.feasible_point()
                 if qp.violation(beta, gradient) <= tol:

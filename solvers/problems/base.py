@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .batch import ROUNDING, Batch, TrainingRows
 from .dual_qp import DualQP
 from .inputs import as_labels, as_targets, as_weights, fraction
 
+T = TypeVar("T")
 STATUSES = ("converged", "approximate", "stalled", "time_limit", "infeasible")  # best first
 FINISHED = STATUSES[:2]  # the solver did all that it meant to
 THEN = ", then "  # stands between the methods of a route that has several
@@ -332,11 +333,11 @@ def accurate_sum(coef: Array, features: Items) -> Array:
     return np.asarray(coef.astype(np.longdouble) @ features, float)
 
 
-def restated(solution: Solution, **fields: Any) -> Solution:
-    """Return a copy with other fields. Unlike `replace`, this works on any subclass."""
-    solution = copy.copy(solution)
-    solution.__dict__.update(fields)
-    return solution
+def restated(original: T, **attributes: Any) -> T:
+    """Return a copy with other attributes. Unlike `replace`, this works on any class."""
+    other = copy.copy(original)
+    other.__dict__.update(attributes)
+    return other
 
 
 def sums_to_zero(coef: Array) -> bool:

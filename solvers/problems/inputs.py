@@ -36,9 +36,8 @@ def as_weights(weights: Any, rows: int) -> Array:
         raise ValueError("there are no training rows")
     if weights is None:
         return np.ones(rows)
-    weights = as_targets(
-        np.full(rows, weights) if np.isscalar(weights) else weights, rows, "weights"
-    )
+    given = np.full(rows, weights) if np.isscalar(weights) else weights
+    weights = as_targets(given, rows, "weights")
     if weights.min() < 0:
         row = int(weights.argmin())
         raise ValueError(

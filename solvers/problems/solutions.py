@@ -1,6 +1,5 @@
 """The solutions of a task's parts, as arrays, since there may be half a million of them."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from marginlab.kernels.arrays import Array
 from marginlab.kernels.expansion import Machine
 from marginlab.kernels.gram.operator import spans
 
-from .base import STALLED, STATUSES, Solution
+from .base import STALLED, STATUSES, Solution, restated
 from .task import Task
 
 COUNTERS = ("iterations", "kernel_evaluations")
@@ -138,20 +137,14 @@ class Solutions(Sequence[Solution]):
             self.coef.flat[places] = 0.0
             np.add.at(self.coef.reshape(-1), places, batch.start)
 
-    def for_task(self, task: Task) -> "Solutions":
-        """Return the same numbers as the solutions of another task with the same parts."""
-        other = copy.copy(self)
-        other.task = task
-        return other
-
     def rescaled(self, factors: Any, bias: Array) -> "Solutions":
         """Return solutions with each w multiplied by its factor, and with these biases."""
-        other, each = copy.copy(self), np.broadcast_to(factors, len(self))
-        other.bias, other.details = np.array(bias, float), {}
+        other = restated(self, bias=np.array(bias, float), details={})
         if self.landmarks:
             other.landmarks = self.landmarks[0], factors * self.landmarks[1]
         else:
             other.coef = factors * self.coef
+        each = np.broadcast_to(factors, len(self))
         for index, own in self.details.items():
             scaled = {"primal": each[index] * own["primal"]} if "primal" in own else {}
             other.details[index] = {k: v for k, v in own.items() if k != "predictor"} | scaled

@@ -1,6 +1,5 @@
 """A task: all the problems that one model needs, such as one for each pair of classes."""
 
-import copy
 import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,7 +13,7 @@ from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.registry import unknown
 from marginlab.kernels.shared import Shared
 
-from .base import Problem, Solution, checked_kernel
+from .base import Problem, Solution, checked_kernel, restated
 from .batch import Batch, TrainingRows, grows_with_c
 from .formulations import PROBLEMS
 from .inputs import as_labels, as_targets, as_weights
@@ -141,12 +140,8 @@ class Task:
     @cached_property
     def outputs(self) -> Array:
         """The part that each column of coefficients is for. One-against-one has a row a class."""
-        if not self.pairwise:
-            return np.arange(self.part_count)[None]
-        (a, b), count = self.pairs.T, len(self.classes)
-        outputs = np.empty((count, count - 1), np.intp)
-        outputs[a, b - 1] = outputs[b, a] = np.arange(len(a))
-        return outputs
+        count = len(self.classes)
+        return pairs_by_class(count) if self.pairwise else np.arange(self.part_count)[None]
 
     def groups(self) -> list[tuple[Array, Array]]:
         """Return each row of `outputs` after the training rows that it is for."""
@@ -238,9 +233,7 @@ class Task:
         return self if previous is None else self._with(previous=previous)
 
     def _with(self, **attributes: Any) -> "Task":
-        task = copy.copy(self)
-        task.__dict__.update({"shared": self.shared} | attributes)
-        return task
+        return restated(self, **{"shared": self.shared} | attributes)
 
     def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Check the settings. Those with a value for each target are checked by its problem."""
@@ -252,6 +245,14 @@ class Task:
         if len(self.classes):
             return np.asarray(self.y == (self.pairs[index, 0] if self.has_pairs else index))
         return self.y[:, index] if self.y.ndim == 2 else self.y
+
+
+def pairs_by_class(count: int) -> Array:
+    """Return, for each class, the number of its pair with each of the other classes."""
+    classes, numbers = np.arange(count), np.empty((count, count - 1), np.intp)
+    a, b = (classes[:, None] < classes).nonzero()
+    numbers[a, b - 1] = numbers[b, a] = np.arange(len(a))
+    return numbers
 
 
 @jit

@@ -50,14 +50,12 @@ def onto_bounds(
     By complementarity either a bound's multiplier or the distance to it is zero, so the smaller is
     taken to be.
     """
-    typical_distance = np.minimum(
-        qp.high - qp.low, max(np.abs(beta).max(), 1e-3 / max(qp.scale, 1e-300))
-    )
+    size = max(np.abs(beta).max(), 1e-3 / max(qp.scale, 1e-300))
+    typical_distance = np.minimum(qp.high - qp.low, size)
     typical_gradient = max(np.median(at_low + at_high), gradient_size)
     beta = np.where((beta - qp.low) * typical_gradient < at_low * typical_distance, qp.low, beta)
-    return qp.restore(
-        np.where((qp.high - beta) * typical_gradient < at_high * typical_distance, qp.high, beta)
-    )
+    beta = np.where((qp.high - beta) * typical_gradient < at_high * typical_distance, qp.high, beta)
+    return qp.restore(beta)
 
 
 def _cross_over(

@@ -42,9 +42,8 @@ def primal_programme(qp: DualQP, features: Array, penalty: Array | None = None) 
         def solve(r: Array, s: Array) -> tuple[Array, Array]:
             count(4 * slacks * width)
             v = solve_factored(L, r[:width] - (share * r[width:]) @ B[:slacks])
-            return np.concatenate(
-                [v, r[width:] / (d[:slacks] + d[n:]) - share * (B[:slacks] @ v)]
-            ), s
+            xi = r[width:] / (d[:slacks] + d[n:]) - share * (B[:slacks] @ v)
+            return np.concatenate([v, xi]), s
 
         return solve
 

@@ -76,9 +76,7 @@ def primal_optimum(
     keeps it from stopping, and the further iterations spoil the dual point. Such a problem is
     solved again in units of its own f.
     """
-    penalties = (
-        problem.weights if qp.hard else np.bincount(qp.rows, qp.high - qp.low, qp.X.shape[0])
-    )
+    penalties = problem.weights if qp.hard else qp.collect(qp.high - qp.low)
     scaled = ScaledFeatures.of(problem, penalties / unit)
     values, D = scaled.values[qp.rows], scaled.values.shape[1]
     programme = primal_programme(qp, values, unit * normal_matrix(scaled.to_w))

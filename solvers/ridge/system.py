@@ -91,9 +91,8 @@ class RidgeSolver(Solver, ABC):
     ) -> list[Solution]:
         first = System.of(problems[0])
         systems = [replace(first, targets=problem.targets[first.rows]) for problem in problems]
-        answers, ending = self.coefficients(systems, tol, clock), "stalled"
-        if clock.expired:
-            ending = "time_limit"
+        answers = self.coefficients(systems, tol, clock)
+        ending = "time_limit" if clock.expired else "stalled"
         solutions: list[Solution] = []
         for problem, system, (a, residual, iterations) in zip(problems, systems, answers):
             coef = np.zeros(len(problem.weights))

@@ -122,10 +122,7 @@ class _Job:
     def _solve(
         self, grid: Folds, parts: list[Array], K: Array | PanelGram, position: Array | None
     ) -> None:
-        """Solve each path along C.
-
-        `position` gives each row's place in K, if not its own number.
-        """
+        """Solve each path along C. `position` gives the rows' places in K, if it is stored."""
         for path in self.paths:
             Cs, columns = zip(*path)
             tasks = [fold[columns[0]].task for fold in grid]

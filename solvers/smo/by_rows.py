@@ -27,9 +27,8 @@ def minimise_by_rows(
     batch = batch._replace(start=beta)
     level = rough["multipliers"][batch.repeat(np.arange(len(rough))), batch.group]
     distance = np.abs(outputs + batch.p + level)
-    margin = batch.reduce(np.minimum, distance) + 20 * (
-        tol + error * rough["squares"] ** 0.5 * C[0]
-    )
+    doubt = tol + error * rough["squares"] ** 0.5 * C[0]
+    margin = batch.reduce(np.minimum, distance) + 20 * doubt
     needed = (beta != 0) | ~(distance > batch.repeat(margin))
     found = minimise_batch(gram, batch.only(needed), C, tol, Limits(0, limits.clock))[1]
     again = ~((rough["violation"] <= tol) & (found["violation"][0] <= tol))

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from ..problems.base import THEN, Problem, Solution
 from ..problems.dual_qp import DualQP
 from ..problems.solutions import Solutions
 from ..problems.task import Task
-from ..progress import Callback, Progress, Reporter
+from ..progress import Callback, Reporter
 from ..qp.scaled_primal import finish_in_primal
 from .batch_grid import solve_in_batches
 from .guess import warm_start_from_sample
@@ -72,10 +71,7 @@ class SMO(DualSolver):
     def solve_dual(
         self, problem: Problem, qp: DualQP, beta: Array, tol: float, clock: Clock
     ) -> Solution:
-        """Solve the dual.
-
-        If float64 cannot hold it and there is no `max_iter`, solve the primal.
-        """
+        """Solve the dual or, if float64 cannot hold it and there is no `max_iter`, the primal."""
         if self.max_iter is not None:
             return super().solve_dual(problem, qp, beta, tol, clock)
         limited = replace(self, max_iter=steps_before_primal(problem, qp))
@@ -85,13 +81,9 @@ class SMO(DualSolver):
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         if route_alone(qp) != COORDINATE_DESCENT:
             return self._working_sets(qp, Outcome(beta, None, "stalled", 0, ""), tol, clock)
-        report = self._report if self.callback else None
-        end = descend(qp, beta, tol, clock, self.max_iter, LINEAR_PATIENCE, report=report)
+        end = descend(qp, beta, tol, clock, self.max_iter, LINEAR_PATIENCE, callback=self.callback)
         end.extras = {"first_phase": "linear-cd", "coordinate_steps": end.iterations}
         return self._working_sets(qp, end, tol, clock) if end.status == "stalled" else end
-
-    def _report(self, steps: int, violation: float, beta: Array) -> None:
-        cast(Callback, self.callback)(Progress(steps, violation, beta))
 
     def _working_sets(self, qp: DualQP, start: Outcome, tol: float, clock: Clock) -> Outcome:
         if (first := qp.gram.first_copies()) is not None:

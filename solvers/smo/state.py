@@ -83,11 +83,8 @@ class State:
         `added` is what that adds to their own outputs. `level` is as in `Heaps`.
         """
         qp, change = self.qp, values - self.beta[variables]
-        moved, own, others = (
-            change.nonzero()[0],
-            qp.rows[variables],
-            np.ones(len(self.outputs), bool),
-        )
+        moved, own = change.nonzero()[0], qp.rows[variables]
+        others = np.ones(len(self.outputs), bool)
         others[own] = False
         rows, columns = self.active_rows[others[self.active_rows]], own[moved]
         if len(rows) > len(own) and self.gram.overlaps(len(rows), len(moved)):

@@ -10,9 +10,19 @@ from marginlab.kernels import Gaussian, Polynomial, use_threads
 from marginlab.kernels.compute.lanes import has_avx2
 from marginlab.kernels.gram.integer_gemm import IntegerGemmGram
 from marginlab.kernels.gram.panel import PanelGram
-from marginlab.solvers import SVC, SVR, Classification, NuSVC, NuSVR, OneClassSVM, certify, solve
+from marginlab.solvers import (
+    SVC,
+    SVR,
+    Classification,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    certify,
+    progress,
+    solve,
+)
 from marginlab.solvers.clock import Clock
-from marginlab.solvers.smo import by_rows, progress, route, state, verify
+from marginlab.solvers.smo import by_rows, route, state, verify
 
 ROWS = 2300  # enough for integers to be looked for, and too many for a batch
 
