@@ -18,7 +18,8 @@ PackedRows = Any  # a tuple of arrays, which holds rows in the form that one Gra
 
 def positive(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> float:
     """Return `value` as a float if it is above zero, or is zero or infinite where allowed."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    is_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    number = float(value) if is_number else math.nan
     if not (number > 0 or (zero and number == 0)) or (math.isinf(number) and not infinite):
         kind = "a number" if infinite else "a finite number"
         raise ValueError(f"{name} must be {kind} {'≥' if zero else '>'} 0, not {value!r}")

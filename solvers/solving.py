@@ -78,6 +78,8 @@ def run_task(
     clock = Clock(time_limit)
     _require_accepted(solver, given)
     answers = solver.solve_task(given, tol, time_limit)
+    if type(answers) is Solutions and answers.task is task:
+        return answers
     answers = answers if type(answers) is Solutions else list(answers)  # a generator works here
     with harness.working() if given is task else untimed():
         solutions = _collected(solver, task, answers, clock)

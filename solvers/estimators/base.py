@@ -29,7 +29,7 @@ from ..problems.formulations import PROBLEMS, Novelty
 from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..progress import Callback, Progress
-from ..registry import make_solver
+from ..registry import SOLVERS, make_solver
 from .parameters import KernelParameters
 
 NOT_FITTED = "this %(name)s is not fitted yet; call `fit` first"
@@ -109,11 +109,11 @@ class KernelEstimator(KernelParameters, BaseEstimator):
 
     def configured_solver(self, **options: Any) -> Solver:
         """Return the solver, with those of scikit-learn's settings that it has options for."""
-        solver = make_solver(self.solver)
+        kind = SOLVERS.find(self.solver) if isinstance(self.solver, str) else type(self.solver)
         if self.verbose:
             options["callback"] = _printer()
-        fields: Any = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()
-        return make_solver(solver, **{f.name: options[f.name] for f in fields if f.name in options})
+        own = parameters_of(kind) if dataclasses.is_dataclass(kind) else ()
+        return make_solver(self.solver, **{key: options[key] for key in own if key in options})
 
     def _training_data(self, kernel: Kernel, X: Any, y: Any, **checks: Any) -> tuple[Items, Any]:
         for stale in (*OF_TRAINING, *OF_A_FIT):

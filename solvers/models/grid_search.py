@@ -167,7 +167,7 @@ class Search:
 
 def _feasible(tasks: list[Task], setting: dict[str, float]) -> bool:
     try:
-        for task in tasks:
+        for task in tasks if "nu" in tasks[0].settings else ():
             task.with_settings(**setting).check_nu()
     except InfeasibleNu:
         return False

@@ -42,10 +42,10 @@ def train(
 def advice(solutions: Solutions, solver: Solver) -> str:
     """Return what the user should know of how a fit ended, if anything."""
     text, limit = solutions.message, getattr(solver, "max_iter", None)
-    most = np.fmax.reduce(solutions.counts["iterations"])
-    if solutions.status == "stalled" and isinstance(limit, int) and 0 <= limit <= most:
+    status, steps = solutions.status, solutions.counts["iterations"]
+    if status == "stalled" and isinstance(limit, int) and 0 <= limit <= np.fmax.reduce(steps):
         text = f"it was terminated early; raise max_iter. {text.removeprefix(STALLED).strip('. ')}"
-    elif solutions.status == "time_limit":
+    elif status == "time_limit":
         text = f"it ran out of time; raise time_limit. {text}"
     return f"{text.strip('. ')}. {MOVED}" if solutions.moved else text.strip()
 

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -67,14 +67,13 @@ class Problem:
 
     @classmethod
     def checked_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        checks: dict[str, Callable[[Any], float]] = {
-            "C": lambda C: positive("C", C, infinite=cls.classifies),
-            "nu": lambda nu: fraction("nu", nu),
-            "epsilon": lambda epsilon: positive("epsilon", epsilon, zero=True),
-        }
-        if unknown := settings.keys() - {*cls.setting_names}:
-            raise ValueError(f"{cls.name} has no {min(unknown)}; it has {cls.setting_names}")
-        return {name: checks[name](value) for name, value in settings.items()}
+        checked = {}
+        for name, value in settings.items():
+            if name not in cls.setting_names:
+                raise ValueError(f"{cls.name} has no {name}; it has {cls.setting_names}")
+            check: Any = partial(positive, zero=name == "epsilon", infinite=cls.classifies)
+            checked[name] = (fraction if name == "nu" else check)(name, value)
+        return checked
 
     @classmethod
     def duals(cls, data: TrainingRows, settings: dict[str, float]) -> Batch:

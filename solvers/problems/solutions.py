@@ -38,8 +38,8 @@ class Solutions(Sequence[Solution]):
         self.task, self.balanced, count = task, task.formulation.balanced, task.part_count
         self.coef = np.zeros((len(task.weights), len(task.classes) - 1 if task.pairwise else count))
         self.bias, self.solved = np.zeros(count), np.zeros(count, bool)
-        self.statuses = np.full(count, STATUSES.index("time_limit"))
-        self.routes = np.full(count, "", object)
+        self.statuses, self.routes = np.empty(count, np.intp), np.empty(count, object)
+        self.statuses[:], self.routes[:] = STATUSES.index("time_limit"), ""
         self.counts = {counter: np.zeros(count) for counter in COUNTERS}
         self.details: dict[int, dict[str, Any]] = {}
 
@@ -74,7 +74,7 @@ class Solutions(Sequence[Solution]):
     @property
     def status(self) -> str:
         """The worst of the parts' statuses."""
-        return STATUSES[self.statuses.max()]
+        return STATUSES[self.statuses[self.statuses.argmax()]]
 
     @property
     def route(self) -> str:
@@ -84,9 +84,9 @@ class Solutions(Sequence[Solution]):
     @property
     def message(self) -> str:
         """The longest message among those of the parts that ended worst."""
-        worst = self.statuses.max()
+        worst = STATUSES.index(status := self.status)
         found = [text for k, text in self.each("message").items() if self.statuses[k] == worst]
-        return max(found, key=len, default=STALLED if self.status == "stalled" else "")
+        return max(found, key=len, default=STALLED if status == "stalled" else "")
 
     @property
     def kept(self) -> Array:

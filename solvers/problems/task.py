@@ -110,12 +110,12 @@ class Task:
             return count * (count - 1) // 2 if self.pairwise else count
         return int(self.y.shape[1]) if self.y.ndim == 2 else 1
 
-    @property
+    @cached_property
     def largest_part(self) -> int:
         """The most rows that one part has."""
         if not self.pairwise:
             return int(np.count_nonzero(self.weights))
-        return int(np.sort(np.diff(self.by_class[1]))[-2:].sum())
+        return sum(sorted(np.bincount(self.y[self.weights > 0]).tolist())[-2:])
 
     @cached_property
     def shared(self) -> Shared:
@@ -237,8 +237,8 @@ class Task:
 
     def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Check the settings. Those with a value for each target are checked by its problem."""
-        by_target = {key for key, v in settings.items() if np.shape(v) == self.y.shape[1:] != ()}
-        single = {key: value for key, value in settings.items() if key not in by_target}
+        targets = self.y.shape[1:]
+        single = {key: v for key, v in settings.items() if not targets or np.shape(v) != targets}
         return settings | dict(self.formulation.checked_settings(single))
 
     def _targets(self, index: int) -> Array:

@@ -31,7 +31,7 @@ from ..problems.tiles import Tile, positions, rows_and_pairs, tiles
 from ..progress import Callback, Progress
 from .batch import Limits, minimise_batch
 from .by_rows import minimise_by_rows
-from .route import ROWS_ON_DEMAND, STORED, batch_route, pointwise
+from .route import ROWS_ON_DEMAND, STORED, batch_route, may_batch, pointwise
 
 Folds = Sequence[Sequence[Solutions]]  # a row for each fold, and a column for each setting
 
@@ -42,15 +42,13 @@ def solve_in_batches(
     """Fill in the grid's solutions, if `route.py` finds its problems small enough."""
     tasks, every = [fold[0].task for fold in grid], [one for fold in grid for one in fold]
     task, paths = tasks[0], _paths_along_c(grid[0])
-
-    @functools.cache
-    def bound() -> tuple[Kernel, Gram]:
-        return (kernel := task.kernel.centred(task.X)), operator_on(kernel, task.X)
-
-    if not (paths and (route := batch_route(tasks, len(every), lambda: bound()[1]))):
+    if not (paths and may_batch(tasks, len(every))):
         return
-    kernel, gram = bound()
-    job = _Job(route, gram, paths, tol, Limits(max_iter, clock), callback)
+    gram = operator_on(kernel := task.kernel.centred(task.X), task.X)
+    scale = float(np.abs(gram.diagonal()).max())
+    if not (route := batch_route(tasks, len(every), gram, scale)):
+        return
+    job = _Job(route, gram, scale, paths, tol, Limits(max_iter, clock), callback)
     with contextlib.suppress(OutOfTime):
         if route == STORED:
             job.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
@@ -90,7 +88,7 @@ def _paths_along_c(fold: Sequence[Solutions]) -> list[list[tuple[float, int]]]:
     paths: dict[str, list[tuple[float, int]]] = {}
     for column, solutions in enumerate(fold):
         others = solutions.task.settings.copy()
-        if not np.ndim(C := others.pop("C", 1.0)) and np.isfinite(C):
+        if isinstance(C := others.pop("C", 1.0), float) and np.inf > C:
             paths.setdefault(repr(others), []).append((C, column))
     return list(map(sorted, paths.values()))
 
@@ -99,6 +97,7 @@ def _paths_along_c(fold: Sequence[Solutions]) -> list[list[tuple[float, int]]]:
 class _Job:
     route: str
     gram: Gram
+    scale: float  # the largest k(x, x)
     paths: list[list[tuple[float, int]]]
     tol: float
     limits: Limits
@@ -153,9 +152,8 @@ class _Job:
         self, task: Task, K: Array | PanelGram, batch: Batch, Cs: Array, limits: Limits
     ) -> tuple[Array, ...]:
         """Return coefficients, biases, pair steps, and which QPs have surely reached `tol`."""
-        tol = self.tol * min(1.0, task.formulation.units(batch).min())
-        scale = float(np.abs(K.diagonal()).max())
-        coef, found, violation = self._minimise(K, scale, batch, Cs, tol, limits)
+        tol = self.tol * min(1.0, *task.formulation.units(batch).tolist())
+        coef, found, violation = self._minimise(K, batch, Cs, tol, limits)
         bias, met = found["multipliers"][..., 0], violation <= tol
         if task.formulation is NuClassification:  # a narrow margin needs a finer tolerance
             margin = NuClassification.divisor(found["multipliers"])
@@ -163,11 +161,11 @@ class _Job:
                 left, finer = batch.repeat(again), min(tol, 0.8 * self.tol * margin[0, again].min())
                 rest, steps = batch._replace(start=coef[0]).only(left), found["steps"][:, again]
                 coef[:, left], found[:, again], violation[:, again] = self._minimise(
-                    K, scale, rest, Cs, finer, self.limits
+                    K, rest, Cs, finer, self.limits
                 )
                 found["steps"][:, again] += steps
             margin, bias, exists = NuClassification.margin_and_bias(
-                found["multipliers"], violation, scale, batch.sum(np.abs(coef))
+                found["multipliers"], violation, self.scale, batch.sum(np.abs(coef))
             )
             coef = coef / batch.repeat(margin)
             met = exists & (violation <= np.minimum(tol, self.tol * margin))
@@ -176,21 +174,14 @@ class _Job:
         return coef, bias, found["steps"], met
 
     def _minimise(
-        self,
-        K: Array | PanelGram,
-        scale: float,
-        batch: Batch,
-        Cs: Array,
-        tol: float,
-        limits: Limits,
+        self, K: Array | PanelGram, batch: Batch, Cs: Array, tol: float, limits: Limits
     ) -> tuple[Array, Array, Array]:
         """Return β, the results, and the largest violations that the certificate could find."""
         if isinstance(K, PanelGram) and len(Cs) == 1 and limits.max_iter is None:
-            coef, found = minimise_by_rows(K, batch, Cs, 0.9 * tol, limits)
+            coef, found = minimise_by_rows(K, self.scale, batch, Cs, 0.9 * tol, limits)
         else:
             coef, found, _ = minimise_batch(K, batch, Cs, 0.9 * tol, limits)
         # How far the certificate's outputs may be from these, by rounding in sums and in K.
-        in_sums = 100 * EPSILON * found["total_step"]
-        in_values = 10 * self.gram.rounding * found["squares"] ** 0.5
-        rounding = (in_sums + in_values) * (scale * Cs[:, None])
-        return coef * Cs[:, None], found, found["violation"] + rounding
+        in_sums = 100 * EPSILON * self.scale * found["total_step"]
+        in_values = 10 * self.gram.rounding * self.scale * np.sqrt(found["squares"])
+        return coef * Cs[:, None], found, found["violation"] + (in_sums + in_values) * Cs[:, None]

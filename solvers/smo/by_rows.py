@@ -15,13 +15,13 @@ FEWEST_VALUES = 2e6  # in all the QPs' K, below which the check would cost more 
 
 
 def minimise_by_rows(
-    gram: PanelGram, batch: Batch, C: Array, tol: float, limits: Limits
+    gram: PanelGram, scale: float, batch: Batch, C: Array, tol: float, limits: Limits
 ) -> tuple[Array, Array]:
     """Return β / C and the results, as `minimise_batch` does, for one C."""
     single = gram.single() if (batch.sizes**2).sum() > FEWEST_VALUES else gram
-    error = single.rounding * np.abs(gram.diagonal()).max()  # of one value
-    too_rough = error * C[0] * (batch.high - batch.low).max() > 2 * tol
-    if not isinstance(single, PanelGram) or single is gram or too_rough:
+    error = single.rounding * scale  # of one value
+    helps = single is not gram and error * C[0] * (batch.high - batch.low).max() <= 2 * tol
+    if not (helps and isinstance(single, PanelGram)):
         return minimise_batch(gram, batch, C, tol, limits)[:2]
     (beta,), (rough,), outputs = minimise_batch(single, batch, C, 0.85 * tol, limits)
     batch = batch._replace(start=beta)

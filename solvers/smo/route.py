@@ -6,7 +6,7 @@ batch leaves unfinished, is solved alone (`solver.py`). To add a route, name it 
 on the workloads of `make yardstick` and `make targets`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -44,31 +44,35 @@ STEPS_BEFORE_PRIMAL = 300  # a variable, that an ill-scaled dual is given
 FLOPS_OF_A_STEP = 300  # of the primal's factorisation, which the dual may match before giving way
 
 
-def batch_route(folds: Sequence[Task], fits: int, bind: Callable[[], Gram]) -> str | None:
-    """Return the route for these `fits` as one batch, or None if their problems go one at a time.
-
-    `bind` gives the kernel's operator. It takes time, and is called only if a batch is possible.
-    """
-    task, many, largest = folds[0], fits > FEW_FITS, max(fold.largest_part for fold in folds)
+def may_batch(folds: Sequence[Task], fits: int) -> bool:
+    """Could these `fits` be one batch? It is asked first, since binding the kernel takes time."""
+    task, largest = folds[0], max(fold.largest_part for fold in folds)
     kinds = (Classification, Regression, *[NuClassification] * task.has_pairs)
-    can_store = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
-    on_demand = ON_DEMAND_ROWS_OF_MANY if task.part_count > 1 else ON_DEMAND_ROWS
-    if task.formulation not in kinds or task.y.ndim > 1:
-        return None
-    if largest > max(on_demand, LARGEST) and not (many and can_store):
-        return None
-    engine, tiled = pointwise(gram := bind()), has_small_pairs(task)
-    if not np.abs(gram.diagonal()).max() <= ILL_SCALED:
+    in_grid = fits > FEW_FITS and len(task.weights) <= STORED_ROWS_OF_GRID
+    small = largest <= max(_on_demand_rows(task), LARGEST)
+    return task.formulation in kinds and task.y.ndim == 1 and (small or in_grid)
+
+
+def batch_route(folds: Sequence[Task], fits: int, gram: Gram, scale: float) -> str | None:
+    """Return the batch's route, or None if its problems go one at a time after all."""
+    task, many, largest = folds[0], fits > FEW_FITS, max(fold.largest_part for fold in folds)
+    if not scale <= ILL_SCALED:
         return None  # alone, a problem can turn to the primal, and comes with advice to scale
+    can_store = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
+    engine, tiled = pointwise(gram), has_small_pairs(task)
     many_pairs = task.pairwise and len(task.classes) > FEW_CLASSES
     small = largest <= whole_block(engine if many_pairs else gram)
     reuses_values = many or (task.part_count > 1 and largest <= WHOLE)
     if isinstance(engine, PanelGram) and engine.narrow and not reuses_values:
-        most = on_demand if len(task.classes) else on_demand // 3  # regression shrinks sooner
+        most = _on_demand_rows(task) // (1 if len(task.classes) else 3)  # regression shrinks sooner
         return ROWS_ON_DEMAND if largest <= most and (small or engine is gram) else None
     if can_store and (many or tiled or small):
         return STORED
     return TILED if tiled else None
+
+
+def _on_demand_rows(task: Task) -> int:
+    return ON_DEMAND_ROWS_OF_MANY if task.part_count > 1 else ON_DEMAND_ROWS
 
 
 def pointwise(gram: Gram) -> Gram:

@@ -19,7 +19,8 @@ def ends_in_totals(X: Items, y: Array | None) -> bool:
     filled = totals = 0
     for part in parts:
         last, others = part[-1], part[:-1]
-        sums = others.sum(axis=0, where=~np.isnan(others))
+        if np.isnan(sums := others.sum(axis=0)).any():
+            sums = others.sum(axis=0, where=~np.isnan(others))
         filled += int((present := np.abs(last) > 0).sum())
         equal = np.flatnonzero(present & np.isclose(last, sums, rtol=1e-4, atol=0))
         totals += int((np.count_nonzero(others[:, equal], axis=0) >= 5).sum())
