@@ -3,6 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from .problems.formulations import (
 )
 from .problems.task import Task
 from .registry import make_solver
-from .solving import solve_task
+from .solving import solve_grid, solve_task
 
 
 def _problems() -> Iterator[Problem]:
@@ -51,7 +52,7 @@ def _tasks() -> Iterator[Task]:
 def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
     """Raise AssertionError unless the solver declines, or solves, each of some small tasks.
 
-    A dozen are single problems, and three have several classes or targets.
+    A dozen are single problems. Three have several classes or targets, and also go through a grid.
     A solution must leave the data as it was, and have a certificate that bears out its status. If
     it converged, that is a violation of at most twice `tol`, which allows for a peer's float32, and
     the right bias. If it is approximate, any `dual_coef` must be feasible.
@@ -77,7 +78,10 @@ def check_solver(solver: str | Solver, tol: float = 1e-3) -> None:
         raise AssertionError(f"{solver.name} declined every problem")
     for task in _tasks():
         with contextlib.suppress(Declined):
-            for solution in solve_task(task, solver, tol):
+            path = solve_grid([[task, task.with_settings(C=3.0)]], solver, tol)[0]
+            if None in path:
+                raise AssertionError(f"{solver.name} left a task of a grid without an answer")
+            for solution in chain(solve_task(task, solver, tol), *filter(None, path)):
                 if fault := _fault(solution, certify(solution.problem, solution), tol):
                     parts = f"a {task.kind} of {task.part_count} parts"
                     raise AssertionError(f"{solver.name} on {parts}: {fault}")

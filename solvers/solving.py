@@ -86,7 +86,8 @@ def run_task(
         is_plain = given is task or type(answers) is Solutions  # then it predicts by its numbers
         for index, answer in () if is_plain else enumerate(answers):
             if answer is not None:
-                _check_same_model(solver, answer, solutions.part(index, shared=True))
+                shared = isinstance(answer.problem.kernel, Shared)  # so that both round alike
+                _check_same_model(solver, answer, solutions.part(index, shared))
     return solutions
 
 
@@ -174,5 +175,6 @@ def _check_same_model(solver: Solver, answer: Solution, solution: Solution) -> N
     if not np.allclose(answer.decision_function(theirs.X[rows]), stated, rtol=0, atol=rounding):
         raise ValueError(
             f"{solver.name}'s solution does not predict Σ coef·k(X, x) + bias on the problem that "
-            "it was given; it changed the data or the kernel, or overrides how a Solution predicts"
+            "it was given; it changed the data, the kernel or the order of the parts, or overrides "
+            "how a Solution predicts"
         )

@@ -139,6 +139,7 @@ class _Job:
                 for c, column in enumerate(columns):
                     np.add.at(fold[column].coef.reshape(-1), where, coef[c, variables])
                     kept = met[c, qps].nonzero()[0]
+                    fold[column].routes[own] = self.route  # also of the parts that it leaves
                     at = c, kept + q
                     fold[column].put_many(own[kept], bias[at], "converged", steps[at], self.route)
                 first, q = variables.stop, qps.stop

@@ -1,9 +1,9 @@
-"""Which way `smo` takes. Every threshold is here, and each solution names the route that it took.
+"""Which way `smo` takes. Every choice is made here, and each solution names the route that it took.
 
-Small problems are solved many at a time, as a batch (`batch_grid.py`). Any other, and any that the
-batch leaves unfinished, is solved alone (`solver.py`). To add a route, name it here, return it from
-`batch_route` or `route_alone`, and give it a branch in that file. The reasons below were measured
-on the workloads of `make yardstick` and `make targets`.
+Small problems are solved many at a time, as a batch. Any other, and any that the batch leaves
+unfinished, is solved alone. To add a route, name it here. Then return it from `batch_route` and
+give it a branch in `solve_in_batches`, or do so with `route_alone` and `SMO.minimise`. The reasons
+below were measured on the workloads of `make yardstick` and `make targets`.
 """
 
 from collections.abc import Sequence

@@ -65,7 +65,8 @@ class SMO(DualSolver):
             left, task = np.flatnonzero(~solutions.solved).tolist(), solutions.task.after(previous)
             if left and not (previous and clock.expired):
                 for index, solution in solve_one_by_one(self, task, left, tol, clock).items():
-                    solutions.put(index, solution)
+                    route = THEN.join(filter(None, [solutions.routes[index], solution.route]))
+                    solutions.put(index, replace(solution, route=route))
             solutions.start_unsolved()
 
     def solve_dual(

@@ -15,9 +15,11 @@ from marginlab.solvers import (
     SVCCV,
     Classification,
     KernelRidge,
+    Solution,
     Solver,
     Task,
     certify,
+    check_solver,
     solve,
     solve_grid,
     solve_task,
@@ -165,3 +167,38 @@ def test_a_solver_of_one_method_stalls_and_does_not_hand_over(name, route, monke
     solution = solve(Classification(rows * [1, 1e3, 1e9], labels, Linear()), name, time_limit=1)
     assert solution.route == route
     assert solution.status in ("stalled", "time_limit")
+
+
+@pytest.mark.parametrize("inner", ["smo", "qp"])
+@pytest.mark.parametrize("size", [1e4, 1e6, 1e8])
+def test_an_honest_plug_in_is_not_refused_on_unscaled_columns(inner, size):
+    class Passing(Solver):
+        name = "passing"
+
+        def solve(self, problem, tol, time_limit):
+            return solve(problem, inner, tol, time_limit)
+
+    rows, labels = clouds(90, 3, classes=3)
+    task = Task("classification", (rows + 3) * [1, 1, size], labels, Linear())
+    assert solve_task(task, Passing()).status == solve_task(task, inner).status
+
+
+def test_the_contract_covers_warm_starts_and_grids():
+    class WrongWhenWarm(Solver):
+        name = "wrong-when-warm"
+
+        def solve_from(self, problem, tol, time_limit, start):
+            return solve(problem, tol=tol) if start is None else Solution(problem, 0 * start, 0.0)
+
+    class NoGrid(WrongWhenWarm):
+        def solve_grid(self, grid, tol, time_limit):
+            return [[None] * len(fold) for fold in grid]
+
+    for solver, fault in ((WrongWhenWarm(), "claims convergence"), (NoGrid(), "without an answer")):
+        with pytest.raises(AssertionError, match=fault):
+            check_solver(solver)
+
+
+def test_the_route_names_a_batch_that_handed_its_work_on():
+    found = solve_task(Task("classification", X, y, KERNEL), max_iter=5)
+    assert found.route == "a batch with a stored kernel matrix, then working sets"
