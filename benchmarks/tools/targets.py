@@ -41,7 +41,7 @@ def clusters(classes: int, rows: int, features: int = 10) -> tuple[Any, Any]:
 
 
 def dense_rows(name: str, rows: int | None = None) -> tuple[Any, Any]:
-    data = load_dataset(name, rows=rows)
+    data = load_dataset(name, rows=rows, stratify=False)
     return dense(data.X), data.y
 
 
@@ -70,7 +70,7 @@ def grid() -> Rows:
     workloads = {
         "scaled svmguide1": (minmax_scale(X, (-1, 1)), y),
         "dna": dense_rows("dna"),
-        "1,500 rows of satimage": dense_rows("satimage", 1500),
+        "the first 1,500 rows of satimage, in two classes": dense_rows("satimage", 1500),
         "svmguide2 (not profiled)": dense_rows("svmguide2"),
     }
     for name, data in workloads.items():

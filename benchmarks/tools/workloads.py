@@ -17,7 +17,7 @@ Data = tuple[Any, Any]
 
 
 def named(name: str, rows: int | None = None) -> Data:
-    data = load_dataset(name, rows=rows)
+    data = load_dataset(name, rows=rows, stratify=False)
     return data.X, data.y
 
 
