@@ -1,4 +1,4 @@
-"""The fits that `smo` is timed on: the `speed` study's ten, and seven that it is not tuned on."""
+"""The fits that `smo` is timed on: those that it was profiled on, and others."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +12,8 @@ from marginlab.experiments import load_dataset
 from marginlab.kernels import Gaussian
 from marginlab.kernels.arrays import dense, is_frame
 from marginlab.solvers.problems.task import Task
+
+from .sentences import definitions, embedded
 
 Data = tuple[Any, Any]
 
@@ -54,6 +56,16 @@ def embeddings(rows: int, features: int, topics: int) -> Data:
     return normalize(X @ np.linalg.qr(rotation)[0]), topic % 2
 
 
+def wordnet(part_of_speech: str, rows: int, classes: int = 45) -> Data:
+    texts, topics = definitions(part_of_speech, rows)
+    return embedded(texts), topics % classes
+
+
+def messages() -> Data:
+    texts, y = named("sms")
+    return embedded(list(texts)), y
+
+
 def fit(kind: str, data: Callable[[], Data], gamma: float, **settings: Any) -> Callable[[], Task]:
     return lambda: Task(kind, *data(), Gaussian(gamma=gamma), **settings)
 
@@ -68,6 +80,8 @@ PROFILED = {
     "w8a": svc(partial(named, "w8a"), 0.05, C=5),
     "fashion, even or odd": svc(even_or_odd, 0.02, C=10),
     "fashion, 10 classes": svc(partial(named, "fashion-mnist", 10_000), 0.02, C=10),
+    "WordNet nouns, even or odd topic": svc(partial(wordnet, "noun", 12_000, 2), 1, C=1),
+    "WordNet nouns, 26 topics": svc(partial(wordnet, "noun", 12_000), 1, C=10),
     "satimage": svc(partial(named, "satimage"), 1, C=16),
     "letter": svc(partial(named, "letter"), 4, C=16),
     "cal_housing": svr(partial(standardised, "cal_housing"), 0.5, C=10),
@@ -79,5 +93,7 @@ HELD_OUT = {
     "one-hot, 600 columns": svc(partial(one_hot, 12_000, 50, 12), 0.02, C=1),
     "embeddings, 384": svc(partial(embeddings, 12_000, 384, 30), 1, C=1),
     "embeddings, 768": svc(partial(embeddings, 8000, 768, 20), 1, C=10),
+    "WordNet verbs, even or odd topic": svc(partial(wordnet, "verb", 10_000, 2), 1, C=10),
+    "SMS spam, embedded": svc(messages, 1, C=10),
     "ringnorm, ν": fit("nu-classification", partial(named, "ringnorm", 20_000), 0.05, nu=0.15),
 }
