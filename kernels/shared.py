@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,15 @@ class Shared(Kernel):
     @cached_property
     def _single(self) -> Gram:
         return self.bound.single()
+
+    @cached_property
+    def _rounded(self) -> Callable[[Any], Gram | None]:
+        return cache(self.bound.rounded)
+
+    @cached_property
+    def _error_bounds(self) -> dict[Any, Array]:
+        """Those of the whole operator, for each precision that has been asked for."""
+        return {}
 
     @cached_property
     def _diagonal(self) -> Array:
@@ -84,6 +93,7 @@ class _Part(Gram):
         self.whole = copy.copy(whole)
         self.whole.tally = self.tally
         self.dtype, self.rounding, self.cost = whole.dtype, whole.rounding, whole.cost
+        self.cached_above = whole.cached_above
 
     def _whole(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
         left = self.A if rows is None else self.A[rows]
@@ -98,8 +108,14 @@ class _Part(Gram):
     def fill_mirrored(self, K: Array, rows: Array, strip: slice, check: Callable[[], None]) -> None:
         self.whole.fill_mirrored(K, self.A[rows], strip, check)
 
-    def error_sizes(self, rows: Array) -> Array:
-        return self.whole.error_sizes(self.A[rows])
+    def error_bounds(self) -> Array:
+        known = self.shared._error_bounds
+        if self.dtype not in known:
+            known[self.dtype] = self.whole.error_bounds()
+        return known[self.dtype][self.A]
+
+    def bounded_product(self, weights: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+        return self.whole.bounded_product(weights, *self._whole(rows, columns))
 
     def row_source(self, rows: Array) -> RowSource | None:
         return self.whole.row_source(self.A[rows])
@@ -116,3 +132,8 @@ class _Part(Gram):
         single = copy.copy(self)
         single._use(self.shared._single)
         return single.whole.gathered(self.A) or single
+
+    def rounded(self, kind: Any) -> Gram | None:
+        if part := (whole := self.shared._rounded(kind)) and whole.gathered(self.A):
+            part.tally = self.tally
+        return part

@@ -34,7 +34,8 @@ def embedded(texts: list[str]) -> Array:
 
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     tokenizer.padding = None
-    encoder, model = tokenizer.compile(), InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+    encoder = tokenizer.compile()
+    model = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
 
     def mean_vector(text: str) -> Array:
         ids = np.array([encoder.encode(text).ids])

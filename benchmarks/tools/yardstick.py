@@ -19,6 +19,7 @@ from scipy import stats
 from marginlab.experiments.running.host import machine
 from marginlab.kernels import use_threads
 from marginlab.kernels.gram import panel
+from marginlab.kernels.gram.kept import KeptGram
 from marginlab.solvers import solve_task
 from marginlab.solvers.models.fitted import model_of
 from marginlab.solvers.problems.certify import certify_all
@@ -32,7 +33,12 @@ from .workloads import HELD_OUT, PROFILED
 TOL = 1e-3
 PROCESS_START = 5.0  # seconds, generously: under a time limit LIBSVM runs in a new process
 PHASES: dict[str, list[tuple[Any, str]]] = {
-    "kernel values": [(state.State, "_product"), (panel, "multiply"), (block, "_all_lines")],
+    "kernel values": [
+        (state.State, "product"),
+        (KeptGram, "first_product"),
+        (panel, "multiply"),
+        (block, "_all_lines"),
+    ],
     "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
     "selection": [(working_set.WorkingSets, "choose"), (state, "_candidates"), (state, "split")],
     "float64 check": [(solver, "verify_kkt")],

@@ -149,26 +149,47 @@ def as_floats(_: Any, value: Any, like: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         if value == kind:
             return arguments[0]
+        if isinstance(value.dtype, types.Float):
+            return builder.fpext(arguments[0], context.get_value_type(kind))
         convert = builder.sitofp if value.dtype.signed else builder.uitofp
         return convert(arguments[0], context.get_value_type(kind))
 
     return kind(value, like), generate
 
 
+def _add_pairs(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    """LLVM makes this x86's `pmaddwd` and an addition, or VNNI's `vpdpwssd`."""
+    count = 2 * sums.type.count
+    halves, wide = (ir.VectorType(ir.IntType(bits), count) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in (a, b)))
+    even, odd = (_shuffle(builder, products, [*range(k, count, 2)]) for k in (0, 1))
+    return builder.add(sums, builder.add(even, odd))
+
+
+def _add_fours(builder: Any, *vectors: Any) -> Any:
+    """This is AVX-512 VNNI's `vpdpbusd`, on each of two registers."""
+    register = ir.VectorType(ir.IntType(32), 16)
+    kind = ir.FunctionType(register, [register] * 3)
+    instruction = builder.module.declare_intrinsic("llvm.x86.avx512.vpdpbusd.512", (), kind)
+    lower, upper = (
+        builder.call(instruction, [_shuffle(builder, v, [*range(k, k + 16)]) for v in vectors])
+        for k in (0, 16)
+    )
+    return builder.shuffle_vector(lower, upper, ir.Constant(vectors[0].type, [*range(32)]))
+
+
 @intrinsic
-def pair_sums(_: Any, a: Any, b: Any) -> Any:
-    """Multiply, and add neighbouring products.
+def add_products(_: Any, sums: Any, line: Any, row: Any, word: Any) -> Any:
+    emit = _add_fours if row.dtype.bitwidth == 8 else _add_pairs
 
-    LLVM makes one instruction of it, x86's `pmaddwd`.
-    """
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(row)(context, builder, arguments[2]).data
+        words = builder.bitcast(data, ir.IntType(32).as_pointer())
+        factor = builder.load(builder.gep(words, [arguments[3]]), align=1)
+        operate = _lanewise(emit, sums, line, types.int32)[1]
+        return operate(context, builder, signature, [*arguments[:2], factor])
 
-    def emit(builder: Any, *vectors: Any) -> Any:
-        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * a.count) for bits in (16, 32))
-        products = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in vectors))
-        even, odd = (_shuffle(builder, products, [*range(k, 2 * a.count, 2)]) for k in (0, 1))
-        return builder.add(even, odd)
-
-    return _lanewise(emit, a, b)
+    return sums(sums, line, row, types.intp), generate
 
 
 @intrinsic

@@ -33,12 +33,19 @@ def has_avx2() -> bool:
     return numba.config.CPU_NAME != "generic" and bool(get_host_cpu_features().get("avx2"))
 
 
-def _has_avx512() -> bool:
-    """Does Numba compile for AVX-512? It follows the host, unless NUMBA_CPU_FEATURES is set."""
-    return numba.config.CPU_FEATURES is None and bool(get_host_cpu_features().get("avx512bw"))
+def _compiles_for(feature: str) -> bool:
+    """Numba follows the host, unless NUMBA_CPU_FEATURES is set or AVX is switched off."""
+    follows_host = numba.config.CPU_FEATURES is None and numba.config.ENABLE_AVX
+    return bool(follows_host and get_host_cpu_features().get(feature))
 
 
-TWO_REGISTERS = 128 if _has_avx512() else 64  # bytes
+TWO_REGISTERS = 128 if _compiles_for("avx512bw") else 64  # bytes
+
+
+@functools.cache
+def has_vnni() -> bool:
+    """Can compiled code multiply 64 pairs of bytes in one instruction?"""
+    return TWO_REGISTERS == 128 and _compiles_for("avx512vnni")
 
 
 def aligned(count: int, dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
@@ -80,14 +87,19 @@ def load_like(array: Array, offset: int, like: Lanes) -> Lanes:
 
 @_compiled_as(intrinsics.as_floats)
 def as_floats(value: Lanes, like: Any) -> Lanes:
-    """Convert integers to the type of the scalar `like`. Floats of that type stay as they are."""
+    """Convert integers, or narrower floats, to the type of the scalar `like`."""
     return value.astype(like.dtype)
 
 
-@_compiled_as(intrinsics.pair_sums)
-def pair_sums(a: Lanes, b: Any) -> Lanes:
-    """Read each int32 of `a`, and the scalar `b`, as two int16s; return their dot products."""
-    return a.view(np.int16).reshape(-1, 2) @ np.array([b]).view(np.int16).astype(np.int32)
+@_compiled_as(intrinsics.add_products)
+def add_products(sums: Lanes, line: Lanes, row: Array, word: int) -> Lanes:
+    """Add to each int32 the dot product of one word of `row` and that lane's word of `line`.
+
+    A word is two int16s; or four bytes, which are unsigned in `line`. Bytes need `has_vnni()`.
+    """
+    count = 4 // row.itemsize
+    parts = line.view(np.uint8 if count == 4 else np.int16).reshape(-1, count)
+    return sums + parts @ row[count * word : count * (word + 1)].astype(np.int32)
 
 
 @_compiled_as(intrinsics.store)

@@ -16,6 +16,7 @@ class CachedGram(Gram):
         super().__init__(gram.shape)
         self.gram, self.tally = gram, gram.tally
         self.dtype, self.rounding, self.cost = gram.dtype, gram.rounding, gram.cost
+        self.noise = gram.noise
         size = gram.shape[0]
         capacity = min(size, int(megabytes * 2**20) // (size * np.dtype(gram.dtype).itemsize))
         self.lines = np.empty((capacity, size), gram.dtype)  # takes memory only as it is written
@@ -62,10 +63,17 @@ class CachedGram(Gram):
 
         def add(part: slice) -> None:
             rows = None if some is None else some[part]
-            _add_lines(self.lines, lines, weights, part.start, rows, sums[part])
+            sum_lines(self.lines, lines, weights, part.start, rows, sums[part])
 
         parallel_map(add, spans(len(sums), max(2048, len(sums) // thread_count() + 1)))
         return out + (sums[wanted] if some is None else sums)
+
+    def claim_first(self, count: int) -> Array:
+        """Return lines for as many of the first columns as an empty cache holds, to be filled."""
+        first = np.arange(min(count, len(self.lines)))
+        self.owner[first] = self.line_of[first] = first
+        self.last_used[first] = self.clock = 1
+        return self.lines[: len(first)]
 
     def _admit(self, columns: Array, evict: bool) -> None:
         """Compute missing columns whole. For a few rows that pays only while there is room."""
@@ -105,7 +113,7 @@ def add_lines(
 
 
 @jit
-def _add_lines(
+def sum_lines(
     K: Array, lines: Array, weights: Array, first: int, columns: Array | None, out: Array
 ) -> None:
     add_lines(K, lines, weights, first, columns, out)

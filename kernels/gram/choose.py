@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Items, dense, sample, shifted, used_columns
-from ..compute.lanes import has_avx2
+from ..compute.lanes import has_avx2, has_vnni
 from .dot import DotGram
 from .gemm import GemmGram
-from .integer_gemm import IntegerGemmGram, NotIntegers
+from .integer_gemm import ExactIntegerGram, NotIntegers
 from .integers import FEWEST_VALUES, likely_step
 from .panel import PanelGram
 from .profile import Profile
@@ -27,11 +27,13 @@ def dot_gram(A: Items, B: Items, profile: Profile) -> DotGram:
     else:
         filled = np.count_nonzero(rows != profile.centre)
     terms = filled / max(rows.shape[0], 1)
-    # A panel that outgrows the first-level cache runs at about a third of GEMM's rate.
-    if terms <= 64 or 3 * terms <= B.shape[1]:
+    if terms <= 64:
         return PanelGram(A, B, profile, terms)
+    # A panel that outgrows the first-level cache runs at about a third of GEMM's rate. Integers
+    # run at up to twice that rate, or in bytes at four times, and are exact.
     many = A.shape[0] * B.shape[0] * B.shape[1] >= 64 * FEWEST_VALUES
-    if many and has_avx2() and (step := likely_step(dense(rows) - profile.centre)):
+    full_enough = (6 if has_vnni() else 3) * terms > B.shape[1]
+    if many and full_enough and has_avx2() and (step := likely_step(dense(rows) - profile.centre)):
         with contextlib.suppress(NotIntegers):
-            return IntegerGemmGram(A, B, profile, step)  # 1.5 to 2× float32's rate, and exact
-    return GemmGram(A, B, profile, B.shape[1])
+            return ExactIntegerGram(A, B, profile, step)
+    return GemmGram(A, B, profile) if 3 * terms > B.shape[1] else PanelGram(A, B, profile, terms)

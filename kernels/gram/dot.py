@@ -1,7 +1,8 @@
 """What is common to kernels that are a function of a dot product.
 
-Two engines take the dot products: `panel` for sparse or narrow rows, `gemm` for wide dense ones.
-Both apply the same `Profile` to them, in float64 or float32.
+Three engines take the dot products: `panel` for sparse or narrow rows, `gemm` for wide dense ones,
+and `integer_gemm` for wide rows of whole numbers. All apply the same `Profile` to them, in float64
+or float32.
 """
 
 import copy
@@ -11,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Items, PackedRows, read_only
+from ..arrays import EPSILON, Array, Items, PackedRows, read_only
 from ..compute.lanes import WIDE
+from .bounds import Errors, product_bounds
 from .operator import Gram
 from .profile import GAUSSIAN, Profile
 
@@ -40,8 +42,18 @@ class DotGram(Gram):
         growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
         return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(terms)))
 
-    def error_sizes(self, rows: Array) -> Array:
-        return self.left[-1][rows]
+    def error_bounds(self) -> Array:
+        return product_bounds(self.profile, self.left[-1], self.max_half_norm, self._errors())
+
+    def _errors(self, run: int | None = None) -> Errors:
+        """Count the roundings. A `run` is how many terms are added in this precision, if not usual.
+
+        Rounding the operands and their scales adds at most 7 to a dot product's own. `exp2` is off
+        by at most 8, and a weight and its product by one each. Runs are added up in float64.
+        """
+        u, (in_dots, in_sums) = float(np.finfo(self.dtype).eps) / 2, self._roundings()
+        sums = u * ((run or in_sums) + 10) + self.shape[1] * EPSILON
+        return Errors(u * (in_dots + 7), 3 * u, sums)
 
     def diagonal(self) -> Array:
         if self.profile.degree == GAUSSIAN:
@@ -62,6 +74,10 @@ class DotGram(Gram):
     @property
     def _lanes(self) -> int:
         return WIDE // self.right[-1].itemsize
+
+    @abstractmethod
+    def _roundings(self) -> tuple[Any, int]:
+        """Return the most roundings in each row's dot products, and in one run of a product."""
 
     @abstractmethod
     def _pack(self, X: Items) -> PackedRows:

@@ -1,23 +1,27 @@
 """The engine for wide dense rows: one GEMM a tile, with the kernel applied while it is in cache."""
 
-import copy
-from itertools import combinations_with_replacement, islice
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Items, PackedRows, dense, read_only
 from ..compute.jit import jit
-from ..compute.lanes import WIDE, item_size, load_wide, store
+from ..compute.lanes import WIDE, has_avx2, has_vnni, item_size, load_wide, store
 from ..compute.threads import parallel_map, serial_blas
-from .dot import DotGram
-from .operator import TILE, Gram, indices, spans
-from .profile import kernel_values
-from .symmetric import STRIP, symmetric_block
+from .operator import Gram, spans
+from .profile import Profile, kernel_values
+from .rounded import RoundedGram
+from .wide import WideGram
 
 
-class GemmGram(DotGram):
+class GemmGram(WideGram):
     """Packed rows are (rows, ½‖a‖²). In float64 they are the user's, centred when used."""
+
+    def __init__(self, A: Items, B: Items, profile: Profile) -> None:
+        super().__init__(A, B, profile, B.shape[1])
+
+    def _roundings(self) -> tuple[Any, int]:
+        return len(self.profile.centre), self.side  # BLAS may add in any order
 
     def tile(self, rows: Array, columns: Array) -> Array:
         own, others = self.left[-1], self.right[-1]
@@ -37,46 +41,10 @@ class GemmGram(DotGram):
         with serial_blas:  # threads would change the order of its sums
             np.matmul(first, second.T, out=out[:, : len(columns)])
 
-    def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        if rows is not None and rows is columns and self.left is self.right and len(rows) > STRIP:
-            return symmetric_block(self, rows)
-        return super().block(rows, columns)
-
-    def product(
-        self, weights: Array, rows: Array | None = None, columns: Array | None = None
-    ) -> Array:
-        """Multiply by K. Where rows and columns overlap, symmetry saves half of the values."""
-        rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
-        if self.left is not self.right or weights.shape != columns.shape:
-            return super().product(weights, rows, columns)
-        both, r, c = np.intersect1d(rows, columns, return_indices=True)
-        if len(both) < TILE // 2:
-            return super().product(weights, rows, columns)
-        out, rest = np.empty(len(rows)), np.delete(np.arange(len(rows)), r)
-        out[rest] = super().product(weights, rows[rest], columns)
-        out[r] = super().product(np.delete(weights, c), both, np.delete(columns, c))
-        out[r] += self._symmetric_product(weights[c].astype(self.dtype), both)
-        return out
-
-    def _symmetric_product(self, weights: Array, rows: Array) -> Array:
-        def both_ways(pair: tuple[slice, slice]) -> tuple[Array, Array]:
-            K = self.tile(rows[pair[0]], rows[pair[1]])
-            return K @ weights[pair[1]], weights[pair[0]] @ K
-
-        out, pairs = np.zeros(len(rows)), combinations_with_replacement(spans(len(rows), TILE), 2)
-        with serial_blas:
-            while batch := list(islice(pairs, 64)):  # summed in a fixed order, in bounded memory
-                for (a, b), (down, across) in zip(batch, parallel_map(both_ways, batch)):
-                    out[a] += down
-                    out[b] += across if a != b else 0
-                    self.tally[0] += len(down) * len(across)
-        return out
-
-    def gathered(self, rows: Array) -> Gram:
-        part = copy.copy(self)
-        part.left = part.right = tuple(array[rows] for array in self.right)
-        part.shape = (len(rows), len(rows))
-        return part
+    def rounded(self, kind: Any) -> Gram | None:
+        suits = self.left is self.right and self.dtype is np.float64 and self.shape[0] > 1
+        is_fast = has_vnni() if kind is np.int8 else has_avx2()
+        return RoundedGram(self, kind) if suits and is_fast else None
 
     def _take(self, X: Array, rows: Array) -> Array:
         if X.dtype == np.float64:

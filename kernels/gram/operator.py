@@ -11,6 +11,7 @@ from ..compute.threads import parallel_map, serial_blas
 from .rows import RowSource
 
 TILE = 512  # a tile's side. Tiling never depends on the thread count, so neither does a result.
+COSTLY = 100.0  # multiply-adds for one value
 THREADED_WORK = 4e6  # multiply-adds, below which another thread would wake too late
 
 
@@ -36,7 +37,9 @@ class Gram(ABC):
 
     dtype: Any = np.float64
     rounding = 2.0**-50  # an estimate of a value's error, relative to the largest value
+    noise = 0.0  # the typical error in a value that comes from rounding the items
     cost = 1000.0  # of one value, in multiply-adds
+    cached_above = COSTLY  # the cost from which a cache of columns saves time
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self.shape = shape
@@ -49,7 +52,7 @@ class Gram(ABC):
     @property
     def costly(self) -> bool:
         """Is a value much more expensive to compute again than to fetch from memory?"""
-        return self.cost > 100
+        return self.cost > COSTLY
 
     @property
     def evaluations(self) -> int:
@@ -88,6 +91,10 @@ class Gram(ABC):
         """Return a faster copy in float32, or this operator if it has none."""
         return self
 
+    def rounded(self, kind: Any) -> "Gram | None":
+        """Return the operator on items rounded to int8 or int16, or None if it is no faster."""
+        return None
+
     def gathered(self, rows: Array) -> "Gram | None":
         """Return K[rows, rows] on a copy of those rows, or None if that would be no faster."""
         return None
@@ -124,9 +131,18 @@ class Gram(ABC):
         """Return the first item that equals each item, or None if that is not worth finding."""
         return None
 
-    def error_sizes(self, rows: Array) -> Array:
-        """Return a number for each row, which is large where rounding errors are likely to be."""
-        return np.zeros(len(rows))
+    def error_bounds(self) -> Array:
+        """Return, for each row, a bound on a product's error divided by the sum of |weights|.
+
+        This one is for the sum alone, in any order, of values no larger than the diagonal's.
+        """
+        roundings = (self.shape[1] + 8) * np.finfo(self.dtype).eps + self.rounding
+        return np.full(self.shape[0], roundings * np.abs(self.diagonal()).max())
+
+    def bounded_product(self, weights: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """Return what `product` does, and a bound on the error of each sum."""
+        bounds = np.abs(weights).sum() * self.error_bounds()[rows]
+        return self.product(weights, rows, columns), bounds
 
     def row_source(self, rows: Array) -> RowSource | None:
         """Return what compiled code needs to compute rows of K[rows, rows] on demand, or None."""

@@ -16,7 +16,7 @@ from .integers import FEWEST_VALUES, sparse_integers
 from .operator import THREADED_WORK, Started, spans
 from .profile import Profile
 from .rows import RowSource
-from .sweep import Panel, Product, fill_tile, multiply, wait_for
+from .sweep import RUN, Panel, Product, fill_tile, multiply, wait_for
 
 FULL = 0.7  # from this share of non-zeros, multiplying zeros is cheaper than looking up the rest
 NARROW_FEATURES = 512  # up to which each has a line in every panel, whether it is used or not
@@ -48,6 +48,9 @@ class PanelGram(DotGram):
                 self.integers, self.unit = (values[0], values[-1]), step**2
                 self.cost -= terms * (1 - values[0].itemsize / 4)
 
+    def _roundings(self) -> tuple[Any, int]:
+        return np.diff(self.left[0]), RUN  # adding a zero rounds nothing
+
     def tile(self, rows: Array, columns: Array) -> Array:
         out = np.empty((len(rows), len(columns) + -len(columns) % self._lanes), self.dtype)
         self._fill_tile(out, rows, columns)
@@ -68,7 +71,8 @@ class PanelGram(DotGram):
         fill_tile(self._panel(left), left, rows, right, columns, out, corner)
 
     def _multiply(self, out: Array, rows: Array, columns: Array, weights: Array) -> None:
-        if weights.ndim > 1 or 4 * len(rows) < self._lanes:  # most lanes would be empty
+        few = 4 * len(rows) < self._lanes and self.dtype is np.float64  # most lanes would be empty
+        if weights.ndim > 1 or few:
             return super()._multiply(out, rows, columns, weights)
         chosen = _take(self._operands()[1], columns)
         each = max(int(WORK_BETWEEN_INTERRUPTS / self.cost / max(len(columns), 1)), 256)

@@ -1,6 +1,7 @@
-"""A whole kernel matrix, from the values on and below its diagonal."""
+"""A whole kernel matrix or a product with it, from the values on one side of its diagonal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -27,3 +28,22 @@ def symmetric_block(gram: Gram, rows: Array, check: Callable[[], None] = lambda:
         with serial_blas:
             parallel_map(fill, range(0, size, STRIP))
     return K
+
+
+def symmetric_sums(
+    gram: Gram,
+    tiles: Iterator[tuple[slice, slice]],
+    both_ways: Callable[[slice, slice], tuple[Array, Array]],
+    shape: tuple[int, ...],
+    check: Callable[[], None] = lambda: None,
+) -> Array:
+    """Add up what `both_ways` gives for each tile: the sums for its rows, and for its columns."""
+    out = np.zeros(shape)
+    with serial_blas:
+        while batch := list(islice(tiles, 64)):  # summed in a fixed order, in bounded memory
+            check()
+            for (a, b), (down, across) in zip(batch, parallel_map(lambda t: both_ways(*t), batch)):
+                out[a] += down
+                out[b] += across if a != b else 0
+                gram.tally[0] += (a.stop - a.start) * (b.stop - b.start)
+    return out

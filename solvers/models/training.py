@@ -93,7 +93,7 @@ def _favour_majority(
     task, totals = solutions.task, np.bincount(y, weights)
     is_majority = np.arange(len(task.classes)) == totals.argmax()
     towards = is_majority[task.pairs] @ [1.0, -1.0] if task.has_pairs else 1.0 * is_majority
-    sizes = np.abs(values)
+    sizes = 1.001 * np.abs(values)  # so that no row lands where rounding would decide its class
     for shift in (0.0, *np.quantile(sizes, np.linspace(0.05, 1, 20)), 2.5 * sizes.max() or 1.0):
         right = model.decide(values + shift * towards) == task.classes[y]
         if weights @ right >= totals.max() * (1 - 1e-12):

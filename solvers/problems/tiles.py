@@ -1,6 +1,6 @@
 """Class pairs in tiles, each of which has few enough rows to store their kernel values."""
 
-from itertools import combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 
@@ -17,23 +17,27 @@ def has_small_pairs(task: Task) -> bool:
     return task.pairwise and task.largest_part <= SMALL_PAIR
 
 
-def tiles(task: Task) -> list[Tile]:
+def tiles(task: Task, run_rows: int | None = None) -> list[Tile]:
     """Return tiles such that each class pair is in exactly one."""
     bounds, cuts = task.by_class[1], [0]
     for c in range(1, len(task.classes)):
-        if bounds[c + 1] - bounds[cuts[-1]] > TILE_ROWS:
+        if bounds[c + 1] - bounds[cuts[-1]] > (run_rows or TILE_ROWS):
             cuts.append(c)
     runs = list(map(slice, cuts, [*cuts[1:], len(task.classes)]))
-    both = combinations_with_replacement(runs, 2)
-    return [(a, b) for a, b in both if b.stop - a.start > 1]
+    return list(combinations(runs, 2)) or [(runs[0], slice(runs[0].stop, runs[0].stop))]
 
 
 def rows_and_pairs(task: Task, tile: Tile) -> tuple[Array, Array]:
-    """Return a tile's rows, sorted by class, and its class pairs."""
-    (order, bounds), count = task.by_class, len(task.classes)
-    runs = tile[:1] if tile[0] == tile[1] else tile
-    rows = np.concatenate([order[bounds[run.start] : bounds[run.stop]] for run in runs])
-    a, b = np.arange(count)[tile[0], None], np.arange(count)[tile[1]]
+    """Return a tile's rows, sorted by class, and its class pairs.
+
+    The pairs within a run go with the next run, and those within the last go with the one before.
+    """
+    (order, bounds), count, (first, second) = task.by_class, len(task.classes), tile
+    rows = np.concatenate([order[bounds[run.start] : bounds[run.stop]] for run in tile])
+    if first.stop == second.start:
+        second = slice(first.start, second.stop)
+        first = second if second.stop == count else first
+    a, b = np.arange(count)[first, None], np.arange(count)[second]
     return rows, (a * (2 * count - a - 1) // 2 + b - a - 1)[a < b]
 
 

@@ -19,7 +19,7 @@ from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.kernels.gram.symmetric import symmetric_block
 
-from ..clock import Clock, OutOfTime
+from ..clock import OutOfTime
 from ..problems.base import far_from_origin, uncentred
 from ..problems.batch import Batch
 from ..problems.certify import confirmed
@@ -31,13 +31,13 @@ from ..problems.tiles import Tile, positions, rows_and_pairs, tiles
 from ..progress import Callback, Progress
 from .batch import Limits, minimise_batch
 from .by_rows import minimise_by_rows
-from .route import ROWS_ON_DEMAND, STORED, batch_route, may_batch, pointwise
+from .route import ROWS_ON_DEMAND, STORED, batch_route, may_batch, pointwise, stored_rows
 
 Folds = Sequence[Sequence[Solutions]]  # a row for each fold, and a column for each setting
 
 
 def solve_in_batches(
-    grid: Folds, tol: float, max_iter: int | None, clock: Clock, callback: Callback | None
+    grid: Folds, tol: float, limits: Limits, cache_mb: float, callback: Callback | None
 ) -> None:
     """Fill in the grid's solutions, if `route.py` finds its problems small enough."""
     tasks, every = [fold[0].task for fold in grid], [one for fold in grid for one in fold]
@@ -46,15 +46,18 @@ def solve_in_batches(
         return
     gram = operator_on(kernel := task.kernel.centred(task.X), task.X)
     scale = float(np.abs(gram.diagonal()).max())
-    if not (route := batch_route(tasks, len(every), gram, scale)):
+    if not (route := batch_route(tasks, len(every), gram, scale, cache_mb)):
         return
-    job = _Job(route, gram, scale, paths, tol, Limits(max_iter, clock), callback)
+    job = _Job(route, gram, scale, paths, tol, limits, callback)
     with contextlib.suppress(OutOfTime):
         if route == STORED:
             job.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
         for fold in () if route == STORED else grid:
             if route == ROWS_ON_DEMAND:
                 job.solve_on_demand(fold)
+            elif gram.costly:  # fewer, larger tiles repeat fewer values, and have their own threads
+                for tile in tiles(fold[0].task, stored_rows(gram, cache_mb) // 2):
+                    job.solve_tile(fold, tile)
             else:
                 parallel_map(functools.partial(job.solve_tile, fold), tiles(fold[0].task))
     every[0].counts["kernel_evaluations"][0] = gram.evaluations

@@ -47,10 +47,10 @@ class Workspace(NamedTuple):
     @staticmethod
     def empty(size: int, variables: int, source: RowSource | None) -> "Workspace":
         K = source.K if source else padded_lines(size, size, float, np.zeros)
-        (g, beta, low, high, diagonal, added), group = np.zeros((6, size)), np.zeros(size, np.intp)
+        (g, beta, low, high, diagonal), group = np.zeros((5, size)), np.zeros(size, np.intp)
         scratch = padded_lines(SCRATCH_ROWS, size, K.dtype)
         line_of = source.line_of if source else np.arange(size)
-        block = Block(K, g, beta, low, high, group, diagonal, added, scratch, line_of)
+        block = Block(K, g, beta, low, high, group, diagonal, scratch, line_of)
         moved = np.empty(variables, np.intp), np.empty(variables)
         return Workspace(block, np.empty(size, np.intp), *moved)
 

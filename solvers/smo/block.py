@@ -23,6 +23,7 @@ from marginlab.kernels.compute.lanes import (
     where_less,
 )
 from marginlab.kernels.compute.work import count
+from marginlab.kernels.gram.cache import sum_lines
 from marginlab.kernels.gram.operator import checked
 from marginlab.kernels.gram.rows import RowSource, kernel_row
 
@@ -54,7 +55,6 @@ class Block(NamedTuple):
     high: Array
     group: Array
     diagonal: Array
-    added: Array  # to the gradient so far, which has more digits than the difference would
     scratch: Array  # rows like K's, for `pair_steps`
     line_of: Array  # each variable's line of K, which a `RowSource` gives it when it first moves
 
@@ -65,13 +65,16 @@ class Block(NamedTuple):
             lines, before = self.K[self.line_of[free], :size], beta[free]
             part = (g[free], before, low[free], high[free], group[free])
             beta[free] = newton_steps(np.ascontiguousarray(lines[:, free]), *part)
-            g += (change := (beta[free] - before) @ lines)
-            self.added[:size] += change
+            g += (beta[free] - before) @ lines
 
 
 def whole_block(gram: Gram) -> int:
     """Return the most variables that are better solved as one block than by working sets."""
-    return min(int(math.sqrt(WHOLE_BLOCK_COST / gram.cost)), LARGEST)
+    return whole_block_at(gram.cost)
+
+
+def whole_block_at(cost: float) -> int:
+    return min(int(math.sqrt(WHOLE_BLOCK_COST / cost)), LARGEST)
 
 
 class Solved(NamedTuple):
@@ -89,7 +92,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
     variables = state.beta[chosen], qp.low[chosen], qp.high[chosen], qp.group[chosen]
     scratch = aligned(SCRATCH_ROWS * K.shape[1], K.dtype).reshape(SCRATCH_ROWS, -1)
     diagonal = qp.diagonal[rows] if source else K.diagonal().astype(float)
-    block = Block(K, state.gradient(chosen), *variables, diagonal, np.zeros(size), scratch, line_of)
+    block = Block(K, state.gradient(chosen), *variables, diagonal, scratch, line_of)
     steps, step_limit = 0, STEPS_PER_VARIABLE * max(size, 128)
     for _ in range(ATTEMPTS):
         limit = min(step_limit, budget - steps)
@@ -104,7 +107,10 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
     count(STEP_FLOPS * size * steps)
     if source:
         state.gram.tally[0] += source.evaluations
-    return Solved(block.beta, block.added, steps, taken < step_limit)
+    change, added = block.beta - state.beta[chosen], np.zeros(size)
+    moved = change.nonzero()[0]  # the steps' own sum has rounding errors that have no good bound
+    sum_lines(K, line_of[moved], change[moved], 0, None, added)
+    return Solved(block.beta, added, steps, taken < step_limit)
 
 
 def _all_lines(gram: Gram, rows: Array) -> tuple[Array, Array]:
@@ -165,7 +171,7 @@ def _move(block: Block, k: int, value: float) -> None:
 
 @inline
 def _fill_scratch(block: Block, size: int) -> None:
-    _, gradient, beta, low, high, group, diagonal, _, scratch, _ = block
+    _, gradient, beta, low, high, group, diagonal, scratch, _ = block
     level = other_level = 0.0  # float32 keeps its digits if g is measured from a free variable's
     for k in range(size):
         free = low[k] < beta[k] < high[k]
@@ -187,7 +193,7 @@ def pair_steps(
     block: Block, source: RowSource | None, size: int, groups: int, goal: float, limit: int
 ) -> int:
     """Update `beta` and `gradient` until the violation is below `goal`; return the steps taken."""
-    K, gradient, beta, low, high, _, _, added, scratch, _ = block
+    K, gradient, beta, low, high, _, _, scratch, _ = block
     _fill_scratch(block, size)
     resolution, least = RESOLUTION[item_size(K) // 8], LEAST[item_size(K) // 8]
     zero: Any = np.intp(0)  # for a literal 0, Numba would compile each helper a second time
@@ -219,7 +225,6 @@ def pair_steps(
         if steps == limit and low[k] < beta[k] < high[k]:
             kernel_row(source, k)  # for Newton steps
         gradient[k] += scratch[CHANGE, k]
-        added[k] += scratch[CHANGE, k]
     return steps
 
 

@@ -27,8 +27,9 @@ def minimise_by_rows(
     batch = batch._replace(start=beta)
     level = rough["multipliers"][batch.repeat(np.arange(len(rough))), batch.group]
     distance = np.abs(outputs + batch.p + level)
-    doubt = tol + error * rough["squares"] ** 0.5 * C[0]
-    margin = batch.reduce(np.minimum, distance) + 20 * doubt
+    # Beyond this, a variable at 0 is in no violating pair, even if both its outputs are far off.
+    errors = batch.reduce(np.maximum, single.error_bounds()[batch.rows]) * rough["total_step"]
+    margin = batch.reduce(np.minimum, distance) + 2 * (tol + errors * C[0])
     needed = (beta != 0) | ~(distance > batch.repeat(margin))
     found = minimise_batch(gram, batch.only(needed), C, tol, Limits(0, limits.clock))[1]
     again = ~((rough["violation"] <= tol) & (found["violation"][0] <= tol))

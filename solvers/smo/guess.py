@@ -53,9 +53,8 @@ def _restart(rounds: Rounds, tol: float) -> None:
     rounds.iterations = sample.iterations
     if mostly_free(part, sample.state.beta):
         return
-    outputs = np.zeros(len(state.outputs))
-    outputs[state.all_rows] = sample.state.compute(state.gram, state.all_rows)
-    guess = guess_from(qp, outputs[qp.rows] + qp.p)
+    sample.state.recompute(state.all_rows, state.gram)
+    guess = guess_from(qp, sample.state.outputs[qp.rows] + qp.p)
     band = Rounds(state.at(qp, guess.beta), rounds.iterations, rounds.limit, True, rounds.reporter)
     band.state.start_on(guess.band)
     band.descend(max(tol, guess.width / 2))

@@ -19,6 +19,7 @@ PAUSE = 3  # steps a variable, after which a block of all active variables stops
 # A block is solved until its violation has fallen by one of these factors. Going further moves more
 # variables, which is expensive while each costs a whole column: nothing is shrunk, and none cached.
 EARLY_REDUCTION, REDUCTION = 4, 10
+ROUGH = 8  # times the noise of rounded rows, below which their values cost more than they tell
 STAGNANT = 100  # rounds without a new least violation, close to the rounding level
 
 
@@ -85,7 +86,7 @@ class Rounds:
         size = qp.scale * np.abs(self.state.beta).max()
         if self.state.exact:
             return max(tol, 2 * EPSILON * (size + np.abs(qp.p).max()))
-        return max(tol, 1e-5 * min(size, 1.0))
+        return max(tol, 1e-5 * min(size, 1.0), ROUGH * self.state.noise)
 
     def _values_left(self) -> int:
         """Estimate the kernel values left, if each violator moves once and all rows are updated."""

@@ -6,13 +6,14 @@ give it a branch in `solve_in_batches`, or do so with `route_alone` and `SMO.min
 below were measured on the workloads of `make yardstick` and `make targets`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array
 from marginlab.kernels.gram.linear import LinearGram
+from marginlab.kernels.gram.operator import COSTLY
 from marginlab.kernels.gram.panel import PanelGram
 
 from ..linear.solver import COORDINATE_DESCENT, unsuited
@@ -23,7 +24,7 @@ from ..problems.scaled_features import factorisation_flops
 from ..problems.task import Task
 from ..problems.tiles import has_small_pairs
 from .batch import WHOLE
-from .block import whole_block
+from .block import whole_block, whole_block_at
 from .working_set import LARGEST
 
 ROWS_ON_DEMAND = "a batch with kernel rows on demand"
@@ -31,6 +32,7 @@ STORED = "a batch with a stored kernel matrix"
 TILED = "a batch with a kernel matrix in tiles"
 WORKING_SETS = "working sets"
 FROM_SAMPLE = "working sets from a sample's solution"
+FROM_ROUNDED = "working sets from the solution on rounded rows"
 
 STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
 # Rows in one problem, and in each of several. Beyond them working sets win, by shrinking.
@@ -50,15 +52,22 @@ def may_batch(folds: Sequence[Task], fits: int) -> bool:
     kinds = (Classification, Regression, *[NuClassification] * task.has_pairs)
     in_grid = fits > FEW_FITS and len(task.weights) <= STORED_ROWS_OF_GRID
     small = largest <= max(_on_demand_rows(task), LARGEST)
+    small |= _has_small_classes(task, whole_block_at(COSTLY))
     return task.formulation in kinds and task.y.ndim == 1 and (small or in_grid)
 
 
-def batch_route(folds: Sequence[Task], fits: int, gram: Gram, scale: float) -> str | None:
+def batch_route(
+    folds: Sequence[Task], fits: int, gram: Gram, scale: float, cache_mb: float
+) -> str | None:
     """Return the batch's route, or None if its problems go one at a time after all."""
     task, many, largest = folds[0], fits > FEW_FITS, max(fold.largest_part for fold in folds)
     if not scale <= ILL_SCALED:
         return None  # alone, a problem can turn to the primal, and comes with advice to scale
-    can_store = len(task.weights) <= (STORED_ROWS_OF_GRID if many else STORED_ROWS)
+    room = STORED_ROWS_OF_GRID if many else stored_rows(gram, cache_mb)
+    can_store = len(task.weights) <= room
+    shares = gram.costly and not many and _has_small_classes(task, whole_block(gram))
+    if shares and (can_store or (task.pairwise and 2 * largest <= room)):
+        return STORED if can_store else TILED
     engine, tiled = pointwise(gram), has_small_pairs(task)
     many_pairs = task.pairwise and len(task.classes) > FEW_CLASSES
     small = largest <= whole_block(engine if many_pairs else gram)
@@ -69,6 +78,17 @@ def batch_route(folds: Sequence[Task], fits: int, gram: Gram, scale: float) -> s
     if can_store and (many or tiled or small):
         return STORED
     return TILED if tiled else None
+
+
+def _has_small_classes(task: Task, rows: int) -> bool:
+    """On wide rows, storing K is then up to 3× as fast as a round of Python for each problem."""
+    return len(task.weights) <= rows * len(task.classes)
+
+
+def stored_rows(gram: Gram, cache_mb: float) -> int:
+    """Return the most rows whose K one fit stores. Costly values may take the cache's memory."""
+    affordable = min((cache_mb * 2**20 / 8) ** 0.5, STORED_ROWS_OF_GRID) if gram.costly else 0
+    return int(max(affordable, STORED_ROWS))
 
 
 def _on_demand_rows(task: Task) -> int:
@@ -84,6 +104,19 @@ def route_alone(qp: DualQP) -> str:
     """Return how one problem starts. Working sets finish what coordinate descent cannot."""
     descends = not unsuited(qp) and len(qp.p) > whole_block(qp.gram)
     return COORDINATE_DESCENT if descends else WORKING_SETS
+
+
+def rounded_rows(qp: DualQP, gram: Gram) -> Gram | None:
+    """Return the cheapest operator on rounded rows, if solving on those first would save time."""
+    if gram.dtype is np.float64 or not gram.costly:
+        return None
+    return qp.gram.rounded(np.int8) or qp.gram.rounded(np.int16)
+
+
+def tiers_of_proof(qp: DualQP, gram: Gram) -> Iterator[Gram]:
+    """Yield what can clear rows far from the margin for less than float64, the cheapest first."""
+    if gram.dtype is not np.float64 and gram.costly:
+        yield from filter(None, [qp.gram.rounded(np.int16), gram])
 
 
 def may_use_sample(rows: int, gram: Gram) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from marginlab.kernels import Gram
 from marginlab.kernels.arrays import EPSILON, Array, positive, whole
 from marginlab.kernels.compute.threads import parallel_map, serial_blas
 
@@ -19,10 +20,21 @@ from ..problems.solutions import Solutions
 from ..problems.task import Task
 from ..progress import Callback, Reporter
 from ..qp.scaled_primal import finish_in_primal
+from .batch import Limits
 from .batch_grid import solve_in_batches
 from .guess import warm_start_from_sample
+from .refine import solve_on_rounded_rows
 from .rounds import Rounds
-from .route import FROM_SAMPLE, LINEAR_PATIENCE, WORKING_SETS, route_alone, steps_before_primal
+from .route import (
+    FROM_ROUNDED,
+    FROM_SAMPLE,
+    LINEAR_PATIENCE,
+    WORKING_SETS,
+    rounded_rows,
+    route_alone,
+    steps_before_primal,
+    tiers_of_proof,
+)
 from .state import State
 from .verify import verify_kkt
 
@@ -54,7 +66,7 @@ class SMO(DualSolver):
         clock, found = Clock(time_limit), [list(map(Solutions, fold)) for fold in grid]
         for task in (task for fold in grid for task in fold):
             task.check_nu()
-        solve_in_batches(found, tol, self.max_iter, clock, self.callback)
+        solve_in_batches(found, tol, Limits(self.max_iter, clock), self.cache_mb, self.callback)
         if unfinished := [fold for fold in found if not all(one.solved.all() for one in fold)]:
             parallel_map(functools.partial(self._solve_the_rest, tol=tol, clock=clock), unfinished)
         return found
@@ -90,7 +102,8 @@ class SMO(DualSolver):
         if (first := qp.gram.first_copies()) is not None:
             qp = qp.with_variables(rows=first[qp.rows])  # equal rows share one output
         state, reporter = State(qp, start.beta, clock), None
-        state.compute_with(qp.gram.single() if _float32_is_safe(qp) else qp.gram, self.cache_mb)
+        gram = qp.gram.single() if _float32_is_safe(qp) else qp.gram
+        state.compute_with(gram, self.cache_mb)
         if self.callback:
             reporter = Reporter(self.callback, qp.gram, state.beta)
             clock.on_check = reporter.repeat
@@ -100,20 +113,25 @@ class SMO(DualSolver):
         route = WORKING_SETS
         with serial_blas:
             try:
-                may_sample = self.shrinking and self.max_iter is None
-                if may_sample and warm_start_from_sample(rounds, 0.9 * tol):
+                may_guess = self.shrinking and self.max_iter is None
+                if may_guess and (rounded := rounded_rows(qp, gram)):
+                    route = FROM_ROUNDED
+                    state.compute_with(rounded, self.cache_mb)
+                    solve_on_rounded_rows(rounds, 0.75 * tol, self.cache_mb)
+                    state.compute_with(gram, self.cache_mb)
+                elif may_guess and warm_start_from_sample(rounds, 0.9 * tol):
                     route = FROM_SAMPLE
-                status, gradient = self._converge(rounds, tol), rounds.state.gradient()
+                status, gradient = self._converge(rounds, gram, tol), rounds.state.gradient()
             except OutOfTime:
                 status, gradient = "time_limit", rounds.state.gradient_at_time_out()
         route = THEN.join(filter(None, [start.route, route]))
         return Outcome(rounds.state.beta, gradient, status, rounds.iterations, route, start.extras)
 
-    def _converge(self, rounds: Rounds, tol: float) -> str:
+    def _converge(self, rounds: Rounds, gram: Gram, tol: float) -> str:
         state, qp, failures = rounds.state, rounds.state.qp, 0
         state.unshrink()
         while failures < RECHECKS:
-            aim = (0.9 if state.exact else 0.75) * tol  # a failed check would have to be repeated
+            aim = (0.9 if state.exact or failures else 0.75) * tol  # to leave room for rounding
             done, goal = rounds.descend(aim), rounds.attainable(aim)
             if qp.unbounded(state.beta):
                 return "infeasible"
@@ -121,13 +139,13 @@ class SMO(DualSolver):
             state.unshrink()
             if done and was_shrunk and qp.violation(state.beta, state.gradient()) > goal:
                 continue
-            if verify_kkt(state, tol):
+            if verify_kkt(state, tol, tiers_of_proof(qp, gram)):
                 return "converged"
             if rounds.iterations >= rounds.limit:
                 break
             failures += 1
             if not state.exact and (not done or failures > 1 or goal > tol):
-                state.compute_with(qp.gram, self.cache_mb)
+                state.compute_with(gram := qp.gram, self.cache_mb)
         return "stalled"
 
 

@@ -1,4 +1,4 @@
-"""The gradient, kept up to date cheaply, with an estimate of its error.
+"""The gradient, kept up to date cheaply, with a bound on its error.
 
 Two things make it cheap. Updates are in float32 where that is safe, and rows that are far from
 violating the KKT conditions are shrunk. Before convergence is declared both are undone: shrunk rows
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marginlab.kernels import Gram
-from marginlab.kernels.arrays import Array, sample
+from marginlab.kernels.arrays import EPSILON, Array, sample
 from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.gram.cache import CachedGram
 from marginlab.kernels.gram.operator import Started, checked, spans
@@ -39,22 +39,25 @@ class State:
     """
 
     def __init__(self, qp: DualQP, beta: Array, clock: Clock) -> None:
-        self.qp, self.clock, self.gram = qp, clock, qp.gram
+        self.qp, self.clock = qp, clock
         self.all_variables = np.arange(len(beta))
         self.all_rows = self._rows_of(self.all_variables)
         self.beta, self.scores = np.zeros(len(beta)), np.empty((len(beta), 2))
         self.outputs = np.zeros(qp.gram.shape[0])
-        self.errors = np.zeros(len(self.outputs))  # what the last check allowed each output
-        self.error_estimate = 0.0  # of what has been added to any of them since, up to `unshrink`
-        self.total_step = 0.0  # Σ|Δβ| since then
+        self.errors = np.zeros(len(self.outputs))  # no output is further than this from float64's
         self.active, self.active_rows = self.all_variables, self.all_rows
-        self.late: tuple[Split, Started] | None = None  # an update that the far rows still lack
+        self.late: tuple[Split, Started, float] | None = None  # an update that far rows still lack
         self.shrunk = [Shrunk(self.all_rows, self.active, self.beta.copy())] if beta.any() else []
         self._assign(self.all_variables, beta)
 
     @property
     def exact(self) -> bool:
         return self.gram.dtype is np.float64
+
+    @property
+    def noise(self) -> float:
+        """The typical error that rounded rows give an output: its terms' errors act as random."""
+        return self.gram.noise and self.gram.noise * float(np.linalg.norm(self.beta))
 
     @property
     def is_shrunk(self) -> bool:
@@ -68,11 +71,12 @@ class State:
     def at(self, qp: DualQP, beta: Array) -> "State":
         """Return a new state on the same rows of data, with this one's clock and operator."""
         other = State(qp, beta, self.clock)
-        other.gram = self.gram
+        other.gram, other.bounds = self.gram, self.bounds
         return other
 
     def compute_with(self, gram: Gram, cache_mb: float) -> None:
-        self.gram = CachedGram(gram, cache_mb) if gram.costly else gram
+        self.gram = CachedGram(gram, cache_mb) if gram.cost > gram.cached_above else gram
+        self.bounds = gram.error_bounds()
 
     def gradient(self, variables: Array | slice = slice(None)) -> Array:
         return self.outputs[self.qp.rows[variables]] + self.qp.p[variables]
@@ -87,26 +91,29 @@ class State:
         others = np.ones(len(self.outputs), bool)
         others[own] = False
         rows, columns = self.active_rows[others[self.active_rows]], own[moved]
+        weight = np.abs(change).sum()
         if len(rows) > len(own) and self.gram.overlaps(len(rows), len(moved)):
             parts = split(qp, self.active, rows, self.outputs, self.scores, level)
             self.catch_up()
             product = self.gram.start_product(change[moved], parts.rows, columns)
             product.finish(parts.near)
-            _scatter(self.outputs, parts.rows[: parts.near], product.sums)
-            self.late = parts, product
+            self._scatter(parts.rows[: parts.near], product.sums, weight)
+            self.late = parts, product, weight
         else:
             self.catch_up()
             self._add(rows, columns, change[moved])
-        self.outputs[own] += added  # once for a row, even if it has two of the variables
+        by_row = np.empty(len(self.outputs))
+        by_row[own], once = added, np.flatnonzero(~others)  # a row may have two of the variables
+        self._scatter(once, by_row[once], weight)
         self._assign(variables, values)  # last, so that a time-out leaves β and outputs agreeing
         return len(moved)
 
     def catch_up(self) -> None:
         """Finish the update of the far rows."""
         if self.late:
-            ((rows, near, _), product), self.late = self.late, None
+            ((rows, near, _), product, weight), self.late = self.late, None
             product.finish(len(rows))
-            _scatter(self.outputs, rows[near:], product.sums[near:])
+            self._scatter(rows[near:], product.sums[near:], weight)
 
     def shrink(self, worst: Array) -> bool:
         """Shrink the variables that can be in no violating pair, if many. False if nothing changed.
@@ -133,16 +140,23 @@ class State:
         self.active, self.active_rows = variables, self._rows_of(variables)
         rest = np.setdiff1d(self.all_rows, self.active_rows, assume_unique=True)
         self.shrunk = [Shrunk(rest, self.all_variables, np.zeros(len(self.beta)))]
-        self.outputs[self.active_rows] = self.compute(self.gram, self.active_rows)
+        self.recompute(self.active_rows, self.gram)
+
+    def confine(self, rows: Array, outputs: Array) -> None:
+        """Give these rows their float64 outputs, and until `unshrink` let only them move.
+
+        The other rows are never told of those moves, so their errors have no bound.
+        """
+        self.errors[:] = np.inf
+        self.outputs[rows], self.errors[rows] = outputs, 0.0
+        self.active = np.flatnonzero(self.errors[self.qp.rows] == 0)
+        self.active_rows = np.sort(rows)
 
     def unshrink(self) -> None:
         """Bring every shrunk row up to date, and make all variables active."""
         for rows, variables, then in self.shrunk:
-            change = np.bincount(self.qp.rows[variables], self.beta[variables] - then)
-            moved = np.flatnonzero(change)
-            self._add(rows, moved, change[moved])
-        self.error_estimate += self.gram.rounding * self.qp.scale * self.total_step
-        self.shrunk, self.total_step = [], 0.0
+            self._add(rows, *self._moved(variables, then))
+        self.shrunk = []
         self.active, self.active_rows = self.all_variables, self.all_rows
 
     def gradient_at_time_out(self) -> Array:
@@ -161,34 +175,49 @@ class State:
                 needed[sample(np.flatnonzero(stale & member & (self.beta == bound)))] = True
         self.clock = Clock(None)
         rows = self._rows_of(np.flatnonzero(needed))
-        self.outputs[rows] = self.compute(qp.gram, rows)
+        self.recompute(rows)
         inactive = np.where(self.beta == qp.low, np.inf, -np.inf)
         return np.where(stale & ~needed, inactive, self.gradient())
 
-    def compute(self, gram: Gram, rows: Array) -> Array:
-        """Return the outputs of any rows, from scratch."""
-        coef = self.qp.collect(self.beta)
-        support = np.flatnonzero(coef)
-        return self._product(gram, rows, support, coef[support])
+    def recompute(self, rows: Array, gram: Gram | None = None) -> None:
+        """Compute these outputs from scratch. In float64, the default, they count as exact."""
+        support, coef = self._moved(self.all_variables, np.zeros(len(self.beta)))
+        found = self.product(gram or self.qp.gram, rows, support, coef, bounded=bool(gram))
+        self.outputs[rows], self.errors[rows] = found if gram else (found, 0.0)
+
+    def _moved(self, variables: Array, then: Array) -> tuple[Array, Array]:
+        """Return the rows whose coefficients differ from what they were `then`, and by how much."""
+        change = np.bincount(self.qp.rows[variables], self.beta[variables] - then)
+        moved = np.flatnonzero(change)
+        return moved, change[moved]
 
     def _assign(self, variables: Array, values: Array) -> None:
-        qp = self.qp
-        self.total_step += _assign(variables, values, self.beta, self.scores, qp.p, qp.low, qp.high)
+        _assign(variables, values, self.beta, self.scores, self.qp.p, self.qp.low, self.qp.high)
 
     def _add(self, rows: Array, columns: Array, weights: Array) -> None:
         if len(rows) and len(columns):
-            _scatter(self.outputs, rows, self._product(self.gram, rows, columns, weights))
+            added = self.product(self.gram, rows, columns, weights)
+            self._scatter(rows, added, np.abs(weights).sum())
 
-    def _product(self, gram: Gram, rows: Array, columns: Array, weights: Array) -> Array:
+    def _scatter(self, rows: Array, added: Array, weight: float) -> None:
+        """Add a product to these rows. `weight` is the sum of the sizes of its weights."""
+        if weight:
+            _scatter(self.outputs, self.errors, self.bounds, rows, added, weight)
+
+    def product(
+        self, gram: Gram, rows: Array, columns: Array, weights: Array, bounded: bool = False
+    ) -> Array:
         """Multiply by K, in pieces if that takes long, to look at the clock between them."""
+        multiply = gram.bounded_product if bounded else gram.product
         piece = int(WORK_BETWEEN_CLOCK_CHECKS / gram.cost / max(len(columns), 1))
+        shape = (2, len(rows)) if bounded else rows.shape
         if len(rows) <= piece or not self.clock.watched:
-            return checked(gram.product(weights, rows, columns), rows.shape, "product")
+            return checked(multiply(weights, rows, columns), shape, "product")
         parts = []
         for part in spans(len(rows), max(piece, 256)):
             self.clock.check()
-            parts.append(gram.product(weights, rows[part], columns))
-        return checked(np.concatenate(parts), rows.shape, "product")
+            parts.append(multiply(weights, rows[part], columns))
+        return checked(np.concatenate(parts, axis=-1), shape, "product")
 
     def _rows_of(self, variables: Array) -> Array:
         return np.flatnonzero(np.bincount(self.qp.rows[variables]))
@@ -197,20 +226,21 @@ class State:
 @jit
 def _assign(
     variables: Array, values: Array, beta: Array, scores: Array, p: Array, low: Array, high: Array
-) -> float:
-    step = 0.0
+) -> None:
     for k, v in enumerate(variables):
-        step += abs(values[k] - beta[v])
         beta[v] = values[k]
         scores[v, 0] = -p[v] if beta[v] < high[v] else -np.inf
         scores[v, 1] = p[v] if beta[v] > low[v] else -np.inf
-    return step
 
 
 @jit
-def _scatter(outputs: Array, rows: Array, added: Array) -> None:
-    for k, row in enumerate(rows):
+def _scatter(
+    outputs: Array, errors: Array, bounds: Array, rows: Array, added: Array, weight: float
+) -> None:
+    for k in range(len(rows)):
+        row = np.uintp(rows[k])
         outputs[row] += added[k]
+        errors[row] += weight * bounds[row] + EPSILON * abs(outputs[row])
 
 
 @jit

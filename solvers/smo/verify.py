@@ -1,99 +1,60 @@
-"""The float64 check, which computes again only the outputs whose error could decide it."""
+"""The proof of convergence, which computes again only the outputs whose error could decide it."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from marginlab.kernels.arrays import Array, sample
-from marginlab.kernels.compute.jit import jit
+from marginlab.kernels import Gram
+from marginlab.kernels.arrays import Array
 
 from .state import State
 
-MARGIN = 16  # times the worst error in a sample, which any other row is allowed
+TRIED, FEW = 32, 128  # rows that show how large a bound is; and too few to need another tier
 
 
-def verify_kkt(state: State, tol: float) -> bool:
+def verify_kkt(state: State, tol: float, tiers: Iterable[Gram] = ()) -> bool:
     """Is the violation at most `tol` in float64? No variable may be shrunk.
 
-    The state's estimate lets all columns' errors add up, where they mostly cancel, so a sample's
-    errors stand in for it. If a row then comes near what it was allowed, all are computed again.
+    Each output has a bound on its error. Any that could use up more than its `room` is computed
+    again, which may change the others' room, until no such output is left. `tiers` are operators
+    to try before float64, the cheapest first.
     """
-    estimate, errors = state.error_estimate, state.errors
-    if _violation(state) + 100 * (estimate + errors.max()) <= tol:
-        return True
-    rows, state.error_estimate = _sample(state), 0.0
-    worst = _recompute(state, rows).max()
-    errors += MARGIN * worst or estimate
-    errors[rows] = 0.0
-    rows = _suspects(state, tol)
-    allowed = errors[rows]
-    if not (_recompute(state, rows) <= allowed / 2).all():
-        _recompute(state, state.all_rows[errors[state.all_rows] > 0])
-    return _violation(state) <= tol
+    tiers = iter(tiers)
+    while True:
+        allowed, violation = room(state, tol)
+        suspects = np.flatnonzero(~(state.errors <= allowed) & (state.errors != 0))
+        if not len(suspects):
+            return violation <= tol
+        if len(suspects) > FEW and (tier := next(tiers, None)):
+            _tighten(state, tier, suspects, allowed[suspects])
+        else:
+            state.recompute(suspects)
 
 
-def _sample(state: State) -> Array:
-    """Return evenly spaced rows, and those likely to be worst: far out, or heavily weighted."""
-    qp, support = state.qp, np.flatnonzero(state.beta)
-    free, rows = qp.rows[qp.free(state.beta)], qp.rows[support]
-    found = [sample(free, 64), sample(rows, 16), sample(state.all_rows, 16)]
-    for some, size in (
-        (rows, np.abs(state.beta[support])),
-        (rows, qp.gram.error_sizes(rows)),
-        (free, qp.gram.error_sizes(free)),
-        (state.all_rows, qp.gram.error_sizes(state.all_rows)),
-    ):
-        found.append(some[size.argpartition(-10)[-10:]] if len(some) > 10 else some)
-    return np.unique(np.concatenate(found))
+def room(state: State, tol: float) -> tuple[Array, float]:
+    """Return how far each output could be off with the violation still within `tol`, and that.
+
+    The violation is the greatest rate of descent on rising plus the greatest on falling. What it
+    leaves of `tol` is shared between the two. If it leaves nothing, neither of them may grow.
+    """
+    qp, outputs = state.qp, state.outputs[state.qp.rows]
+    rates = state.scores[:, 0] - outputs, state.scores[:, 1] + outputs
+    allowed, violations = np.full(len(state.outputs), np.inf), [0.0]
+    for member in qp.members:
+        rise, fall = (rate[member] for rate in rates)
+        most_rise, most_fall = rise.max(initial=-np.inf), fall.max(initial=-np.inf)
+        if -np.inf in (most_rise, most_fall):
+            continue  # no pair can move
+        violations.append(most_rise + most_fall)
+        spare = max(tol - violations[-1], 0.0) / 2
+        gaps = np.minimum(most_rise - rise, most_fall - fall)
+        np.minimum.at(allowed, qp.rows[member], gaps + spare)
+    return allowed, float(np.max(violations))
 
 
-def _violation(state: State) -> float:
-    worst = _worst_rates(state, np.zeros(len(state.outputs)))
-    return float(worst.reshape(-1, 2).sum(axis=1).max())
-
-
-def _suspects(state: State, tol: float) -> Array:
-    """Return the rows that, within their estimated errors, could violate by `tol`."""
-    qp, suspect = state.qp, np.zeros(len(state.outputs), bool)
-    least = tol - _worst_rates(state, state.errors).reshape(-1, 2)[:, ::-1]
-    _mark(qp.rows, qp.group, state.scores, state.outputs, state.errors, least, suspect)
-    return np.flatnonzero(suspect & (state.errors > 0))
-
-
-def _recompute(state: State, rows: Array) -> Array:
-    """Compute these outputs again in float64, and return how far off each was."""
-    before = state.outputs[rows]
-    if len(rows):
-        state.outputs[rows], state.errors[rows] = state.compute(state.qp.gram, rows), 0.0
-    return np.abs(state.outputs[rows] - before)
-
-
-def _worst_rates(state: State, error: Array) -> Array:
-    """Return each group's greatest rates of descent that these errors allow, up and down."""
-    qp, worst = state.qp, np.full(2 * len(state.qp.members), -np.inf)
-    _find_worst(qp.rows, qp.group, state.scores, state.outputs, error, worst)
-    return worst
-
-
-@jit
-def _find_worst(
-    rows: Array, group: Array, scores: Array, outputs: Array, error: Array, worst: Array
-) -> None:
-    for v, row in enumerate(rows):
-        for way, rate in enumerate((scores[v, 0] - outputs[row], scores[v, 1] + outputs[row])):
-            if not rate + error[row] <= worst[2 * group[v] + way]:
-                worst[2 * group[v] + way] = rate + error[row] if rate == rate else np.inf
-
-
-@jit
-def _mark(
-    rows: Array,
-    group: Array,
-    scores: Array,
-    outputs: Array,
-    error: Array,
-    least: Array,
-    suspect: Array,
-) -> None:
-    for v, row in enumerate(rows):
-        rise, fall = scores[v, 0] - outputs[row], scores[v, 1] + outputs[row]
-        if rise + error[row] > least[group[v], 0] or fall + error[row] > least[group[v], 1]:
-            suspect[row] = True
+def _tighten(state: State, gram: Gram, rows: Array, allowed: Array) -> None:
+    """Compute again those rows that this operator's bound is likely to clear."""
+    tried = rows[allowed.argpartition(-TRIED)[-TRIED:]]
+    state.recompute(tried, gram)
+    likely = 1.1 * np.median(state.errors[tried])
+    state.recompute(np.setdiff1d(rows[allowed > likely], tried, assume_unique=True), gram)

@@ -43,7 +43,8 @@ class WorkingSets:
 
     def __init__(self, state: State) -> None:
         variables, self.state, self.kept = len(state.beta), state, np.empty(0, np.intp)
-        self.largest = min(LARGEST, max(variables // 4, SMALLEST))
+        share = 2 if state.gram.costly else 4  # there a block's values cost no more than others
+        self.largest = min(LARGEST, max(variables // share, SMALLEST))
         self.size = FIRST if self.largest >= FIRST else SMALLEST
         self.heaps = Heaps.empty(variables, len(state.qp.members), LARGEST)
         self.age = np.zeros(variables, np.int32)  # rounds in the working set

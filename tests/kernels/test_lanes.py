@@ -67,7 +67,8 @@ def test_a_strided_array_cannot_be_loaded():
 @numba.njit
 def integer_operations(a, b, out):
     pairs = load(a.view(np.int32), 0)
-    store(out, 0, lanes.as_floats(lanes.pair_sums(pairs, b.view(np.int32)[0]), out[0]))
+    sums = lanes.add_products(lanes.full_like(pairs, 7), pairs, b, 1)
+    store(out, 0, lanes.as_floats(sums, out[0]))
     store(out, 16, lanes.as_floats(lanes.load_like(a, 3, pairs) * 3 + 1, out[0]))
     store(out, 32, lanes.as_floats(lanes.load_like(a.view(np.uint8), 0, pairs), out[0]))
 
@@ -76,5 +77,5 @@ def integer_operations(a, b, out):
 def test_integer_operations(seed):
     a, b = np.random.default_rng(seed).integers(-32767, 32768, (2, 32), np.int16)
     integer_operations(a, b, out := np.zeros(48))
-    assert list(out[:16]) == list(a.astype(int).reshape(-1, 2) @ b[:2])
+    assert list(out[:16]) == list(a.astype(int).reshape(-1, 2) @ b[2:4] + 7)
     assert list(out[16:]) == [*(a[3:19] * 3 + 1), *a.view(np.uint8)[:16]]

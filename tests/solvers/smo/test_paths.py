@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from helpers import clouds, wave
 from marginlab.kernels import Gaussian, Polynomial, use_threads
 from marginlab.kernels.compute.lanes import has_avx2
-from marginlab.kernels.gram.integer_gemm import IntegerGemmGram
+from marginlab.kernels.gram.integer_gemm import IntegerGram
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.solvers import (
     SVC,
@@ -102,7 +102,7 @@ def gamma_for(X):
 def arithmetic(gram):
     if isinstance(gram, PanelGram) and gram.integers:
         return gram.integers[0].dtype
-    return np.int32 if isinstance(gram, IntegerGemmGram) else float
+    return np.int32 if isinstance(gram, IntegerGram) else float
 
 
 def outputs(model, X):
@@ -192,17 +192,17 @@ def test_float32_errors_that_only_a_few_rows_have_are_found(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_second_check_still_allows_for_the_errors_that_the_first_left(seed, monkeypatch):
-    covered, suspects = [], verify._suspects
+    covered, room = [], verify.room
 
     def watched(state, tol):
         true = outputs_of(state.qp.collect(state.beta))
         covered.append((np.abs(true - state.outputs) <= state.errors + 1e-9).all())
-        return suspects(state, tol)
+        return room(state, tol)
 
     def outputs_of(coef):
         return np.exp(-0.3 * cdist(X, X[coef != 0], "sqeuclidean")) @ coef[coef != 0]
 
-    monkeypatch.setattr(verify, "_suspects", watched)
+    monkeypatch.setattr(verify, "room", watched)
     X, y = clouds(ROWS, 4, seed)
     assert SVC(gamma=0.3, C=100, tol=1e-4).fit(X, y).status_ == "converged"
     assert len(covered) > 1

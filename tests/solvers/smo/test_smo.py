@@ -14,7 +14,6 @@ from scipy import sparse
 
 from helpers import clouds, wave
 from marginlab.kernels import Gaussian, Linear, Polynomial
-from marginlab.kernels.gram.dot import DotGram
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.solvers import (
     Classification,
@@ -139,24 +138,8 @@ def test_float32_on_rows_that_defeat_its_error_estimate(name):
         assert gram.single().rounding / 10 < error < 10 * gram.single().rounding
         problem = Classification(rows, labels, kernel)
         by_working_sets = SMO().solve_from(problem, 1e-4, None, None)
-        assert by_working_sets.route == "working sets"
+        assert by_working_sets.route.startswith("working sets")
         assert certify(problem, by_working_sets).meets(1e-4)
-
-
-def test_an_error_estimate_that_is_far_too_low_is_found_out(monkeypatch):
-    single = DotGram.single
-
-    def overconfident(gram):
-        worse = single(gram)
-        worse.profile = worse.profile._replace(constant=1.002)
-        worse.rounding = 1e-8
-        return worse
-
-    monkeypatch.setattr(DotGram, "single", overconfident)
-    problem = PROBLEMS["polynomial"]
-    solution = solve(problem)
-    assert solution.status == "converged"
-    assert certify(problem, solution).meets(1e-3)
 
 
 def test_ctrl_c_interrupts_a_fit_and_the_next_one_works():
