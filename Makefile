@@ -42,7 +42,8 @@ perf-history: .venv/base  ## measure the commits in RANGE, into .asv/history/ind
 results: .venv/full  ## run the built-in studies, or those in STUDIES, into results/
 	$(BIN)/python -m benchmarks.tools.results $(STUDIES)
 
-targets yardstick forecasts reading playground mismatches: .venv/full
+targets forecasts reading playground mismatches: .venv/full
+yardstick: .venv/yardstick
 gates plants: .venv/base
 targets yardstick forecasts reading playground mismatches gates plants:  ## measure results/NAME.md
 	mkdir -p build
@@ -75,3 +76,7 @@ $(BIN)/python:
 .venv/full: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[cluster,tables,peers,lessons,docs,dev]"
 	@touch $@ .venv/base
+
+.venv/yardstick: .venv/full
+	$(INSTALL) -e ".[yardstick]"
+	@touch $@

@@ -76,6 +76,7 @@ WORKLOADS: dict[str, Callable[[], Any]] = {
     "sparse": lambda: _problem("Classification", indicators(6000), 0.05),
     "repeated": lambda: _problem("Classification", repeated(indicators(2000), 4), 0.05),
     "pixels": lambda: _problem("Classification", counts(2500, 300, 255), 0.1),
+    "deep-pixels": lambda: _problem("Classification", counts(2500, 300, 1023), 0.1),
     "counts": lambda: _problem("Classification", counts(4000, 30, 9), 1.0),
     "noisy": lambda: _problem("Classification", blobs(10000, 2, apart=1), 0.5),
     "by-rows": lambda: _problem("Classification", blobs(1000), 0.05),

@@ -45,6 +45,8 @@ PATHS: dict[str, tuple[str, dict[str, Any], Callable[[], Any]]] = {
     "stored pairs": ("SVC", {}, partial(blobs, 1500, 60, classes=10)),
     "float32 pairs": ("SVC", {}, partial(blobs, 3200, 30, classes=4)),
     "tiled pairs": ("SVC", {}, partial(blobs, 3600, 40, classes=40)),
+    "wide stored pairs": ("SVC", {}, partial(blobs, 3200, 150, classes=8)),
+    "wide tiled pairs": ("SVC", {"cache_size": 1}, partial(blobs, 3200, 150, classes=8)),
     "grid of pairs": ("SVCCV", {"gammas": [0.01, 0.1]}, partial(blobs, 400, classes=4)),
 }
 

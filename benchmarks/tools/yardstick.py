@@ -41,7 +41,7 @@ PHASES: dict[str, list[tuple[Any, str]]] = {
     ],
     "pair steps": [(block, "_pair_steps"), (block.Block, "newton_steps")],
     "selection": [(working_set.WorkingSets, "choose"), (state, "_candidates"), (state, "split")],
-    "float64 check": [(solver, "verify_kkt")],
+    "proof": [(solver, "verify_kkt")],
     "batch": [
         (batch_grid, name) for name in ("minimise_batch", "minimise_by_rows", "symmetric_block")
     ],
