@@ -70,11 +70,11 @@ def phase_seconds() -> Iterator[Counter[str]]:
     depth = 0
 
     def timed(phase: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Any, **options: Any) -> Any:
             nonlocal depth
             start, depth = time.perf_counter(), depth + 1
             try:
-                return function(*arguments)
+                return function(*arguments, **options)
             finally:
                 depth -= 1
                 spent[phase] += 0.0 if depth else time.perf_counter() - start
