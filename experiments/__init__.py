@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from .analysis.forecast import forecast
     from .data.dataset import Dataset
     from .data.load import load_dataset
+    from .report.build import figure
     from .results.table import read_results
     from .running.runner import run
 
-__all__ = ["Dataset", "forecast", "load_dataset", "read_results", "run"]
+__all__ = ["Dataset", "figure", "forecast", "load_dataset", "read_results", "run"]
 
 _HOMES = {
     "Dataset": "data.dataset",
+    "figure": "report.build",
     "forecast": "analysis.forecast",
     "load_dataset": "data.load",
     "read_results": "results.table",

@@ -9,6 +9,7 @@ from .check import check_solver
 from .errors import Declined
 from .files.released import register_old_modules
 from .interface import Solver
+from .iterates import report_iterate
 from .problems.base import Solution
 from .problems.certificate import Certificate
 from .problems.certify import certify
@@ -75,6 +76,7 @@ __all__ = [
     "leave_one_out",
     "load_model",
     "register_solver",
+    "report_iterate",
     "save_model",
     "solve",
     "solve_grid",

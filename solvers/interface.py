@@ -35,6 +35,7 @@ class Solver:
         order: The exponent that its time is expected to have in M, for the report's verdict.
         remark: What a reader of its times should know. A report prints it.
         interruptible: False if it cannot watch the clock. A study then kills it at the limit.
+        one_thread: True if it never uses more. A report says so where it is compared.
         gram_only: True if it reads the data only through the Gram operator and may be called from
             several threads. Class pairs and folds then share one operator, and run side by side.
         distributions: Installed packages that do its work. A study runs it again after an upgrade.
@@ -49,6 +50,7 @@ class Solver:
     order: ClassVar[float] = 2
     remark: ClassVar[str] = ""
     interruptible: ClassVar[bool] = True
+    one_thread: ClassVar[bool] = False
     gram_only: ClassVar[bool] = False
     distributions: ClassVar[tuple[str, ...]] = ()
     budgets: ClassVar[Mapping[str, Sequence[float]]] = {

@@ -77,5 +77,5 @@ def warm_worker(one_warm_worker, monkeypatch):
 def no_figures(monkeypatch):
     """Drawing is most of a small run's time, and has its own tests."""
     monkeypatch.setattr(
-        "marginlab.experiments.report.build._rendered", lambda p: {f"figures/{p.name}.png": b""}
+        "marginlab.experiments.report.build.files_of", lambda p, _: {f"figures/{p.name}.png": b""}
     )

@@ -120,7 +120,7 @@ def test_the_manuals_python_runs(page, tmp_path, monkeypatch, no_figures):
         assert "projected-gradient" in table
         assert "failed" not in table
         assert not re.search("dag|refuted|unfinished", table)
-        assert "approximate" in (tmp_path / "runs/subsample/tables/time.tex").read_text()
+        assert r"\approx" in (tmp_path / "runs/subsample/tables/time.tex").read_text()
 
 
 def test_the_manuals_studies_are_valid(tmp_path, cli):

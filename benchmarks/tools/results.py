@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 from marginlab.experiments import run
-from marginlab.experiments.report.build import write_report
+from marginlab.experiments.report.build import WRITTEN, write_report
 from marginlab.experiments.report.table import markdown_text
 from marginlab.experiments.results.table import read_run
 from marginlab.experiments.running.host import machine
@@ -15,23 +15,23 @@ from marginlab.experiments.study.builtins import BUILT_IN
 
 from .gating import call
 
-KEPT = {  # the tables and the figures
-    "quick": ("solvers exponents forecast", "scaling-1 terms-1 grid-1"),
+KEPT = {  # the tables; and the kinds of figure, with how many of each if more than the first
+    "quick": ("solvers exponents forecast", "scaling terms grid"),
     "speed": ("time solvers cost", "times"),
     "structured": ("accuracy time", "times"),
     "practical-guide": ("published time", "times"),
     "hsu-lin-2002": ("published accuracy time", "times ranks-time"),
-    "platt-1998": ("published exponents", "scaling-1 scaling-2"),
+    "platt-1998": ("published exponents", "scaling:2"),
     "fan-chen-lin-2005": ("published iterations time", "times"),
     "scaling": (
         "exponents forecast",
-        "scaling-1 terms-1 resources-1 support-1 exponent-map-1 dimension-1 gap-1",
+        "scaling terms resources support exponent-map dimension gap",
     ),
     "approximations": (
         "published accuracy rmse time equal-suboptimality",
-        "anytime-1 anytime-2 anytime-3 anytime-4 front-1 front-2 front-3 front-4",
+        "anytime:4 front:4",
     ),
-    "sparsity": ("solvers cost", "grid-1 grid-2 grid-3"),
+    "sparsity": ("solvers cost", "grid:3"),
 }
 PAGES = {
     "mismatches": "each reason for missing a published figure, tried by experiment",
@@ -44,6 +44,13 @@ PAGES = {
     "plants": "whether `make perf` catches faults planted in marginlab itself",
 }
 RESULTS, RUNS = Path("results"), Path("runs", "results")
+
+
+def first_figures(folder: Path, kind: str) -> list[str]:
+    start, _, count = kind.partition(":")
+    files = map(Path, (folder / WRITTEN).read_text().split())
+    names = [file.stem for file in files if file.suffix == ".png" and file.stem.startswith(start)]
+    return names[: int(count or 1)]
 
 
 def keep(name: str) -> list[str]:
@@ -59,7 +66,7 @@ def keep(name: str) -> list[str]:
         "\n".join(f"- {markdown_text(f)}" for f in findings),
     ]
     tables, figures = map(str.split, KEPT[name])
-    for figure in figures:
+    for figure in (one for kind in figures for one in first_figures(RUNS / name, kind)):
         parts.append(f"![{figure}]({figure}.png)")
         for kind in ("png", "pdf"):
             shutil.copy(RUNS / name / "figures" / f"{figure}.{kind}", folder)

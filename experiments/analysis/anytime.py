@@ -25,7 +25,7 @@ def points(rows: pd.DataFrame) -> pd.DataFrame:
     A point has a figure only if all its folds, seeds and repeats do.
     """
     groups = by(_fits(rows), POINT)
-    found = groups[["solver"]].first()
+    found = groups[["solver", "loss"]].first()
     for name in ("seconds", "suboptimality", "error"):
         found[name] = groups[name].mean(skipna=False)
         found[f"{name}_low"], found[f"{name}_high"] = groups[name].min(), groups[name].max()

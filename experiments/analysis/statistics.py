@@ -6,6 +6,7 @@ statistic's own distribution when all methods are equal.
 """
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 from itertools import combinations, permutations
@@ -18,6 +19,7 @@ from marginlab.kernels.arrays import Array
 
 ALPHA = 0.05
 FEWEST_DATA_SETS = 5
+TIE = 1e-12  # a difference of scores below this comes from adding in another order
 MOST_ENUMERATED = 100_000  # outcomes at any step of an exact distribution
 PERMUTATIONS = 19_999  # drawn at random where there would be more
 MOST_EXACT_PAIRS = 300  # for Wilcoxon's test, whose normal approximation is good long before
@@ -42,9 +44,22 @@ class Friedman:
     least_p: float
 
 
+def with_ties(scores: pd.DataFrame) -> pd.DataFrame:
+    """Make a data set's scores equal where only rounding parts them, as every test needs."""
+    values = scores.to_numpy(float, copy=True)
+    for row in values:
+        for lower, higher in itertools.pairwise(row.argsort()):
+            row[higher] = row[lower] if row[higher] - row[lower] < TIE else row[higher]
+    return pd.DataFrame(values, scores.index, scores.columns)
+
+
+def ranks_of(scores: pd.DataFrame) -> pd.DataFrame:
+    return with_ties(scores).rank(axis=1, ascending=False)
+
+
 def friedman(scores: pd.DataFrame) -> Friedman:
     N, k = scores.shape
-    each = scores.rank(axis=1, ascending=False)
+    each = ranks_of(scores)
     ranks = each.mean()
     chi_squared = 12 * N / (k * (k + 1)) * float(((ranks - (k + 1) / 2) ** 2).sum())
     disagreement = N * (k - 1) - chi_squared
@@ -106,8 +121,13 @@ def _null_distribution(rows: tuple[tuple[int, ...], ...]) -> _Null:
 
 
 def wilcoxon(differences: Array) -> tuple[float, float, float]:
-    """The signed-rank sums R⁺ and R⁻, between which ties are split, and the two-sided p."""
-    differences = np.round(differences, 12)  # so that equal differences tie
+    """The signed-rank sums R⁺ and R⁻, and the two-sided p.
+
+    The ranks of zero differences are split between the sums. Of an odd number, one is dropped.
+    """
+    sizes = with_ties(pd.DataFrame([np.r_[0.0, np.abs(differences)]])).to_numpy()[0, 1:]
+    differences, zeros = np.sign(differences) * sizes, np.flatnonzero(sizes == 0)
+    differences = np.delete(differences, zeros[: len(zeros) % 2])
     ranks = stats.rankdata(np.abs(differences))
     plus = float(ranks @ (np.sign(differences) + 1) / 2)
     minus, doubled = float(ranks.sum()) - plus, (2 * ranks[differences != 0]).astype(int)
@@ -131,6 +151,7 @@ def holm(p: Array) -> Array:
 
 def pairwise(scores: pd.DataFrame, omnibus: Friedman) -> pd.DataFrame:
     """Wilcoxon's test on each pair. A pair `differs` only if Friedman's test found that some do."""
+    scores = with_ties(scores)
     rows = [
         (a, b, *wilcoxon((scores[a] - scores[b]).to_numpy())) for a, b in combinations(scores, 2)
     ]
@@ -141,9 +162,9 @@ def pairwise(scores: pd.DataFrame, omnibus: Friedman) -> pd.DataFrame:
 
 def against_control(scores: pd.DataFrame, control: str) -> pd.DataFrame:
     """Each other method's wins, ties and losses, and Wilcoxon's p, corrected over these alone."""
-    rows = []
+    rows, scores = [], with_ties(scores)
     for method in scores.columns.drop(control):
-        lead = np.round((scores[method] - scores[control]).to_numpy(), 12)
+        lead = (scores[method] - scores[control]).to_numpy()
         rows.append(
             (method, (lead > 0).sum(), (lead == 0).sum(), (lead < 0).sum(), wilcoxon(lead)[2])
         )
@@ -156,9 +177,9 @@ def data_sets_needed(comparisons: int) -> int:
     return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
 
 
-def by_data_set(scores: pd.DataFrame) -> pd.DataFrame:
-    """Tasks on one data set are not independent, so they become one row: their mean."""
-    return _complete(scores).groupby(level="dataset").mean()
+def by_data_set(scores: pd.DataFrame, families: dict[str, str]) -> pd.DataFrame:
+    """Tasks on one family of data sets are not independent, so they become one row: their mean."""
+    return _complete(scores).rename(index=families, level="dataset").groupby(level="dataset").mean()
 
 
 def performance_ratios(times: pd.DataFrame) -> pd.DataFrame:

@@ -85,7 +85,6 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     return cells.assign(
         score=cells.accuracy.fillna(cells.r2).where(cells.scored),
         position=by(cells, ["task"]).ngroup(),
-        best_of=1,
     )
 
 
@@ -96,25 +95,13 @@ def grids(cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
             yield grid
 
 
-def headline(cells: pd.DataFrame) -> pd.DataFrame:
-    """The cells with each grid cut to its best task, and `best_of` to say from how many."""
-    cells, beaten = cells.copy(), []
-    for grid in grids(cells):
-        scores = by(grid, ["task"]).score.mean()
-        if scores.notna().any():
-            cells.loc[cells.task == scores.idxmax(), "best_of"] = len(scores)
-            beaten += list(scores.index.drop(scores.idxmax()))
-    return cells[~cells.task.isin(beaten)]
-
-
 def comparable_times(results: pd.DataFrame) -> pd.DataFrame:
     """Solvers across, and a row for each task on each kind of machine, so like meets like.
 
     A solver that ran but did not solve it has an infinite time; one that did not run has none. Nor
-    has one that never meant to: an approximation, or a method with another problem.
+    has one that does not always mean to: an approximation, or a method with another problem.
     """
-    exact = results.label[time_counts(results)].unique()
-    approximates = results.label.isin({*results.label[results.verdict == "approximate"]} - {*exact})
+    approximates = results.label.isin(results.label[results.verdict == "approximate"])
     return _times(results[~approximates & ~another_problem(results)], time_counts)
 
 
@@ -151,7 +138,7 @@ def representatives(results: pd.DataFrame, named: str | None) -> list[str]:
 
 def labels_of(results: pd.DataFrame, name: str | None) -> list[str]:
     """What a name in the study stands for: a label, else a curve, else a solver."""
-    for column in ("given_label", "curve", "solver"):
+    for column in ("given_label", "curve", "label", "solver"):
         if len(found := results.label[results[column] == name]):
             return list(found.unique())
     return []

@@ -2,17 +2,19 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from marginlab.kernels.arrays import Array, Items, is_frame
+from marginlab.kernels.arrays import Array, Items, as_objects, is_frame
 from marginlab.kernels.items import is_graph
 
 UNDECIDED = "undecided"
+BY_ROW = ("weights", "groups", "folds", "order")  # what each training row may have, beside a target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +29,9 @@ class Dataset:
         layout: How the file was laid out, so that another can be read the same way.
         bayes_error: The least error that any classifier can expect, where that is known.
         weights: Of the training rows, if the file gives any.
+        groups: Each training row's group, such as a patient. No fold divides a group.
+        folds: The fold in which each training row is tested. A row of fold −1 never is.
+        order: Each training row's time. A model is then tested only on later rows than it saw.
     """
 
     X: Items
@@ -41,8 +46,20 @@ class Dataset:
     layout: dict[str, Any] = field(default_factory=dict)
     bayes_error: float | None = None
     weights: Array | None = None
+    groups: Array | None = None
+    folds: Array | None = None
+    order: Array | None = None
 
     def __post_init__(self) -> None:
+        for key in ("X", "X_test", "y", "y_test", *BY_ROW):
+            if (given := getattr(self, key)) is not None:
+                object.__setattr__(self, key, (_as_items if "X" in key else _as_column)(given))
+        for key in ("y", "y_test", *BY_ROW):
+            given, X = getattr(self, key), self.X_test if key == "y_test" else self.X
+            if given is not None and len(given) != (rows := 0 if X is None else X.shape[0]):
+                raise ValueError(
+                    f"{self.name}: `{key}` has {len(given):,} values for {rows:,} rows"
+                )
         if not self.problem and self.y is not None:
             fractional = self.y.dtype.kind == "f" and (self.y % 1 != 0).any()
             object.__setattr__(self, "problem", "regression" if fractional else "classification")
@@ -50,6 +67,11 @@ class Dataset:
     @property
     def features(self) -> int | None:
         return int(self.X.shape[1]) if len(self.X.shape) == 2 else None
+
+    def with_rows(self, rows: Array) -> "Dataset":
+        """Return the data set with only these training rows."""
+        kept = {key: getattr(self, key) for key in ("X", "y", *BY_ROW)}
+        return replace(self, **{k: take(own, rows) for k, own in kept.items() if own is not None})
 
     def own_problem(self) -> str:
         """Return the problem to solve if the user names none."""
@@ -66,7 +88,9 @@ class Dataset:
     def digest(self) -> str:
         """A hash of the values, which does not depend on how the file spelled them."""
         digest = hashlib.sha256()
-        for part in (self.X, self.y, self.X_test, self.y_test):
+        given = {key: own for key in BY_ROW if (own := getattr(self, key)) is not None}
+        digest.update("".join(given).encode())
+        for part in (self.X, self.y, self.X_test, self.y_test, *given.values()):
             digest.update(repr(None if part is None else part.shape).encode())
             for chunk in _chunks(part):
                 digest.update(chunk)
@@ -100,6 +124,27 @@ class Dataset:
         return f"Dataset({self.name}: {shape}, {self.problem}{test})"
 
 
+def _as_items(X: Any) -> Items:
+    if sparse.issparse(X):
+        return X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
+    if is_frame(X) or isinstance(X, np.ndarray):
+        return X
+    rows = list(X)
+    are_vectors = all(isinstance(row, list | tuple | np.ndarray) for row in rows)
+    return np.array(rows) if are_vectors else as_objects(rows)
+
+
+def _as_column(values: Any) -> Array:
+    """Return one value for each row. A pandas column of words has objects, and gives text."""
+    column = np.asarray(values)
+    column = column[:, 0] if column.shape[1:] == (1,) else column
+    if column.dtype != object:
+        return column
+    if pd.isna(column).any():
+        raise ValueError("a target, group, fold or time is missing; remove such rows")
+    return np.array(column.tolist())
+
+
 def _bare(label: Any) -> str:
     return str(label).strip(" .'\"")
 
@@ -113,10 +158,10 @@ def _chunks(part: Any) -> Any:
         return [part.to_csv(index=False).encode()]
     if part.dtype.kind in "fiub":
         return [np.ascontiguousarray(part, float)]
-    return (repr(_plain(item)).encode() for item in part.tolist())
+    return (repr(plain_item(item)).encode() for item in part.tolist())
 
 
-def _plain(item: Any) -> Any:
+def plain_item(item: Any) -> Any:
     if is_graph(item):
         return list(item.nodes(data="label")), list(item.edges)
     return sorted(item, key=repr) if isinstance(item, set | frozenset) else item

@@ -24,7 +24,7 @@ def _polar(radius: Array | float, angle: Array) -> Array:
 
 
 def twonorm(rng: Generator, rows: int, features: int) -> tuple[Array, Array]:
-    """Two unit Gaussians, 4 apart (Breiman, 1996). The best possible accuracy is 97.7%."""
+    """Two unit Gaussians, 4 apart (Breiman, 1996)."""
     y = _classes(rng, rows)
     return rng.normal(size=(rows, features)) + y[:, None] * 2 / features**0.5, y
 
@@ -105,6 +105,8 @@ class Recipe:
         error = self.bayes_error
         error = None if error is None else error + noise * (1 - 2 * error)
         credit = f"generated: {self.draw.__doc__}"
+        credit += f" Each label is flipped with the chance {noise:g}." * bool(noise)
+        credit += f" The best possible accuracy is {1 - error:.1%}." if error else ""
         return Dataset(*parts, name=name, credit=credit, bayes_error=error)
 
 

@@ -24,7 +24,7 @@ DEFAULT_ROWS = 1000
 
 
 def load_dataset(
-    name_or_path: Source | pd.DataFrame,
+    name_or_path: Source | pd.DataFrame | Dataset,
     test: Source | pd.DataFrame | None = None,
     *,
     target: str | None = None,
@@ -43,6 +43,10 @@ def load_dataset(
     header: bool | None = None,
     sheet: str | None = None,
     weights: bool = True,
+    row_cap: int | None = None,
+    groups: str | None = None,
+    fold_column: str | None = None,
+    order_by: str | None = None,
 ) -> Dataset:
     """Load a file, a DataFrame, a folder of graphs, or a name from `marginlab list datasets`.
 
@@ -66,36 +70,58 @@ def load_dataset(
         header: Whether a table's first row has the columns' names. By default its cells tell.
         sheet: The sheet of a workbook that has several.
         weights: False leaves out the row weights of an ARFF file.
+        row_cap: Of more training rows than this, keep a random sample, as `stratify` would.
+        groups: The column that says which rows belong together, and so to one fold.
+        fold_column: The column that gives the fold in which each row is tested.
+        order_by: The column of times. The rows are sorted by it.
     """
-    for key, count in {"rows": rows, "test_rows": test_rows, "features": features}.items():
+    counts = {"rows": rows, "test_rows": test_rows, "features": features, "row_cap": row_cap}
+    for key, count in counts.items():
         if count is not None:
             whole(key, count, 1)
-    name = "the DataFrame" if is_frame(name_or_path) else os.fspath(name_or_path)
+    columns = {"groups": groups, "folds": fold_column, "order": order_by}
+    aside = {role: str(column) for role, column in columns.items() if column is not None}
+    if isinstance(name_or_path, Dataset):
+        name = name_or_path.name
+    else:
+        name = "the DataFrame" if is_frame(name_or_path) else os.fspath(name_or_path)
     here = Path(folder, Path(name).expanduser())
     named = test is None and not (here.is_file() or any(here.glob("*_graph_indicator.txt")))
     drop = tuple(drop)
     if missing is not None:
         words = [missing] if isinstance(missing, str) else missing
         missing = tuple(str(word).strip() for word in words)
-    if named and name in GENERATORS:
+    if isinstance(name_or_path, Dataset):
+        if test is not None or target is not None or nominal or features or noise:
+            raise ValueError(f"{name} is loaded already, so it takes no options for reading")
+        data = name_or_path
+    elif named and name in GENERATORS:
         data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed, noise)
     elif features or noise:
         raise ValueError(f"{name}: only a generator takes `{'features' if features else 'noise'}`")
     elif named and name in BUNDLED:
         data = bundled(name)
-    elif named and not (target or drop or missing) and (entry := find_entry(name)):
+    elif named and not (target or drop or missing or aside) and (entry := find_entry(name)):
         data = dataclasses.replace(entry.load(), name=name)
     else:
         given = (file for file in (name_or_path, test) if file is not None)
         paths = [file if is_frame(file) else find_path(file, folder) for file in given]
         target = None if target is None else str(target)
         options: dict[str, Any] = {"use": tuple(use), "header": header, "sheet": sheet}
-        data = read_files(Request(paths, target, tuple(nominal), drop, missing=missing, **options))
+        nominal = tuple(nominal) if groups is None else (*nominal, aside["groups"])
+        options |= {"missing": missing, "aside": aside}
+        data = read_files(Request(paths, target, nominal, drop, **options))
     data = data if weights else dataclasses.replace(data, weights=None)
     if drop and data.layout.get("format") != "table":
         raise ValueError(f"{name} has no named columns to drop")
+    if absent := [role for role in aside if getattr(data, role) is None]:
+        raise ValueError(f"{name} has no named columns to take its {absent[0]} from")
+    if data.order is not None:
+        data = data.with_rows(data.order.argsort(kind="stable"))
     for count, X, y in ((rows, "X", "y"), (test_rows, "X_test", "y_test")):
         data = _keep_rows(data, count, X, y, stratify, seed)
+    if row_cap and len(data.y) > row_cap:
+        data = _keep_rows(data, row_cap, "X", "y", True, seed)
     return data if positive is None else _two_classes(data, list(positive))
 
 
@@ -125,16 +151,15 @@ def _keep_rows(
         )
     labels, classifies = getattr(data, y), data.problem == "classification"
     kept = subset(labels, classifies, rows, seed) if stratify else np.arange(rows)
-    changes: dict[str, Any] = {key: take(getattr(data, key), kept) for key in (X, y)}
-    if y == "y" and data.weights is not None:
-        changes["weights"] = data.weights[kept]
     if classifies and stratify is None and (fault := _unlike(labels, rows)):
         raise ValueError(
             f"{data.name}: the first {rows:,} {'test ' * (y == 'y_test')}rows {fault}, so the file "
             "may be sorted by class; set `stratify` to true for a sample with the classes in "
             "proportion, or to false for the first rows all the same"
         )
-    return dataclasses.replace(data, **changes)
+    if y == "y":
+        return data.with_rows(kept)
+    return dataclasses.replace(data, X_test=take(data.X_test, kept), y_test=data.y_test[kept])
 
 
 def _unlike(labels: Array, rows: int) -> str | None:

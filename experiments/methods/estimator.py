@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.compute.threads import thread_count
@@ -40,6 +41,8 @@ class Estimator(Method):
     def declines(self, request: Request) -> str | None:
         problem, kind = PROBLEMS[request.kind], get_tags(self.estimator).estimator_type
         wanted = "classifier" if problem.classifies else "regressor" if problem.regresses else None
+        if request.weights is not None and not _weights_argument(self.estimator):
+            return "it takes no row weights; set `weights = false` for the data set"
         if kind in (None, wanted or "outlier_detector"):
             return None
         return f"it is a {kind.replace('_', ' ')}, and the problem is {request.kind}"
@@ -57,17 +60,30 @@ class Estimator(Method):
         model, threads = clone(self.estimator), thread_count()
         model.set_params(**dict(_study_parameters(model, request.seed, threads)))
         problem = PROBLEMS[request.kind]
+        weights = (
+            {} if request.weights is None else {_weights_argument(model): request.weights.copy()}
+        )
         with joblib.parallel_config("threading", n_jobs=threads):  # processes would outlive a kill
-            model.fit(X, y.copy()) if problem.classifies or problem.regresses else model.fit(X)
+            model.fit(X, *[y.copy()] * (problem.classifies or problem.regresses), **weights)
         return model
 
     def figures(self, model: Any, request: Request, X: Items, y: Array) -> Row:
         search = model[-1] if isinstance(model, Pipeline) else model
         if not isinstance(search, BaseSearchCV):
             return {"status": "converged", "route": getattr(search, "route_", self.name)}
-        chosen = {key: plain(value) for key, value in search.best_params_.items()}
+        tried = plain(search.cv_results_["params"]), int(search.best_index_)
         timed = {"refit_seconds": search.refit_time_} if search is model else {}
-        return {"status": "converged", "chosen": chosen} | timed
+        return {"status": "converged", "own_search": tried} | timed
+
+
+def _weights_argument(model: Any) -> str:
+    """Return the argument of `fit` that takes the rows' weights, or nothing if there is none."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (own := _weights_argument(last)) and f"{name}__{own}"
+    if isinstance(model, BaseSearchCV):
+        return _weights_argument(model.estimator)
+    return "sample_weight" * has_fit_parameter(model, "sample_weight")
 
 
 def _study_parameters(model: BaseEstimator, seed: int, threads: int) -> Iterator[tuple[str, int]]:

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn.svm import LinearSVC, LinearSVR
-from sklearn.utils.class_weight import compute_sample_weight
 
 from marginlab.kernels import Linear
 from marginlab.kernels.arrays import Array, Items, whole
 from marginlab.solvers.peers.libsvm import as_csr32
+from marginlab.solvers.problems.inputs import as_weights
+from marginlab.solvers.problems.task import Task
 
 from ..results.columns import Row
 from .method import Method, Request
@@ -22,7 +23,7 @@ class LibLinear(Method):
 
     max_iter: int = 10_000  # passes; scikit-learn's 1,000 often stop it early
 
-    name, order = "liblinear", 1
+    name, order, one_thread = "liblinear", 1, True
     remark = (
         "LIBLINEAR penalises the bias, so its model is not quite the SVM's. It uses one thread, "
         "and one-against-rest."
@@ -46,7 +47,7 @@ class LibLinear(Method):
     def fit(self, request: Request, X: Items, y: Array) -> Any:
         given = {"tol": request.tol, "max_iter": self.max_iter, "random_state": request.seed}
         if request.kind == "regression":
-            return LinearSVR(dual=True, **given, **request.settings).fit(X, y)
+            return LinearSVR(dual=True, **given, **request.settings).fit(X, y, request.weights)
         model = LinearSVC(loss="hinge", dual=True, **given, **request.settings)
         return model.fit(X, y, _weights(request, y))
 
@@ -55,7 +56,8 @@ class LibLinear(Method):
         w = np.atleast_2d(model.coef_)
         f = X @ w.T + model.intercept_
         if request.kind == "regression":
-            loss = np.maximum(np.abs(f[:, 0] - y) - request.settings["epsilon"], 0).sum()
+            losses = np.maximum(np.abs(f[:, 0] - y) - request.settings["epsilon"], 0)
+            loss = as_weights(request.weights, len(y)) @ losses
         else:
             signs = np.where(y[:, None] == model.classes_[-len(w) :], 1, -1)
             loss = _weights(request, y) @ np.maximum(1 - signs * f, 0).sum(axis=1)
@@ -71,4 +73,7 @@ class LibLinear(Method):
 
 def _weights(request: Request, y: Array) -> Array:
     """By row, since LIBLINEAR would apply a class's weight only where that class is the one."""
-    return compute_sample_weight(request.options["class_weight"], y)
+    task = Task(
+        request.kind, np.zeros((len(y), 1)), y, Linear(), request.weights, **request.options
+    )
+    return task.weights

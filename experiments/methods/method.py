@@ -29,6 +29,7 @@ class Request:
         options: `class_weight` and `multiclass`.
         time_limit: The seconds that are left, if the method can watch the clock.
         untimed: A context for work that is marginlab's, and not the method's.
+        weights: Of the rows, if the data has any.
     """
 
     kind: str
@@ -40,6 +41,7 @@ class Request:
     metric: str | None
     time_limit: float | None = None
     untimed: Callable[[], Any] = contextlib.nullcontext
+    weights: Array | None = None
 
 
 class Method(ABC):
@@ -55,6 +57,7 @@ class Method(ABC):
     order: ClassVar[float] = math.nan
     remark: ClassVar[str] = ""
     interruptible: ClassVar[bool] = False
+    one_thread: ClassVar[bool] = False
     distributions: tuple[str, ...] = ()
     budgets: ClassVar[Mapping[str, Sequence[float]]] = {}
     uses: ClassVar[tuple[str, ...]] = (
@@ -105,12 +108,13 @@ class Method(ABC):
         metric = request.metric or ("accuracy" if len(classes) else "neg_mean_squared_error")
 
         def one(job: tuple[int, ...]) -> float:
-            (train, test), asked = (
-                folds[job[2]],
-                {"settings": grid[job[0]], "kernel": kernels[job[1]]},
+            (train, test), weights = folds[job[2]], request.weights
+            asked: Any = {"settings": grid[job[0]], "kernel": kernels[job[1]]}
+            asked["weights"], held_out = (
+                (None, None) if weights is None else (weights[train], weights[test])
             )
             model = self.fit(replace(request, **asked), take(X, train), y[train])
-            return score(metric, classes, y[test], responses(model, take(X, test)))
+            return score(metric, classes, y[test], responses(model, take(X, test)), held_out)
 
         shape = len(grid), len(kernels), len(folds)
         return np.reshape(list(map(one, np.ndindex(shape))), shape)

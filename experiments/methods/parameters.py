@@ -5,10 +5,11 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import joblib
 import numpy as np
 from scipy.stats.distributions import rv_frozen
 from sklearn.base import BaseEstimator
+
+from .fingerprint import fingerprint
 
 
 def changed(estimator: BaseEstimator) -> dict[str, Any]:
@@ -40,19 +41,11 @@ def plain(value: Any) -> Any:
         return {value.dist.name: plain([value.args, value.kwds])}
     if isinstance(value, functools.partial):
         return plain([value.func, value.args, value.keywords])
-    if inspect.isfunction(value):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        bound = [part for part in (*cells, *(value.__defaults__ or ())) if not callable(part)]
-        code = value.__code__
-        constants = [part for part in code.co_consts if not inspect.iscode(part)]
-        body = [code.co_code.hex(), code.co_names, constants, bound]
-        return f"{value.__name__} {joblib.hash(repr(plain(body)))[:8]}"
     if inspect.isclass(value):
         return f"{value.__module__}.{value.__qualname__}"
-    try:
-        return f"{type(value).__name__} {joblib.hash(value)[:8]}"
-    except Exception:  # it cannot be pickled, so only its attributes tell it from another
-        return {type(value).__name__: plain(getattr(value, "__dict__", None))}
+    name = value.__name__ if inspect.isfunction(value) else type(value).__name__
+    found = fingerprint(value)
+    return f"{name} {found.digest[:8]}" if found.is_known else name
 
 
 def code_owners(value: Any) -> Iterator[Any]:

@@ -102,7 +102,8 @@ class RandomFeatures(Method):
 
     def fit(self, request: Request, X: Items, y: Array) -> FeatureModel:
         features = self._features(request, request.kernel, X, y)
-        task = Task(request.kind, features(X), y, Linear(), **request.options, **request.settings)
+        asked = request.options | request.settings
+        task = Task(request.kind, features(X), y, Linear(), request.weights, **asked)
         return FeatureModel(features, train(task, SMO(), request.tol, None))
 
     def figures(self, model: FeatureModel, request: Request, X: Items, y: Array) -> Row:
@@ -126,7 +127,8 @@ class RandomFeatures(Method):
         grid: Sequence[dict[str, float]],
     ) -> Array:
         """The features do not depend on the rows, so all folds and settings share them."""
-        shared = y, folds, SMO(), request.tol, Clock(None), request.options, None, request.metric
+        scoring = request.weights, request.metric
+        shared = y, folds, SMO(), request.tol, Clock(None), request.options, *scoring
         each = [
             Search(request.kind, self._features(request, kernel, X, y)(X), *shared).scores(
                 [Linear()], grid
@@ -136,7 +138,7 @@ class RandomFeatures(Method):
         return np.concatenate(each, axis=1)
 
     def _features(self, request: Request, kernel: Any, X: Items, y: Array) -> FourierMap:
-        task, D = Task(request.kind, X, y, kernel), self.components  # it fits the kernel's width
+        task, D = Task(request.kind, X, y, kernel, request.weights), self.components  # it fits γ
         rows, width = task.X.shape
         needed = f"{self.name} with {D:,} components on {rows:,} rows"
         require_memory(D * (2 * rows + width), needed, "ask for fewer")

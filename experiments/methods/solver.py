@@ -57,7 +57,9 @@ class SolverMethod(Method):
 
     def fit(self, request: Request, X: Items, y: Array) -> Trained:
         kernel: Any = request.kernel
-        task = Task(request.kind, X, y, kernel, **request.options, **request.settings)
+        task = Task(
+            request.kind, X, y, kernel, request.weights, **request.options, **request.settings
+        )
         with counting() as work:
             limits = request.tol, request.time_limit, request.untimed
             return Trained(train(task, self.solver, *limits), work)
@@ -72,9 +74,8 @@ class SolverMethod(Method):
         grid: Sequence[dict[str, float]],
     ) -> Array:
         fixed = self.solver, request.tol, Clock(request.time_limit), request.options
-        return Search(request.kind, X, y, folds, *fixed, metric=request.metric).scores(
-            kernels, grid
-        )
+        search = Search(request.kind, X, y, folds, *fixed, request.weights, request.metric)
+        return search.scores(kernels, grid)
 
     def figures(self, model: Trained, request: Request, X: Items, y: Array) -> Row:
         solutions = model.solutions

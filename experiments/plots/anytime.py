@@ -1,17 +1,18 @@
 """What methods reach against the time that they take."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 
 from ..analysis.anytime import front
 from ..analysis.summary import by
-from .style import GREY, axes, logarithmic, plain
+from .style import GREY, axes, logarithmic, plain, styles
 
-Looks = dict[str, dict[str, object]]  # by curve
 FLOOR = 1e-10  # of suboptimality, below which it is rounding
 
 
-def plot_curves(points: pd.DataFrame, column: str, looks: Looks, ax: Axes) -> Axes:
+def plot_curves(points: pd.DataFrame, column: str, ax: Axes) -> Axes:
     """One task's `points` on log axes. Bars span the folds, seeds and repeats.
 
     A swept option's values are one curve, from which each value's own budgets branch faintly.
@@ -23,24 +24,24 @@ def plot_curves(points: pd.DataFrame, column: str, looks: Looks, ax: Axes) -> Ax
     floor = FLOOR if column == "suboptimality" or not len(positive) else positive.min() / 2
     for name in (column, f"{column}_low", f"{column}_high"):
         points = points.assign(**{name: points[name].clip(lower=floor)})
-    for curve, look in looks.items():
+    for curve, look in styles(points.assign(label=points.curve)).items():
         own = points[points.curve == curve]
         if own.label.nunique() > 1:
             for _, branch in by(own, ["label"]):
-                faint = look | {"alpha": 0.3, "lw": 1, "ms": 3}
-                ax.plot(branch.seconds, branch[column], **faint)  # type: ignore[arg-type]
+                faint: Any = look | {"alpha": 0.3, "lw": 1, "ms": 3}
+                ax.plot(branch.seconds, branch[column], **faint)
             own = own[own.budget.isna()]
         if len(own):
-            ax.plot(own.seconds, own[column], label=plain(curve, 30), **look)  # type: ignore[arg-type]
+            ax.plot(own.seconds, own[column], label=plain(curve, 30), **look)
             bars = {"color": look["color"], "alpha": 0.35, "lw": 1}
-            ax.hlines(own[column], own.seconds_low, own.seconds_high, **bars)  # type: ignore[arg-type]
-            ax.vlines(own.seconds, own[f"{column}_low"], own[f"{column}_high"], **bars)  # type: ignore[arg-type]
+            ax.hlines(own[column], own.seconds_low, own.seconds_high, **bars)
+            ax.vlines(own.seconds, own[f"{column}_low"], own[f"{column}_high"], **bars)
     ax.set_xlabel("seconds for one fit")
     logarithmic(ax)
     return ax
 
 
-def plot_front(cells: pd.DataFrame, seconds: str, looks: Looks, ax: Axes) -> Axes:
+def plot_front(cells: pd.DataFrame, seconds: str, ax: Axes) -> Axes:
     """One task's score against a time, with a grey line through what nothing quicker beats."""
     ax, cells = axes(ax), cells.dropna(subset=["score", seconds])
     percent = cells.accuracy.notna().any()
@@ -48,9 +49,9 @@ def plot_front(cells: pd.DataFrame, seconds: str, looks: Looks, ax: Axes) -> Axe
     best = front(cells, seconds)
     ax.step(best[seconds], best.score, where="post", color=GREY, lw=5, alpha=0.3, label="front")
     ax.plot(best[seconds], best.score, "o", color=GREY, ms=14, alpha=0.3, mew=0)
-    for curve, look in looks.items():
+    for curve, look in styles(cells.assign(label=cells.curve)).items():
         if len(own := cells[cells.curve == curve]):
-            ax.plot(own[seconds], own.score, label=plain(curve, 30), ms=7, **look)  # type: ignore[arg-type]
+            ax.plot(own[seconds], own.score, label=plain(curve, 30), **look)
     ax.set_ylabel("test accuracy (%)" if percent else "test R²")
     logarithmic(ax, "x")
     return ax

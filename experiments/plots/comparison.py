@@ -12,7 +12,7 @@ from ..results.columns import heading
 from ..results.table import from_public_table
 from ..results.verdict import score_counts
 from ..results.words import number, task_names
-from .style import GREY, axes, legend, logarithmic, plain, styles
+from .style import GREY, NARROW, axes, columns_for, inches_of, legend, logarithmic, plain, styles
 
 
 def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -23,7 +23,7 @@ def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax, looks = axes(ax, (6.4, 1.5 + 0.35 * len(names))), styles(cells)
     place = cells.task.map({task: k for k, task in enumerate(names)})
     for (label,), own in by(cells, ["label"]):
-        look: dict[str, Any] = looks[label] | {"ls": "", "ms": 8}
+        look: dict[str, Any] = looks[label] | {"ls": ""}
         ax.plot(own.fit_seconds, place[own.index], label=_described(label, own), **look)
         ax.plot(
             own.bound.where(~own.finished),
@@ -33,12 +33,13 @@ def plot_times(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
             marker="$→$",
             ms=12,
         )
-    ax.set_yticks(range(len(names)), [plain(name, 45) for name in names.values()])
+    room = 20 if inches_of(ax) < NARROW else 45
+    ax.set_yticks(range(len(names)), [plain(name, room) for name in names.values()])
     ax.set(xlabel=heading("fit_seconds"), ylim=(len(names) - 0.5, -0.5))
     ax.yaxis.grid(alpha=0.3)
     logarithmic(ax, "x")
-    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
-    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4 if longest < 20 else 2)
+    across = columns_for(ax.get_legend_handles_labels()[1], 0.7 * inches_of(ax))
+    legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=across)
     return ax
 
 
@@ -134,7 +135,7 @@ def plot_ranks(test: Friedman, ax: Axes | None = None) -> Axes:
         ax.text(
             edge,
             level,
-            f" {plain(label, 24)} ({rank:.2f}) ",
+            f" {plain(label, 12 if inches_of(ax) < NARROW else 24)} ({rank:.2f}) ",
             ha="right" if left else "left",
             va="center",
         )
@@ -144,5 +145,5 @@ def plot_ranks(test: Friedman, ax: Axes | None = None) -> Axes:
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
     ax.xaxis.tick_top()
-    ax.set_xlabel(f"mean rank, 1 being best; critical difference {CD:.2f}")
+    ax.set_xlabel(f"mean rank, 1 being best;\ncritical difference {CD:.2f}")
     return ax

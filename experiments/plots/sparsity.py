@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, PercentFormatter
 
 from ..analysis.curve import Curve
-from .style import GREY, OTHERS, axes, legend, logarithmic, plain, styles
+from .style import GREY, MARKERS, OTHERS, axes, legend, logarithmic, plain, styles
 
 
 def plot_support_share(
@@ -17,7 +17,7 @@ def plot_support_share(
         look = styles(ridge.trials)[ridge.label]
         ax.plot(_share(ridge), label=f"{plain(ridge.label, 24)} keeps every row", **look)
     for k, (curve, error) in enumerate(zip(curves, bayes_errors)):
-        colour, marker = OTHERS[k % len(OTHERS)]
+        colour, marker = OTHERS[k % len(OTHERS)], MARKERS[k % len(MARKERS)]
         line = "-" if k < len(OTHERS) else "-."
         ax.plot(_share(curve), line, color=colour, marker=marker, label=plain(curve.words[0], 30))
         if error:

@@ -1,19 +1,19 @@
 """Write everything that a run's folder derives from its store."""
 
 import base64
-import io
+import os
 import re
 import warnings
 from pathlib import Path
 
 import jinja2
-import matplotlib
 from matplotlib.figure import Figure
 
 from marginlab.solvers.files.atomic import replacing, write_text
 
-from ..results.table import Run, write_csv
+from ..results.table import Run, read_run, write_csv
 from . import (
+    answer,
     curves,
     overview,
     published,
@@ -23,17 +23,21 @@ from . import (
     significance,
     sparsity,
     sweeps,
+    tuning,
     verdicts,
 )
+from .figures import drawn, files_of, styled
 from .latex import as_latex, caption_of, latex_document
-from .section import Evidence, Picture, Section
+from .section import Evidence, Section
 from .table import Best, as_markdown, without_shared_settings
 
 SECTIONS = (  # each gives None if the results do not support it
     verdicts.refuted,
     published.published,
-    overview.overview,
+    answer.answer,
     overview.paper_tables,
+    significance.across_data_sets,
+    overview.overview,
     curves.anytime,
     curves.fronts,
     sweeps.over_grids,
@@ -41,47 +45,47 @@ SECTIONS = (  # each gives None if the results do not support it
     sparsity.support_vectors,
     sweeps.over_dimensions,
     sweeps.over_tolerances,
-    significance.across_data_sets,
+    tuning.tuning,
     setup.setup,
     routes.routes,
     verdicts.unfinished,
 )
-MAIN_FIGURES = (
-    "anytime-1",
-    "front-1",
-    "scaling-1",
-    "times",
-)  # the first that there is opens the page
+# The first of these that there is opens the page.
+MAIN_FIGURES = ("scaling", "ranks-accuracy", "anytime", "front", "times")
 ROWS_UNFOLDED, ROWS_SHOWN = 20, 1000  # of a table in the page; its files have all of them
 WRITTEN = ".derived"  # lists the figures and tables, so that outdated ones can be removed
 
 
 def write_report(run: Run, out: Path) -> list[str]:
     """Write the CSV, tables, figures and page, each atomically, and return the findings."""
-    write_csv(run.rows, out / "results.csv")
-    if len(run.earlier) or (out / "earlier-results.csv").exists():
-        write_csv(run.earlier, out / "earlier-results.csv")
+    write_csv(run.results, out / "results.csv")
+    for name, rows in (("early-stopped", run.early_stopped), ("earlier-results", run.earlier)):
+        if len(rows) or (out / f"{name}.csv").exists():
+            write_csv(rows, out / f"{name}.csv")
     evidence = Evidence(run)
-    sections = [found for make in SECTIONS if len(run.results) and (found := make(evidence))]
-    files = _derived_files(sections)
+    sections = _sections(evidence)
+    files = _derived_files(evidence, sections)
     _replace_derived(out, files)
+    answers = [sentence for section in sections for sentence in section.answers]
     findings = [finding for section in sections for finding in section.findings]
-    if len(run.rows) < run.planned:
-        findings.insert(
-            0, f"This run is unfinished: {len(run.rows):,} of {run.planned:,} trials are done."
+    if run.done < run.planned:
+        answers.insert(
+            0, f"This run is unfinished: {run.done:,} of {run.planned:,} trials are done."
         )
     if run.results.shared.isin([True]).any():
         findings.append("Times marked ‡ were taken while trials shared a machine.")
     findings += run.description.get("repeats", ())
-    pictures = {picture.name: picture for section in sections for picture in section.pictures}
+    pictures = [picture for section in sections for picture in section.pictures]
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
     )
     page = pages.get_template("report.jinja").render(
         **run.description,
+        answers=answers,
         findings=findings,
-        sections=sections,
-        main=next((pictures[name] for name in MAIN_FIGURES if name in pictures), None),
+        sections=[section for section in sections if section.title],
+        main=next((p for kind in MAIN_FIGURES for p in pictures if p.name.startswith(kind)), None),
+        inches=evidence.layout.inches,
         shortened=without_shared_settings,
         unfolded=ROWS_UNFOLDED,
         machines=run.results.machine.dropna().unique(),
@@ -91,20 +95,35 @@ def write_report(run: Run, out: Path) -> list[str]:
         png=lambda picture: base64.b64encode(files[f"figures/{picture.name}.png"]).decode(),
     )
     write_text(out / "report.html", page)
-    return findings
+    return answers + findings
 
 
-def _derived_files(sections: list[Section]) -> dict[str, bytes]:
+def figure(folder: str | os.PathLike[str], name: str) -> Figure:
+    """Return one of a run's figures, by its file's name, as a matplotlib figure to change."""
+    evidence = Evidence(read_run(Path(folder)))
+    pictures = {one.name: one for section in _sections(evidence) for one in section.pictures}
+    if name not in pictures:
+        raise ValueError(f"the run has no figure {name!r}; it has {', '.join(pictures) or 'none'}")
+    with styled(evidence):
+        return drawn(pictures[name], evidence.layout.inches)
+
+
+def _sections(evidence: Evidence) -> list[Section]:
+    return [found for make in SECTIONS if len(evidence.run.results) and (found := make(evidence))]
+
+
+def _derived_files(evidence: Evidence, sections: list[Section]) -> dict[str, bytes]:
+    inches, longtable = evidence.layout.inches, evidence.layout.longtable
     tables = [table for section in sections for table in section.tables + section.details]
     files = {"tables/all.tex": latex_document(tables).encode()}
     for table in tables:
         files[f"tables/{table.name}.md"] = as_markdown(table).encode()
-        files[f"tables/{table.name}.tex"] = as_latex(table).encode()
+        files[f"tables/{table.name}.tex"] = as_latex(table, inches, longtable).encode()
         files[f"tables/{table.name}.caption.txt"] = f"{caption_of(table)}\n".encode()
     with warnings.catch_warnings(record=True, action="always") as said:  # matplotlib says much
-        for section in sections:
-            for picture in section.pictures:
-                files |= _rendered(picture)
+        for picture in (picture for section in sections for picture in section.pictures):
+            with styled(evidence):
+                files |= files_of(picture, inches)
     glyphs = (re.match(r"Glyph (\d+) .*missing from", str(one.message)) for one in said)
     letters = {chr(int(found[1])) for found in glyphs if found}
     if lacking := sorted(filter(str.isprintable, letters)):
@@ -113,18 +132,6 @@ def _derived_files(sections: list[Section]) -> dict[str, bytes]:
             "labels, or name another font as `font.family` in a matplotlibrc file",
             stacklevel=2,
         )
-    return files
-
-
-def _rendered(picture: Picture) -> dict[str, bytes]:
-    files = {}
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure = Figure(picture.size, layout="constrained")
-        picture.draw(figure.subplots(*picture.shape, squeeze=False))
-        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=150, metadata=metadata)
-            figure.set_layout_engine("none")  # once is enough
-            files[f"figures/{picture.name}.{kind}"] = buffer.getvalue()
     return files
 
 

@@ -1,6 +1,7 @@
 """The sections that set what a method reaches against its time: anytime curves, and fronts."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,22 +9,20 @@ import pandas as pd
 
 from ..analysis.anytime import TARGETS, front, points, seconds_to_reach
 from ..analysis.summary import by
-from ..plots.anytime import Looks, plot_curves, plot_front
-from ..plots.style import plain, shared_legend, styles
-from ..results.words import listing, number, significant, task_names, task_text
-from .section import Evidence, Picture, Section
+from ..plots.anytime import plot_curves, plot_front
+from ..plots.style import plain, shared_legend
+from ..results.words import listing, number, setting_of, significant, task_names
+from .section import Evidence, Picture, Section, figures_of
 from .table import Best, Table
 
-MOST_FINDINGS = 6
+OBJECTIVES = {"svm": "suboptimality of the SVM", "squared": "suboptimality of least squares"}
+LONGEST = "tasks, longest first,"
+MOST_FINDINGS = 4
 NEAR = 0.005  # in accuracy or R², for the quickest method that is nearly the best
 
 
-def _looks(evidence: Evidence) -> Looks:
-    return styles(evidence.results.assign(label=evidence.results.curve))
-
-
 def anytime(evidence: Evidence) -> Section | None:
-    section, cells = Section("Against time"), evidence.headline
+    section, cells = Section("Against time"), evidence.cells
     rows = evidence.table_rows[evidence.table_rows.task.isin(cells.task)]
     if rows.budget.isna().all() and (rows.curve == rows.label).all():
         return None
@@ -31,59 +30,68 @@ def anytime(evidence: Evidence) -> Section | None:
     brief = task_names(cells, brief=True)
     found.sort(key=lambda own: -own.seconds.median())  # the longest fits say most
     names, classifies = task_names(cells), by(cells, ["task"]).accuracy.count() > 0
-    for k, own in enumerate(section.first_few(found, "tasks, longest first,"), 1):
+    sets = by(cells, ["task"]).dataset.first()
+    for own in section.to_draw(evidence, found, lambda own: sets[own.task.iloc[0]], LONGEST):
         task = own.task.iloc[0]
-        axes = {
-            "suboptimality": "certified suboptimality",
-            "error": "test error (%)" if classifies[task] else "test RMSE",
-        }
-        axes = {column: title for column, title in axes.items() if own[column].notna().any()}
+        error = "test error (%)" if classifies[task] else "test RMSE"
+        panels = [(own[own.loss == loss], "suboptimality", OBJECTIVES[loss]) for loss in OBJECTIVES]
+        axes = [one for one in (*panels, (own, "error", error)) if one[0][one[1]].notna().any()]
         caption = (
-            f"{names[task]}. Each marker is a separate fit, under a budget or at a value of a "
-            "swept option, and without any search. Bars span the folds, seeds and repeats."
+            f"{names[task]}. Each marker is a fit under a budget or at a value of a swept "
+            "option, or an iterate, and leaves out any search. Bars span the folds, seeds and "
+            "repeats."
         )
         caption += " Fits of milliseconds are mostly overhead." * bool(own.seconds.min() < 0.005)
         draw, size = (
-            partial(_curves, brief[task], own, axes, _looks(evidence)),
-            (1.5 + 4.2 * len(axes), 3.9),
+            partial(_curves, brief[task], axes),
+            (0.6 + 4.2 * len(axes), 4.1),
         )
-        section.pictures.append(Picture(f"anytime-{k}", caption, draw, size, (1, len(axes))))
+        name, data = section.file_name("anytime", sets[task]), own.drop(columns="task")
+        section.pictures.append(Picture(name, caption, data, draw, size, (1, len(axes))))
     if rows.budget.notna().any() and rows.suboptimality.notna().any():
-        section.tables.append(_equal_suboptimality(evidence, rows))
+        losses = [
+            loss for loss in OBJECTIVES if rows.suboptimality[rows.loss == loss].notna().any()
+        ]
+        for loss in losses:
+            name = "equal-suboptimality" + "-least-squares" * (loss != losses[0])
+            section.tables.append(_equal_suboptimality(evidence, rows[rows.loss == loss], name))
         section.notes.append(
             "Suboptimality is a proven bound on how far a model's objective is above the optimum, "
-            "relatively. Only a model of the SVM problem has one. It is tight where an exact "
-            "solver was given the same problem, and may be loose where a search chose another."
+            "relatively. Each is of the problem that the method itself was given or chose, and "
+            "the SVM's objective is never set beside that of least squares."
         )
     return section if section.pictures or section.tables else None
 
 
-def _curves(name: str, own: pd.DataFrame, titles: dict[str, str], looks: Looks, ax: Any) -> None:
-    for panel, (column, title) in zip(ax[0], titles.items()):
-        plot_curves(own, column, looks, panel).set_ylabel(title)
+def _curves(name: str, panels: list[Any], ax: Any) -> None:
+    for panel, (own, column, title) in zip(ax[0], panels):
+        plot_curves(own, column, panel).set_ylabel(title)
     ax[0, 0].set_title(plain(name), loc="left")
     shared_legend(ax[0])
 
 
-def _equal_suboptimality(evidence: Evidence, rows: pd.DataFrame) -> Table:
+def _equal_suboptimality(evidence: Evidence, rows: pd.DataFrame, name: str) -> Table:
     baseline = next(iter(rows.curve[rows.label == evidence.baseline]), evidence.baseline)
     curves, lines = list(rows.curve[rows.suboptimality.notna()].unique()), []
     reached = {target: seconds_to_reach(rows, target).to_dict("index") for target in TARGETS}
-    for cell in evidence.headline.drop_duplicates("task").itertuples():
+    for cell in evidence.cells.drop_duplicates("task").itertuples():
         for target, found in reached.items():
             own = {curve: found[key] for curve in curves if (key := (cell.task, curve)) in found}
             if own:
-                words = [cell.dataset, task_text(cell)] if target == TARGETS[0] else ["", ""]
+                words = [cell.dataset, setting_of(cell)] if target == TARGETS[0] else ["", ""]
                 entries = [_reached(own, curve, baseline) for curve in curves]
                 lines.append([*words, f"{target:.0e}".replace("e-0", "e-"), *entries])
     caption = (
-        "Seconds to a certified suboptimality: each method's quickest budget that is proven to be "
-        f"within it, as a mean over folds. In brackets, the speed-up over {baseline}, where both "
-        "had the same problem and machine. A dash means that some fold never got there."
+        f"Seconds to a certified {OBJECTIVES[rows.loss.iloc[0]]}: each method's quickest budget "
+        "that is proven to be within it, as a mean over folds."
     )
-    return Table(
-        "equal-suboptimality", caption, ["data set", "setting", "within", *curves], lines, 3
-    )
+    if baseline in curves and len(curves) > 1:
+        caption += (
+            f" In brackets, the speed-up over {baseline}, where both had the same problem and "
+            "machine."
+        )
+    caption += " A dash means that some fold never got there."
+    return Table(name, caption, ["data set", "setting", "within", *curves], lines, 3)
 
 
 def _reached(own: dict[str, Any], curve: str, baseline: str) -> str:
@@ -98,7 +106,7 @@ def _reached(own: dict[str, Any], curve: str, baseline: str) -> str:
 
 def fronts(evidence: Evidence) -> Section | None:
     """Exact solvers of one problem all score alike, so this needs some other kind of method."""
-    section, cells = Section("Accuracy against time"), evidence.headline
+    section, cells = Section("Accuracy against time"), evidence.cells
     cells = cells[cells.score.notna()]
     cells = cells.assign(seconds=cells.refit_seconds.fillna(cells.fit_seconds))
     varied = (cells.verdict == "approximate") | cells.differs.notna() | cells.kkt.isna()
@@ -108,18 +116,22 @@ def fronts(evidence: Evidence) -> Section | None:
     ]
     names, brief = task_names(cells), task_names(cells, brief=True)
     longest = sorted(tasks, key=lambda own: -own.seconds.median())
-    for k, own in enumerate(section.first_few(longest, "tasks, longest first,"), 1):
+    for own in section.to_draw(evidence, longest, lambda own: own.dataset.iloc[0], LONGEST):
         caption = (
             f"{names[own.task.iloc[0]]}. The grey front joins the methods that nothing quicker "
             "matches. A fit's time is without any search."
         )
-        draw = partial(_fronts, brief[own.task.iloc[0]], own, _looks(evidence))
-        section.pictures.append(Picture(f"front-{k}", caption, draw, (9.9, 3.7), (1, 2)))
-    section.findings += [_finding(brief[own.task.iloc[0]], own) for own in longest[:MOST_FINDINGS]]
+        draw = partial(_fronts, brief[own.task.iloc[0]], own)
+        name = section.file_name("front", own.dataset.iloc[0])
+        data = figures_of(own, "score", "seconds", "predict_seconds")
+        section.pictures.append(Picture(name, caption, data, draw, (9.0, 4.0), (1, 2)))
+    alone = [own for own in tasks if brief[own.task.iloc[0]] == own.dataset.iloc[0]]
+    for own in alone if len(alone) <= MOST_FINDINGS else ():  # naming only some would mislead
+        section.findings += _finding(own[own.label.isin(evidence.leading)])
     rows = [
         [
             first.dataset,
-            task_text(first),
+            setting_of(first),
             *(listing(front(own, time).label, 20) for time in ("seconds", "predict_seconds")),
         ]
         for own in tasks
@@ -131,26 +143,27 @@ def fronts(evidence: Evidence) -> Section | None:
     return section if tasks else None
 
 
-def _fronts(name: str, cells: pd.DataFrame, looks: Looks, ax: Any) -> None:
+def _fronts(name: str, cells: pd.DataFrame, ax: Any) -> None:
     titles = {
         "seconds": "seconds for one fit",
         "predict_seconds": "seconds to predict the test rows",
     }
     for panel, (column, title) in zip(ax[0], titles.items()):
-        plot_front(cells, column, looks, panel).set_xlabel(title)
+        plot_front(cells, column, panel).set_xlabel(title)
     ax[0, 0].set_title(plain(name), loc="left")
     shared_legend(ax[0])
 
 
-def _finding(name: str, cells: pd.DataFrame) -> str:
-    def words(cell: Any) -> str:
-        score = f"R² {cell.score:.3f}" if pd.isna(cell.accuracy) else f"{100 * cell.score:.2f}%"
-        return f"{score}, fitted in {significant(cell.seconds, 2)} s"
-
-    steps = list(front(cells, "seconds").itertuples())
-    best, near = steps[-1], next(cell for cell in steps if cell.score >= steps[-1].score - NEAR)
-    within = f"{NEAR:g}" if pd.isna(best.accuracy) else "half a point"
-    rest = f"nothing quicker is within {within} of it"
-    if near is not best:
-        rest = f"the quickest within {within} is {near.label}, at {words(near)}"
-    return f"On {name} the best score is {best.label}'s, {words(best)}; {rest}."
+def _finding(cells: pd.DataFrame) -> Iterator[str]:
+    """Name the quickest method that comes near the best score, with the time in the tables."""
+    if len(cells) < 2:
+        return
+    percent, best = cells.accuracy.notna().any(), cells.score.max()
+    near = next(cells[cells.score >= best - NEAR].nsmallest(1, "seconds").itertuples())
+    score = f"{100 * near.score:.2f}%" if percent else f"R² {near.score:.3f}"
+    search = ", not counting its search" * (not pd.isna(near.search_seconds))
+    yield (
+        f"On {near.dataset}, the quickest method within {'half a point' if percent else NEAR} of "
+        f"the best score is {near.label}: {score} in {number('fit_seconds', near.seconds)} s"
+        f"{search}."
+    )

@@ -1,22 +1,18 @@
 """The sections that every run has: the solvers side by side, and the tables for a paper."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
-from ..analysis.summary import by, comparable_times
+from ..analysis.summary import by
 from ..plots import plot_times
 from ..results.columns import METRICS
-from ..results.words import counted, listing, significant
+from ..study.layout import is_drawn
 from . import paper, verdicts
-from .section import Evidence, Picture, Section
+from .section import Evidence, Picture, Section, figures_of
 
 MOST_TASKS_DRAWN = 24
 
 
 def overview(evidence: Evidence) -> Section:
-    section, cells = Section("Solvers side by side"), evidence.headline
-    section.findings += [*_speed(evidence), *verdicts.findings(evidence.trials)]
+    section, cells = Section("Solvers side by side"), evidence.cells
+    section.findings += verdicts.findings(evidence.trials)
     # Of a sweep over M, show the largest size among those that the most solvers finished.
     ranked = cells.assign(done=by(cells, ["task"]).finished.transform("sum"))
     ranked = ranked[ranked["size"].notna()].sort_values(["done", "size"])
@@ -28,6 +24,7 @@ def overview(evidence: Evidence) -> Section:
             "Correct solvers can differ in their support vectors: duplicate rows make the "
             "multipliers non-unique, and tol leaves some undecided. Compare the objectives."
         )
+    cells = cells[[is_drawn(name, evidence.layout.draw) for name in cells.dataset]]
     drawn = cells[cells.task.isin(cells.task.unique()[:MOST_TASKS_DRAWN])]
     if drawn.scored.any():
         trials, size = (
@@ -39,8 +36,9 @@ def overview(evidence: Evidence) -> Section:
         caption += " Refuted and stalled results are not drawn." * bool(
             (drawn.finished & ~drawn.scored).any()
         )
+        data = figures_of(drawn[drawn.scored], "size", "fit_seconds")
         section.pictures.append(
-            Picture("times", caption, lambda ax: plot_times(trials, ax[0, 0]), size)
+            Picture("times", caption, data, lambda ax: plot_times(trials, ax[0, 0]), size)
         )
     return section
 
@@ -52,6 +50,7 @@ def paper_tables(evidence: Evidence) -> Section:
     )
     asked = {METRICS.get(settings.get("metric", "")) for settings in evidence.run.settings.values()}
     columns = [c for c in paper.TABLES if uneven or c in asked or c not in paper.FOR_UNEVEN_CLASSES]
+    columns.sort(key=lambda column: column not in ("accuracy", "rmse"))
     tables = {column: paper.paper_table(evidence, column) for column in columns}
     section = Section("Tables for a paper")
     for column, table in tables.items():
@@ -59,34 +58,3 @@ def paper_tables(evidence: Evidence) -> Section:
         (section.details if folded else section.tables).extend([table] if table else [])
     section.details += [paper.cost_table(evidence), paper.solver_table("cells", evidence.cells)]
     return section
-
-
-def _speed(evidence: Evidence) -> Iterator[str]:
-    times = comparable_times(evidence.results)
-    times = times[(times.notna().sum(axis=1) > 1) & np.isfinite(times).any(axis=1)]
-    if not len(times):
-        return
-    wins = times.idxmin(axis=1).value_counts()
-    leader, times = wins.index[0], times.replace(np.inf, np.nan)
-    cells = evidence.cells
-    others = (cells.verdict == "approximate") | cells.differs.notna()
-    among = " exact solver" * bool(others.any())
-    sentence = (
-        f"{leader} was the fastest{among} on {wins.iloc[0]:,} of {counted(len(times), 'task')}."
-    )
-    rivals = {"the best of the others on each": times.drop(columns=leader).min(axis=1)}
-    if evidence.baseline in times and evidence.baseline != leader:
-        rivals = {evidence.baseline: times[evidence.baseline]} | (
-            rivals if times.shape[1] > 2 else {}
-        )
-    ratios = {name: (theirs / times[leader]).dropna() for name, theirs in rivals.items()}
-    gains = [
-        f"{significant(np.exp(np.log(r).mean()), 2)}× over {name} "
-        f"({significant(r.min(), 2)} to {significant(r.max(), 2)})"
-        for name, r in ratios.items()
-        if len(r)
-    ]
-    sentence += f" Its speed-up, as a geometric mean, is {listing(gains)}." if gains else ""
-    own = cells[cells.finished & (cells.label == leader)]
-    certified = (own.verdict.dropna() == "certified").all()
-    yield sentence + ("" if certified else " Not all of its results are certified.")

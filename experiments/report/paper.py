@@ -6,11 +6,11 @@ import pandas as pd
 
 from ..analysis.summary import speedups
 from ..results.columns import COLUMNS, Kind, heading
-from ..results.words import listing, number, significant, task_text, violation_text
+from ..results.words import listing, number, setting_of, significant, violation_text
 from .section import Evidence
 from .table import Best, Table
 
-CLOSE, SHARED, ANOTHER = "†", "‡", "§"
+CLOSE, SHARED, ANOTHER, APPROXIMATE = "†", "‡", "§", "≈"
 TABLES = {  # each with its file's name and its title
     "fit_seconds": ("time", "Fit time (s)"),
     "accuracy": ("accuracy", "Test accuracy (%)"),
@@ -55,6 +55,8 @@ def _entry(cell: Cell, column: str) -> str:
     if cell.verdict == "close":
         return text + CLOSE
     counts = cell.timed if column in COSTS else cell.scored
+    if not counts and cell.verdict == "approximate":
+        return text + APPROXIMATE
     return text if counts else f"{text} ({cell.verdict})"
 
 
@@ -63,6 +65,7 @@ def _with_key(caption: str, rows: list[list[str]], cells: pd.DataFrame) -> str:
         ANOTHER: "Of least squares, which is another problem than the SVM's."
         if cells.differs.isna().all()
         else "Of another problem than the line's SVM, so no speed-up.",
+        APPROXIMATE: "Of an approximation, which never aimed at the optimum.",
         SHARED: "Timed while other trials shared the machine.",
     }
     close = cells[cells.verdict == "close"].groupby("label", sort=False).multiple.max()
@@ -89,7 +92,7 @@ def _winners(task: list[Cell], column: str) -> set[str]:
 
 
 def paper_table(evidence: Evidence, column: str) -> Table | None:
-    cells, (name, title) = evidence.headline, TABLES[column]
+    cells, (name, title) = evidence.cells, TABLES[column]
     if column == "refit_seconds" and cells.refit_seconds.notna().any():
         unsearched = cells.refit_seconds.isna()
         cells = cells.assign(
@@ -110,13 +113,16 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
     for key, task in tasks.items():
         if not timed and all(pd.isna(getattr(cell, column)) for cell in task):
             continue
-        winners, entries = _winners(task, column), dict.fromkeys(labels, "")
+        winners, entries = (
+            _winners([c for c in task if c.label in evidence.leading], column),
+            dict.fromkeys(labels, ""),
+        )
         for cell in (cell for cell in task if cell.label in entries):
             text = _entry(cell, column)
             if cell.timed and not pd.isna(ratio := by_task.get(key, {}).get(cell.label)):
                 text += f" ({significant(ratio, 2)}×)"
             entries[cell.label] = Best(text) if cell.label in winners else text
-        rows.append([task[0].dataset, task_text(task[0]), *entries.values()])
+        rows.append([task[0].dataset, setting_of(task[0]), *entries.values()])
     bold = any(isinstance(entry, Best) for row in rows for entry in row)
     caption = f"{title}: mean ± sd where trials differ{', with the best in bold' * bold}."
     if guests := [label for label in cells.label[cells.own.notna()].unique() if label in labels]:
@@ -147,7 +153,7 @@ def cell_table(name: str, caption: str, cells: pd.DataFrame, columns: list[str])
     columns = [c for c in columns if c == "fit_seconds" or cells[c].notna().any()]
     rows, last = [], None
     for cell in cells.sort_values("position", kind="stable").itertuples():
-        task = ["", ""] if cell.task == last else [cell.dataset, task_text(cell)]
+        task = ["", ""] if cell.task == last else [cell.dataset, setting_of(cell)]
         rows.append([*task, cell.label, _verdict(cell), *(_figure(cell, c) for c in columns)])
         last = cell.task
     header = ["data set", "setting", "solver", "verdict"]
@@ -169,7 +175,7 @@ def solver_table(name: str, cells: pd.DataFrame) -> Table:
 
 
 def cost_table(evidence: Evidence) -> Table:
-    cells, environment = evidence.headline, evidence.run.description["environment"]
+    cells, environment = evidence.cells, evidence.run.description["environment"]
     rate = evidence.run.description["gemm_gflops"]
     here = set(evidence.results.machine.dropna()) == {environment["machine"]}
     flops = 2 * cells.n_features * cells.kernel_evaluations / cells.fit_seconds

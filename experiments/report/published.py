@@ -5,9 +5,16 @@ from collections import Counter
 import numpy as np
 
 from ..analysis.expectations import Check, check_expectations
-from ..results.words import listing, setting_of
+from ..results.words import counted, listing, setting_of
 from .section import Evidence, Section
 from .table import Best, Table
+
+OUTCOMES = {
+    "held": "held",
+    "missed": "missed",
+    "known mismatch": "missed for a reason that the table gives",
+    "not run": "could not be run",
+}
 
 
 def published(evidence: Evidence) -> Section | None:
@@ -34,11 +41,11 @@ def published(evidence: Evidence) -> Section | None:
         "published", caption, header, [_row(c, reasons) for c in checks], 4, ("verdict", "source")
     )
     counts = listing(
-        f"{count} {verdict}" for verdict, count in Counter(c.verdict for c in checks).items()
+        f"{count} {OUTCOMES[verdict]}"
+        for verdict, count in Counter(c.verdict for c in checks).items()
     )
-    return Section(
-        "Published beside measured", [f"Against the published figures: {counts}."], tables=[table]
-    )
+    found = f"Of {counted(len(checks), 'expected figure')}, {counts}."
+    return Section("Published beside measured", answers=[found], tables=[table])
 
 
 def _row(check: Check, reasons: list[str]) -> list[str]:

@@ -10,11 +10,12 @@ from ..analysis.cost import CUBIC, FACTORISING
 from ..analysis.curve import GUESS, Curve, crossings
 from ..analysis.forecast import forecasts
 from ..analysis.scaling import LEEWAY, is_overhead, power_law, superscript
+from ..analysis.summary import summarise
 from ..plots import plot_scaling
 from ..plots.cost import plot_forecast, plot_operations, plot_shares
 from ..plots.style import plain
 from ..results.words import duration, listing, memory, rounded, significant
-from .section import Evidence, Picture, Section
+from .section import Evidence, Picture, Section, figures_of
 from .table import Table
 
 MOST_SWEEPS, DESCRIBED, PANELS_ACROSS = 100, 2, 4
@@ -26,10 +27,11 @@ def over_sizes(evidence: Evidence) -> Section | None:
     if not sweeps:
         return None
     compared = [sweep for sweep in sweeps if len(sweep) > 1] or sweeps[:DESCRIBED]
-    for k, sweep in enumerate(section.first_few(compared, "sweeps"), 1):
-        section.pictures += _pictures(k, sweep)
+    drawn = section.to_draw(evidence, compared, lambda sweep: sweep[0].first.dataset, "sweeps")
+    for k, sweep in enumerate(drawn, 1):
+        section.pictures += _pictures(section, k, sweep)
         if k <= DESCRIBED:
-            section.findings += _findings(sweep, first=k == 1)
+            (section.answers if k == 1 else section.findings).extend(_findings(sweep, k == 1))
             section.notes += filter(None, map(_why_the_slope_is_lower, sweep))
             section.notes += crossing_sentences(sweep)
     curves = [curve for sweep in sweeps for curve in sweep]
@@ -112,18 +114,30 @@ def crossing_sentences(sweep: list[Curve]) -> list[str]:
     ]
 
 
-def _pictures(k: int, sweep: list[Curve]) -> list[Picture]:
+def _pictures(section: Section, k: int, sweep: list[Curve]) -> list[Picture]:
     where, trials = _where(sweep), pd.concat(curve.trials for curve in sweep)
+    cells = summarise(trials)
+
+    def picture(kind: str, caption: str, columns: list[str], *drawing: Any) -> Picture:
+        name = section.file_name(kind, sweep[0].first.dataset)
+        return Picture(name, caption, figures_of(cells, "n_train", *columns), *drawing)
+
     if not (modelled := [curve for curve in sweep if curve.grows]):
         caption = f"{where}. Each band covers the sizes that its slope is fitted on."
-        return [Picture(f"scaling-{k}", caption, partial(_columns, trials, ["fit_seconds"]))]
+        return [
+            picture("scaling", caption, ["fit_seconds"], partial(_columns, trials, ["fit_seconds"]))
+        ]
     panels = 1 + any(curve.operations for curve in sweep)
     caption = (
         f"{where}. Marks are measured. A dashed line is the forecast, in its interval, "
         f"and is dotted where it is a guess. Small fits are mostly overhead, which flattens times."
     )
     size = (3.4 + 4.1 * panels, 4.8)
-    pictures = [Picture(f"scaling-{k}", caption, partial(_law, sweep), size, (1, panels))]
+    pictures = [
+        picture(
+            "scaling", caption, ["fit_seconds", "flops"], partial(_law, sweep), size, (1, panels)
+        )
+    ]
     if k > DESCRIBED:
         return pictures
     across = min(len(modelled), PANELS_ACROSS)
@@ -133,8 +147,9 @@ def _pictures(k: int, sweep: list[Curve]) -> list[Picture]:
         "solver can; the rest is shared out by the cost model. Paler is forecast."
     )
     draw = partial(_shares, modelled, horizon(sweep))
+    timed = ["fit_seconds", "factor_seconds", "kernel_seconds"]
     pictures.append(
-        Picture(f"terms-{k}", caption, draw, (0.5 + 2.8 * across, 3.5 * shape[0]), shape)
+        picture("terms", caption, timed, draw, (0.5 + 2.8 * across, 3.5 * shape[0]), shape)
     )
     # Under a megabyte, the rise in memory is the allocator's and not the solver's.
     trials = trials.assign(peak_mb=trials.peak_mb.where(trials.peak_mb >= 1))
@@ -142,7 +157,7 @@ def _pictures(k: int, sweep: list[Curve]) -> list[Picture]:
     if columns:
         draw, size = partial(_columns, trials, columns), (4.0 * len(columns), 4.2)
         caption = f"{where}. A prediction costs a kernel value for each row that the model keeps."
-        pictures.append(Picture(f"resources-{k}", caption, draw, size, (1, len(columns))))
+        pictures.append(picture("resources", caption, columns, draw, size, (1, len(columns))))
     return pictures
 
 

@@ -1,27 +1,37 @@
 """What a section of the report is made from, and what it is made of."""
 
+import itertools
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..analysis.curve import Curve, sweeps_of
-from ..analysis.summary import CELL, baseline_of, headline, labels_of, summarise
+from ..analysis.summary import CELL, baseline_of, labels_of, representatives, summarise
 from ..results.lines import table_rows
 from ..results.table import Run
+from ..study.layout import Layout, is_drawn
 from .table import Table
 
-MOST_FIGURES = 6  # of one kind
+MOST_FIGURES, MOST_ASKED_FOR = 6, 60  # of one kind
 
 
 @dataclass(frozen=True)
 class Picture:
-    """`draw` gets an array of axes of this `shape`, in a figure of this `size` in inches."""
+    """`draw` gets an array of axes of this `shape`, in a figure of this `size` in inches.
+
+    `data` has the numbers that it shows.
+    """
 
     name: str
     caption: str
+    data: pd.DataFrame
     draw: Callable[[Any], Any]
     size: tuple[float, float] = (7.0, 4.6)
     shape: tuple[int, int] = (1, 1)
@@ -29,7 +39,7 @@ class Picture:
 
 @dataclass
 class Section:
-    """`findings` open the report. `details` are tables that start folded."""
+    """`answers` open the report, and `findings` follow. `details` are tables that start folded."""
 
     title: str
     findings: list[str] = field(default_factory=list)
@@ -37,11 +47,41 @@ class Section:
     pictures: list[Picture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     details: list[Table] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
 
-    def first_few(self, things: list[Any], what: str) -> list[Any]:
-        if len(things) > MOST_FIGURES:
-            self.notes.append(f"The first {MOST_FIGURES} of {len(things):,} {what} are shown.")
-        return things[:MOST_FIGURES]
+    def to_draw(
+        self, evidence: "Evidence", things: list[Any], data_set: Callable[[Any], str], what: str
+    ) -> list[Any]:
+        """Return those on the data sets that the study wants drawn, or else the first few."""
+        wanted = evidence.layout.draw
+        things = [thing for thing in things if is_drawn(data_set(thing), wanted)]
+        most = MOST_ASKED_FOR if wanted else MOST_FIGURES
+        if len(things) > most:
+            self.notes.append(f"The first {most} of {len(things):,} {what} are shown.")
+        return things[:most]
+
+    def file_name(self, kind: str, subject: str) -> str:
+        """Return a name for the next picture, such as "anytime-wine", that no other has."""
+        letters = unicodedata.normalize("NFKD", subject).encode("ascii", "ignore").decode()
+        name = "-".join([kind, *re.findall("[a-z0-9]+", letters.lower())])[:60].rstrip("-")
+        taken = {picture.name for picture in self.pictures}
+        return next(n for k in itertools.count(1) if (n := name + f"-{k}" * (k > 1)) not in taken)
+
+
+def _renamed(labels: pd.Series, names: dict[str, str]) -> pd.Series:
+    """Details in brackets stay behind a new name only where they tell two labels apart."""
+    parts = {label: label.partition(" (") for label in labels.unique()}
+    uses = Counter(start for start, _, _ in parts.values())
+    found = {
+        label: names[start] + (bracket + rest) * (uses[start] > 1) if start in names else label
+        for label, (start, bracket, rest) in parts.items()
+    }
+    return labels.map(found | names)
+
+
+def figures_of(cells: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """Return these columns of the cells, after those that say what each is."""
+    return cells[["dataset", "setting", "label", *columns]].dropna(axis=1, how="all")
 
 
 @dataclass(frozen=True)
@@ -53,7 +93,18 @@ class Evidence:
     @cached_property
     def table_rows(self) -> pd.DataFrame:
         """Every row, in each line of the tables that it stands in."""
-        return table_rows(self.run.rows, self.run.settings)
+        rows = table_rows(self.run.rows, self.run.settings)
+        if order := self.layout.order:
+            place = pd.Series(len(order), rows.index)
+            for k, name in reversed([*enumerate(order)]):
+                place[rows.label.isin(labels_of(rows, name))] = k
+            rows = rows.iloc[np.lexsort([place, pd.factorize(rows.task)[0]])].reset_index(drop=True)
+        names = self.layout.names
+        return rows.assign(**{key: _renamed(rows[key], names) for key in ("label", "curve")})
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(**self.run.description.get("report", {}))
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -70,8 +121,21 @@ class Evidence:
         return summarise(self.results)
 
     @cached_property
-    def headline(self) -> pd.DataFrame:
-        return headline(self.cells)
+    def leading(self) -> list[str]:
+        """The label that stands for each method. A swept option's other values win nothing."""
+        return representatives(self.results, self.control)
+
+    @cached_property
+    def families(self) -> dict[str, str]:
+        """For each data set, the first that it is not independent of. Older runs go by name."""
+        shapes, first = self.run.description["datasets"], dict[str, str]()
+        found = {}
+        for name in self.results.dataset.unique():
+            seeded = (shape for key, shape in shapes.items() if key.startswith(f"{name}, seed "))
+            own: dict[str, Any] = shapes.get(name) or next(seeded, {})
+            family = own.get("family") or re.split(r" \(|, seed ", name)[0]
+            found[name] = first.setdefault(family, name)
+        return found
 
     @cached_property
     def sweeps(self) -> list[list[Curve]]:

@@ -1,19 +1,18 @@
-"""The section on what was compared: the data sets, the methods, and what their searches chose."""
+"""The section on what was compared: the data sets and the methods."""
 
 import json
-from collections import Counter
 from typing import Any
 
-from ..analysis.summary import CELL, by
+from ..analysis.summary import by
 from ..results.identity import SEEDS
-from ..results.words import SYMBOLS, describe, task_text
+from ..results.words import describe, value_words
 from .section import Evidence, Section
 from .table import Table
 
 
 def setup(evidence: Evidence) -> Section:
-    tables = [_data_sets(evidence), _methods(evidence), _chosen(evidence)]
-    return Section("Data sets, methods and chosen parameters", tables=[t for t in tables if t.rows])
+    tables = [_data_sets(evidence), _methods(evidence)]
+    return Section("Data sets and methods", tables=[t for t in tables if t.rows])
 
 
 def _count(value: int | None) -> str:
@@ -31,15 +30,6 @@ def _data_sets(evidence: Evidence) -> Table:
     return Table("data-sets", caption, header, rows)
 
 
-def _words(values: dict[str, Any]) -> str:
-    def text(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{value:.6g}"
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-    return ", ".join(f"{SYMBOLS.get(key, key)}={text(value)}" for key, value in values.items())
-
-
 def _methods(evidence: Evidence) -> Table:
     """Only where some method has options or settings of its own."""
     rows = []
@@ -52,7 +42,7 @@ def _methods(evidence: Evidence) -> Table:
             averaged = f"mean of {trials.options.nunique()}"
             options |= {key: averaged for key in options if key in SEEDS}
         own = "; ".join(dict.fromkeys(filter(None, map(_own_settings, each))))
-        rows.append([label, each[0]["solver"], _words(options), own])
+        rows.append([label, each[0]["solver"], value_words(options), own])
     caption = "The methods. A list among the options is searched inside the training rows."
     wanted = any(row[2] or row[3] for row in rows)
     return Table(
@@ -67,18 +57,3 @@ def _own_settings(settings: dict[str, Any]) -> str:
     given = {key: value for key, value in given.items() if value != "none" or key == "scale"}
     given = given if settings["kernel"] else {key: given.get(key) for key in ("scale", "threads")}
     return ", ".join([*filter(None, [kernel]), *describe(parameters | given)])
-
-
-def _chosen(evidence: Evidence) -> Table:
-    trials = evidence.trials_of(evidence.headline).dropna(subset="chosen")
-    trials = trials[trials.repeat == 0]
-    choices = {key: Counter(own) for key, own in by(trials, CELL).chosen}
-    rows, last = [], None
-    for cell in evidence.headline.sort_values("position", kind="stable").itertuples():
-        if counts := choices.get((cell.task, cell.label)):
-            (chosen, times), task = counts.most_common(1)[0], [cell.dataset, task_text(cell)]
-            words = [cell.label, _words(json.loads(chosen)), f"{times} of {counts.total()}"]
-            rows.append((["", ""] if cell.task == last else task) + words)
-            last = cell.task
-    caption = "What each search chose most often, over the folds and seeds."
-    return Table("chosen", caption, ["data set", "setting", "method", "chosen", "times"], rows, 4)

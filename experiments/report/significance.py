@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..analysis import statistics
 from ..analysis.statistics import ALPHA, FEWEST_DATA_SETS, Friedman
-from ..analysis.summary import by, comparable_times, representatives, times_to_a_model
+from ..analysis.summary import by, comparable_times, times_to_a_model
 from ..plots import plot_profile
 from ..plots.comparison import plot_ranks
 from ..results.columns import METRICS, heading
@@ -20,10 +20,7 @@ LAST = -1e9  # the score of a solver that did not finish, so that it ties with a
 
 
 def across_data_sets(evidence: Evidence) -> Section | None:
-    section, labels = (
-        Section("Across tasks and data sets"),
-        representatives(evidence.results, evidence.control),
-    )
+    section, labels = Section("Across tasks and data sets"), evidence.leading
     results = evidence.results[evidence.results.label.isin(labels)]
     if len(labels) < 2:
         return None
@@ -37,6 +34,11 @@ def across_data_sets(evidence: Evidence) -> Section | None:
         section.notes.append(
             f"A swept option is one method here, and stands as {listing(swept, MOST_METHODS)}."
         )
+    if (count := len({*evidence.families.values()})) < len(evidence.families):
+        section.findings.append(
+            f"The {len(evidence.families):,} data sets count as {count:,} in ranks and tests, "
+            "since those that share a label, a source or many rows are not independent."
+        )
     times = comparable_times(results)
     ratios = statistics.performance_ratios(times)
     if len(ratios) >= 3 and ratios.shape[1] > 1:
@@ -45,14 +47,19 @@ def across_data_sets(evidence: Evidence) -> Section | None:
             "Only a certified or close result ever is."
         )
         section.pictures.append(
-            Picture("profile", caption, lambda ax: plot_profile(results, ax[0, 0]))
+            Picture(
+                "profile",
+                caption,
+                ratios.droplevel("task").reset_index(),
+                lambda ax: plot_profile(results, ax[0, 0]),
+            )
         )
     ranks = {}
     for what, by_task in _criteria(evidence, results, times).items():
-        scores = _tests(section, results, what, by_task)
+        scores = _tests(section, evidence, results, what, by_task)
         if len(scores) and scores.shape[1] > 1:
-            ranks[f"{what} ({counted(len(scores), 'data set')})"] = scores.rank(
-                axis=1, ascending=False
+            ranks[f"{what} ({counted(len(scores), 'data set')})"] = statistics.ranks_of(
+                scores
             ).mean()
             if evidence.control in scores:
                 section.tables.append(_control_table(scores, what, str(evidence.control)))
@@ -68,17 +75,30 @@ def _criteria(
     found = {"time": (-np.log(times)).clip(lower=LAST)}
     if ((results.verdict == "approximate") | results.differs.notna()).any():
         found["overall time"] = (-np.log(times_to_a_model(results))).clip(lower=LAST)
-    cells = evidence.cells[
-        (evidence.cells.status != "skipped") & evidence.cells.label.isin(results.label)
-    ]
     asked = {METRICS.get(settings.get("metric", "")) for settings in evidence.run.settings.values()}
     for column in ("score", *sorted(filter(None, asked))):
-        own = cells.assign(score=cells[column].where(cells.scored))
-        if len(own := own[by(own, ["task"]).score.transform("count") > 0]):
-            scores = own.set_index(["dataset", "task", "label"]).score.fillna(LAST).unstack("label")
+        if (scores := scores_by_task(evidence, column)) is not None:
             what = "accuracy" if column == "score" else heading(column).removesuffix(" (%)")
-            found[what] = scores[own.label.unique()]
+            found[what] = scores
     return found
+
+
+def scores_by_task(evidence: Evidence, column: str) -> pd.DataFrame | None:
+    cells = evidence.cells
+    cells = cells[(cells.status != "skipped") & cells.label.isin(evidence.leading)]
+    own = cells.assign(score=cells[column].where(cells.scored))
+    if not len(own := own[by(own, ["task"]).score.transform("count") > 0]):
+        return None
+    scores = own.set_index(["dataset", "task", "label"]).score.fillna(LAST).unstack("label")
+    return scores[own.label.unique()]
+
+
+def tested(evidence: Evidence, by_task: pd.DataFrame) -> pd.DataFrame:
+    """Return scores by data set, without the methods that were refuted or never finished."""
+    refuted = evidence.results.label[evidence.results.verdict == "refuted"].unique()
+    unsolved = by_task.columns[(by_task.fillna(LAST) == LAST).all()]
+    kept = by_task.drop(columns=[*refuted, *unsolved], errors="ignore")
+    return statistics.by_data_set(kept, evidence.families)
 
 
 def _file_name(kind: str, what: str) -> str:
@@ -119,23 +139,22 @@ def _control_table(scores: pd.DataFrame, what: str, control: str) -> Table:
 
 
 def _tests(
-    section: Section, results: pd.DataFrame, what: str, by_task: pd.DataFrame
+    section: Section, evidence: Evidence, results: pd.DataFrame, what: str, by_task: pd.DataFrame
 ) -> pd.DataFrame:
     """Add the tests, or why there are none, and return the scores by data set."""
     refuted = results.label[results.verdict == "refuted"].unique()
     unsolved = by_task.columns[(by_task.fillna(LAST) == LAST).all()]
-    scores = statistics.by_data_set(by_task.drop(columns=[*refuted, *unsolved], errors="ignore"))
-    if len(scores) and (
-        lost := [name for name in by_task.index.unique("dataset") if name not in scores.index]
-    ):
+    scores = tested(evidence, by_task)
+    families, names = evidence.families, by_task.index.unique("dataset")
+    if len(scores) and (lost := [name for name in names if families[name] not in scores.index]):
         section.notes.append(
             f"The ranks and tests of {what} leave out {listing(lost)}, "
             "which not every method ran on."
         )
-    if len(scores) < FEWEST_DATA_SETS and results.dataset.nunique() < FEWEST_DATA_SETS:
+    if (count := len({*families.values()})) < FEWEST_DATA_SETS:
         section.notes.append(
             f"The tests of {what} are left out: there are too few data sets. The study has "
-            f"{results.dataset.nunique()}, and they need {FEWEST_DATA_SETS}."
+            f"{count}, and they need {FEWEST_DATA_SETS}."
         )
         return scores
     left_out = defaultdict(list)
@@ -167,8 +186,12 @@ def _tests(
         "A solver that did not finish ranks last."
     )
     size = (7.0, 1.4 + 0.25 * scores.shape[1])
+    data = test.ranks.rename("mean_rank").reset_index()
+    data["critical_difference"] = test.critical_difference
     section.pictures.append(
-        Picture(_file_name("ranks", what), caption, lambda ax: plot_ranks(test, ax[0, 0]), size)
+        Picture(
+            _file_name("ranks", what), caption, data, lambda ax: plot_ranks(test, ax[0, 0]), size
+        )
     )
     tables = section.details if scores.shape[1] > 4 else section.tables
     tables.append(_pairs_table(test, what, scores))

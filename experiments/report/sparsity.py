@@ -10,9 +10,10 @@ import pandas as pd
 from ..analysis.cost import CUBIC
 from ..analysis.curve import Curve
 from ..analysis.scaling import power_law
+from ..analysis.summary import summarise
 from ..plots.sparsity import plot_exponents, plot_support_share, plot_time_by_support
 from ..results.words import listing
-from .section import Evidence, Picture, Section
+from .section import Evidence, Picture, Section, figures_of
 
 MOST_LINES, MOST_PANELS = 8, 3
 
@@ -32,7 +33,9 @@ def support_vectors(evidence: Evidence) -> Section | None:
         section, max(usable, key=lambda group: len({c.first.dataset for c in group})), evidence
     )
     grids = [grid for grid in by_grid.values() if len({c.first.setting for c in grid}) > 2]
-    for k, grid in enumerate(section.first_few(grids, "grids"), 1):
+    for k, grid in enumerate(
+        section.to_draw(evidence, grids, lambda g: g[0].first.dataset, "grids"), 1
+    ):
         _exponents(section, k, grid)
     return section
 
@@ -64,13 +67,18 @@ def _support(section: Section, group: list[Curve], evidence: Evidence) -> None:
         f"{group[0].words[1]}. SMO computes about one column of K for each support vector. Where "
         "those are a fixed share of the rows, M × SV grows as M²."
     )
-    section.pictures.append(Picture("support-1", caption, draw, (11, 4.4), (1, 2)))
+    cells = summarise(pd.concat(curve.trials for curve in group if curve.first.dataset in names))
+    data = figures_of(cells, "n_train", "n_support", "fit_seconds")
+    section.pictures.append(Picture("support-vectors", caption, data, draw, (11, 4.4), (1, 2)))
     shares = [
         f"{curve.sizes.n_support.iloc[-1] / curve.model.largest:.0%} of {curve.model.largest:,.0f} "
         f"rows of {name}" + (f" (twice the Bayes error is {2 * error:.0%})" if error else "")
         for name, curve, error in zip(names, drawn, errors)
     ]
-    section.notes.append(f"The support vectors are {listing(shares, MOST_LINES)}.")
+    kept = f"The SVM keeps as support vectors {listing(shares, MOST_LINES)}"
+    (section.answers if len(shares) > 1 else section.notes).append(
+        kept + f", where {ridge.label} keeps every row." if ridge else f"{kept}."
+    )
     if any(errors):
         section.notes.append(
             "With a Gaussian kernel and a suitable C, their share falls towards twice the Bayes "
@@ -95,7 +103,8 @@ def _exponents(section: Section, k: int, grid: list[Curve]) -> None:
         "become support vectors, 2 where a fixed share does, and more if each takes more steps."
     )
     draw, size = partial(_maps, panels), (0.8 + 3.6 * len(panels), 3.2)
-    section.pictures.append(Picture(f"exponent-map-{k}", caption, draw, size, (1, len(panels))))
+    name = section.file_name("exponent-map", first.dataset)
+    section.pictures.append(Picture(name, caption, table, draw, size, (1, len(panels))))
     section.findings += [
         f"On {first.dataset}, σ and C move the {own.of.iloc[0]} "
         f"from {own.exponent.min():.1f} to {own.exponent.max():.1f}."

@@ -11,17 +11,21 @@ from ..plots import plot_gap, plot_heatmap
 from ..plots.scaling import plot_dimension
 from ..plots.style import plain
 from ..results.columns import heading
-from ..results.words import number, setting_of, task_text
-from .section import Evidence, Picture, Section
+from ..results.words import setting_of
+from .section import Evidence, Picture, Section, figures_of
 
 MOST_PANELS = 4  # solvers in a row of heat maps
+
+
+def _data_set(cells: pd.DataFrame) -> str:
+    return str(cells.dataset.iloc[0])
 
 
 def over_grids(evidence: Evidence) -> Section | None:
     section = Section("Over σ and C")
     scored = (grid for grid in grids(evidence.cells) if grid.scored.any())
     found = list({grid.size_sweep.iloc[0]: grid for grid in scored}.values())  # at its last size
-    for k, grid in enumerate(section.first_few(found, "grids"), 1):
+    for grid in section.to_draw(evidence, found, _data_set, "grids"):
         score = "accuracy" if grid.accuracy.notna().any() else "r2"
         columns = [name for name in (score, "n_support") if grid[name].notna().any()]
         columns += ["predict_seconds"] * bool(grid.predict_seconds.median() > 2e-3)
@@ -31,22 +35,12 @@ def over_grids(evidence: Evidence) -> Section | None:
         size, shape = (1 + 2.9 * len(labels), height * len(columns)), (len(columns), len(labels))
         rows = f", M={grid['size'].iloc[0]:,.0f}" * bool(grid["size"].notna().any())
         caption = f"{grid.dataset.iloc[0]}, {grid.grid_setting.iloc[0]}{rows}."
-        section.pictures.append(Picture(f"grid-{k}", caption, draw, size, shape))
-        if k <= 2 and grid.score.notna().any():
-            chosen = grid[grid.task.isin(evidence.headline.task)]  # as in the paper's tables
-            best = next(chosen.nlargest(1, "score").itertuples())
-            reached = (
-                f"{number(score, best.score)}% accuracy"
-                if score == "accuracy"
-                else f"R² {best.score:.3f}"
-            )
-            section.findings.append(
-                f"On {best.dataset} the best cell is {reached} ({best.label}; {task_text(best)}), "
-                "which is optimistic."
-            )
+        name = section.file_name("grid", _data_set(grid))
+        data = figures_of(grid[grid.label.isin(labels)], "width", "C", *columns)
+        section.pictures.append(Picture(name, caption, data, draw, size, shape))
     section.notes.append(
-        "A grid's best cell is optimistic, because the rows that chose it also score it. "
-        "With select = true, the choice is made inside the training rows."
+        "Every cell of a sweep is scored on the test rows, so its best cell would overstate what "
+        "the method can do. With select = true, the choice is made inside the training rows."
     )
     return section if found else None
 
@@ -69,7 +63,7 @@ def _heatmaps(
 def over_dimensions(evidence: Evidence) -> Section | None:
     section, cells = Section("Primal against dual"), evidence.cells
     cells = cells.assign(fit_seconds=cells.fit_seconds.where(cells.timed))
-    for k, sweep in enumerate(section.first_few(list(dimension_sweeps(cells)), "sweeps"), 1):
+    for sweep in section.to_draw(evidence, [*dimension_sweeps(cells)], _data_set, "sweeps"):
         times, crossings = sweep.pivot(index="D", columns="label", values="fit_seconds"), []
         primal = sweep.label[sweep.dimension.notna()].iloc[0]
         for dual in (label for label in times if evidence.order(label) >= 3):
@@ -85,7 +79,8 @@ def over_dimensions(evidence: Evidence) -> Section | None:
         draw = partial(
             lambda *given: plot_dimension(given[0], given[1], given[2][0, 0]), sweep, crossings
         )
-        section.pictures.append(Picture(f"dimension-{k}", caption, draw))
+        name, data = section.file_name("dimension", _data_set(sweep)), times.reset_index()
+        section.pictures.append(Picture(name, caption, data, draw))
     return section if section.pictures else None
 
 
@@ -93,9 +88,13 @@ def over_tolerances(evidence: Evidence) -> Section | None:
     section, keys = Section("Time against certified gap"), ["tol_sweep"]
     cells = evidence.cells[evidence.cells.gap.notna()]
     found = [sweep for _, sweep in by(cells[by(cells, keys).tol.transform("nunique") > 1], keys)]
-    for k, sweep in enumerate(section.first_few(found, "sweeps"), 1):
+    for sweep in section.to_draw(evidence, found, _data_set, "sweeps"):
         first = next(sweep.itertuples())
         caption = f"{first.dataset}, {setting_of(first, with_tol=False)}. Each point is one tol."
         draw = partial(lambda trials, ax: plot_gap(trials, ax[0, 0]), evidence.trials_of(sweep))
-        section.pictures.append(Picture(f"gap-{k}", caption, draw))
+        name, data = (
+            section.file_name("gap", first.dataset),
+            figures_of(sweep, "tol", "gap", "fit_seconds"),
+        )
+        section.pictures.append(Picture(name, caption, data, draw))
     return section if found else None

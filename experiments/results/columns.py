@@ -10,6 +10,7 @@ from marginlab.solvers.problems import base
 
 Row = dict[str, Any]  # a trial's outcome by column, with its solver's and kernel's own under EXTRAS
 EXTRAS = "extras"
+ITERATES = "iterates"  # in a stored outcome, the rows of the iterates that its solver reported
 
 # From best to worst: a solution's statuses, and those of a trial that has no solution.
 STATUSES = (*base.STATUSES, "skipped", "failed")
@@ -111,15 +112,23 @@ _LATER = (
         "suboptimality",
         "the relative gap from P to the best D of any row on the same problem and training rows",
     ),
+    Column("lower_bound", OBJECTIVE, "D of an exact solver, run untimed for a row that needs one"),
     Column("novel_share", SHARE, "of the test rows, for novelty detection"),
     Column("commit", TEXT, "the git commit of the study's folder, if it has one"),
     Column("started", TEXT, "when the trial began, in UTC"),
     Column("chosen", TEXT, "what a search chose, as JSON"),
+    Column("searched", TEXT, "the values that it chose from, as JSON"),
+    Column("search_cells", COUNT, "how many combinations of those it tried"),
+    Column("grid_edge", TEXT, "which of its choices are the least or greatest that it tried"),
     Column("search_message", TEXT, "a warning that some of the search's fits did not converge"),
     _measured("search_seconds", NUMBER, "search time (s)", "the search's part of `fit_seconds`"),
     _measured("refit_seconds", NUMBER, "refit time (s)", "the rest: the fit of what it chose"),
     Column("budget", NUMBER, "with `anytime`, what stopped this fit early; else empty"),
-    Column("budget_kind", TEXT, "`tol`, `time_limit`, or the option that `budget` is a value of"),
+    Column(
+        "budget_kind",
+        TEXT,
+        "`tol`, `time_limit`, `iterate`, or the option that `budget` is a value of",
+    ),
     _measured("flops", NUMBER, "operations", "floating-point operations that the fit counted"),
     _measured(
         "factor_flops", NUMBER, "factorising operations", "of those, the ones in factorising"

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,16 @@ import pandas as pd
 from marginlab.solvers.files.atomic import write_text
 
 from . import identity
-from .columns import COLUMNS, EXTRAS, KEYS, Kind, Row, of_kind
+from .columns import COLUMNS, EXTRAS, ITERATES, KEYS, Kind, Row, of_kind
 from .store import Record, reading
 from .verdict import suboptimality, verdict
 from .words import describe
 
 EXTRA = "extra:"  # before the name of a solver's or kernel's own figure, until it is published
+OF_THE_TRIAL = (  # what its iterates share with it
+    *("n_train", "n_features", "threads", "time_limit", "machine", "host", "shared", "commit"),
+    *("started", "C", "nu", "epsilon", "sigma", "gamma", "chosen", "route", "instance", EXTRAS),
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ class Run:
     def results(self) -> pd.DataFrame:
         """The rows without the fits under a budget, which enter only the curves."""
         return self.rows[self.rows.budget.isna()]
+
+    @property
+    def early_stopped(self) -> pd.DataFrame:
+        return self.rows[self.rows.budget.notna()]
+
+    @property
+    def done(self) -> int:
+        return int((self.rows.budget_kind != "iterate").sum())
 
 
 def _as_row(record: Record) -> Row:
@@ -117,13 +130,30 @@ def read_run(folder: Path) -> Run:
             raise ValueError(f"{folder} holds no study yet; run one with `marginlab run`")
         cases, records = store.cases(), {record.key: record for record in store.records()}
     current = [records.pop(key) for _, key in cases if key in records]
+    current, earlier = ([*_with_iterates(own)] for own in (current, records.values()))
     settings = {record.key: record.settings for record in current}
-    return Run(description, as_table(current), as_table(list(records.values())), cases, settings)
+    return Run(description, as_table(current), as_table(earlier), cases, settings)
 
 
-def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """Return the rows of `results.csv`, read from the store of a finished or unfinished run."""
-    return published(read_run(Path(folder)).rows)
+def _with_iterates(records: Iterable[Record]) -> Iterator[Record]:
+    """Yield each record, and after it the iterates in it, as if each were a fit under a budget."""
+    for record in records:
+        outcome = dict(record.outcome)
+        iterates = json.loads(outcome.pop(ITERATES, "[]"))
+        yield replace(record, outcome=outcome)
+        shared = {key: outcome[key] for key in OF_THE_TRIAL if key in outcome}
+        for number, row in iterates:
+            settings = record.settings | {"budget": ["iterate", number]}
+            yield Record(f"{record.key} {number}", settings, record.data, record.code, shared | row)
+
+
+def read_results(folder: str | os.PathLike[str], *, early_stopped: bool = False) -> pd.DataFrame:
+    """Return the rows of `results.csv`, read from the store of a finished or unfinished run.
+
+    With `early_stopped`, return instead those of `early-stopped.csv`, which `anytime` makes.
+    """
+    run = read_run(Path(folder))
+    return published(run.early_stopped if early_stopped else run.results)
 
 
 def escape_formula(value: Any) -> Any:
@@ -134,9 +164,15 @@ def escape_formula(value: Any) -> Any:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = published(table).astype(dict.fromkeys(of_kind(Kind.COUNT), "Int64"))
+    write_text(path, as_csv(as_text_cells(table)))
+
+
+def as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with no word in it that a spreadsheet would run."""
+    table = table.copy()
     for name in table.select_dtypes(exclude="number"):
         table[name] = table[name].map(escape_formula)
-    write_text(path, as_csv(table.rename(columns=escape_formula)))
+    return table.rename(columns=escape_formula)
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -58,7 +58,8 @@ def _least_bias_error(row: Any) -> float:
 
 def suboptimality(table: pd.DataFrame) -> pd.Series:
     """Return each P's gap to the best D on its instance. Only a D with a gap is a lower bound."""
-    bounds = table.dual_objective.where(table.gap.notna()).groupby(table.instance).transform("max")
+    own = np.fmax(table.dual_objective.where(table.gap.notna()), table.lower_bound)
+    bounds = own.groupby(table.instance).transform("max")
     return pd.Series(map(relative_gap, table.primal_objective, bounds), table.index, np.float64)
 
 

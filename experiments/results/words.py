@@ -1,5 +1,6 @@
 """Numbers and tasks in words, the same in every table, figure and message."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -88,6 +89,25 @@ def describe(settings: dict[str, Any]) -> list[str]:
     return words
 
 
+def value_words(values: dict[str, Any]) -> str:
+    """Put values into words in full: `{"gamma": 0.5, "C": [1, 2]}` is "γ=0.5, C=[1, 2]"."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(text, value))}]"
+        if isinstance(value, float):
+            return f"{value:.6g}"
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return ", ".join(f"{symbol(key)}={text(value)}" for key, value in values.items())
+
+
+def symbol(name: str) -> str:
+    """Return a parameter's name, with its last word as a letter if the field has one for it."""
+    *first, last = name.split(" ")
+    return " ".join([*first, SYMBOLS.get(last, last)])
+
+
 def setting_text(settings: dict[str, Any]) -> str:
     """Describe what was asked for, in the same words for every solver, fold and size."""
     unusual = {
@@ -98,6 +118,7 @@ def setting_text(settings: dict[str, Any]) -> str:
         "scaled target": settings["scale_target"],
         "threads": settings["threads"],
         "folds": None if settings["folds"] in (1, 5) else settings["folds"],
+        "splitter": settings.get("splitter", "").partition(" ")[0] or None,
         "seed": settings["seed"] or None,
         "seeds": settings.get("seeds"),
         "metric": settings.get("metric"),
@@ -117,12 +138,6 @@ def setting_of(cell: Any, with_tol: bool = True) -> str:
     if not pd.isna(cell.size):
         parts.append(f"M={cell.size:,.0f}")
     return ", ".join(parts)
-
-
-def task_text(cell: Any) -> str:
-    """Return a cell's setting, and whether it was picked from a grid for its score."""
-    chosen = f", best of {cell.best_of:,} (optimistic)" if cell.best_of > 1 else ""
-    return setting_of(cell) + chosen
 
 
 def task_names(cells: pd.DataFrame, brief: bool = False) -> dict[str, str]:

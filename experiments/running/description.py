@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..data.families import families, sketch
 from ..results.identity import short_hash
 from ..results.store import reading
 from ..study.plan import Plan
@@ -34,10 +35,12 @@ def describe_run(plan: Plan, out: Path) -> dict[str, Any]:
         "gemm_gflops": gemm_gflops(),
         "orders": {method.name: method.order for method in methods},
         "remarks": sorted({method.remark for method in methods} - {""}),
+        "one_thread": sorted({method.name for method in methods if method.one_thread}),
+        "report": study.header.report.model_dump(exclude_defaults=True),
         "baselines": [case.baseline for case in study.cases],
         "controls": [case.control for case in study.cases],
         "expectations": [[e.model_dump() for e in case.expect] for case in study.cases],
-        "datasets": {name: _shape(data) for name, data in plan.datasets.items()},
+        "datasets": _data_sets(plan),
     }
     if study.repeats:
         with reading(study.repeats) as store:
@@ -50,8 +53,14 @@ def describe_run(plan: Plan, out: Path) -> dict[str, Any]:
 def _users_code(plan: Plan) -> dict[str, str]:
     """A hash for each method and kernel that is not marginlab's or scikit-learn's."""
     parts = {id(part): part for t in plan.trials.values() for part in (t.method, *t.kernels[:1])}
-    sources = {part.name: users_code(part) for part in parts.values()}
+    sources = {part.name: users_code(part, named=True) for part in parts.values()}
     return {name: short_hash(source)[:8] for name, source in sources.items() if source}
+
+
+def _data_sets(plan: Plan) -> dict[str, Any]:
+    found = {name: (_shape(data), sketch(data)) for name, data in plan.datasets.items()}
+    family = families(plan.datasets.origins, {name: rows for name, (_, rows) in found.items()})
+    return {name: shape | {"family": family[name]} for name, (shape, _) in found.items()}
 
 
 def _shape(data: Dataset) -> dict[str, Any]:

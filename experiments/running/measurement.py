@@ -4,6 +4,7 @@ import contextlib
 import json
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,30 +13,37 @@ from sklearn.exceptions import ConvergenceWarning
 from marginlab.kernels.arrays import Array, Items
 from marginlab.solvers import Declined, Solver
 from marginlab.solvers.clock import Clock
+from marginlab.solvers.iterates import listening
 from marginlab.solvers.models.grid_search import best_cell
 from marginlab.solvers.problems.formulations import PROBLEMS
+from marginlab.solvers.registry import is_exact
+from marginlab.solvers.ridge.cg import RidgeCG
+from marginlab.solvers.smo.solver import SMO
 
 from ..data.dataset import Dataset, take
 from ..data.preparation import scores_by_fold
-from ..data.splits import folds_of, subset
+from ..data.splits import search_folds, subset
 from ..methods.estimator import Estimator
 from ..methods.method import Method, Request, responses
 from ..methods.named import with_option
-from ..methods.solver import SolverMethod
-from ..results.columns import Row
+from ..methods.solver import SolverMethod, Trained
+from ..results.columns import ITERATES, Row, plain_row
 from ..results.identity import settings_hash
 from ..study.checks import class_weights
 from ..study.metric import default_metric
 from ..study.trial import Trial
 from . import metrics
 from .integrity import Definitions
+from .iterates import Iterates, Kept, as_solutions
 from .meter import UNTIMED, Meter, metered
 from .prepare import rows_for
+from .searched import search_columns
 
 # Tells whoever can kill this process how long the next step may take, and the row if it overruns.
 Allow = Callable[[float, Row], None]
 
-WARM_UP_ROWS, SELECTION_FOLDS = 64, 5
+WARM_UP_ROWS = 64
+BOUND_TOL = 1e-5  # so that a bound is far tighter than any suboptimality in the tables
 SLOW = {"status": "failed", "message": "certifying and scoring took too long"}
 _warm: set[Any] = set()
 
@@ -49,7 +57,7 @@ class Measurement:
     """
 
     def __init__(self, trial: Trial, data: Dataset, allow: Allow, row: Row) -> None:
-        self.trial, self.allow, self.row = trial, allow, row
+        self.trial, self.data, self.allow, self.row = trial, data, allow, row
         self.kind, self.tol = trial.settings["problem"], trial.settings["tol"]
         self.formulation, self.limit = PROBLEMS[self.kind], trial.time_limit
         self.rows, self.cell = rows_for(trial, data), trial.cell or (0, 0, 0)
@@ -59,7 +67,8 @@ class Measurement:
             "multiclass": trial.settings["multiclass"] or "ovo",
         }
         self.metric = default_metric(trial.settings.get("metric"), self.options["class_weight"])
-        self.chosen: dict[str, Any] = {}
+        self.own_search: tuple[Any, int] = [], 0  # of an estimator that searches for itself
+        self.iterates: list[Kept] = []
         budget, seed = trial.settings.get("budget"), trial.settings["seed"]
         self.methods = [
             SolverMethod(method, seed) if isinstance(method, Solver) else method
@@ -87,7 +96,9 @@ class Measurement:
             self.allow(max(limit, UNTIMED), self.row | SLOW)
             if self.row["status"] != "infeasible":
                 self._score(model)
+            self._judge_iterates(model)
             self._certify(model)  # last, since a trial that fails has no certificate
+        self._bound()
 
     def timed_fit(self) -> tuple[Any, float]:
         """Return one fit, which nothing judges, and the seconds that it took."""
@@ -107,6 +118,7 @@ class Measurement:
             *(self.kind, *asked, settings["seed"], self.metric),
             time_limit=time_limit if self.trial.method.interruptible else None,
             untimed=meter.paused if meter else contextlib.nullcontext,
+            weights=self.rows.weights,
         )
 
     @contextlib.contextmanager
@@ -126,15 +138,19 @@ class Measurement:
     def _metered(self, work: Callable[[Meter], Any], allowed: float, overrun: Row) -> Any:
         return metered(work, lambda seconds: self.allow(seconds, self.row | overrun), allowed)
 
-    def _train(self, X: Items, y: Array, limit: float | None, meter: Meter) -> Any:
+    def _train(self, limit: float | None, meter: Meter, few: Array | None = None) -> Any:
+        """Fit the training rows, or only a `few` of them."""
         with meter.paused():
+            X, y, request = self.rows.X, self.rows.y, self._request(limit, meter)
+            if few is not None:
+                X, y, request = take(X, few), y[few], replace(request, weights=None)
             X = self.method.input(X)
             self.warned.clear()
-        return self.method.fit(self._request(limit, meter), X, y)
+        return self.method.fit(request, X, y)
 
     def _record_fit(self, model: Any) -> None:
         found = self.method.figures(model, self._request(), self.rows.X, self.rows.y)
-        self.chosen |= found.pop("chosen", {})
+        self.own_search = found.pop("own_search", self.own_search)
         self.row |= self.trial.grid[self.cell[1]] | {"route": self.method.name} | found
         self.row["message"] = found.get("message") or self._first_warning()
         if self.row["status"] == "time_limit":
@@ -144,7 +160,7 @@ class Measurement:
         rows, given, classifies = self.rows, self.method.input, self.formulation.classifies
         if classifies:
             guess = _one_each(model.predict(given(rows.X)), rows.y)
-            self.row["train_accuracy"] = np.mean(guess == rows.y)
+            self.row["train_accuracy"] = np.average(guess == rows.y, weights=rows.weights)
         if rows.y_test is None:
             return
         X, allowed = given(rows.X_test), max(self.trial.time_limit, UNTIMED)
@@ -153,26 +169,70 @@ class Measurement:
         if classifies:
             classes = np.unique(rows.y)
             ranking = _ranking(model, given(rows.X_test)) if len(classes) == 2 else None
-            self.row |= metrics.classification(rows.y_test, guess, classes, ranking)
+            self.row |= metrics.classification(
+                rows.y_test, guess, classes, ranking, rows.test_weights
+            )
         elif self.formulation.regresses:
-            self.row |= metrics.regression(rows.y_test, guess, rows.target_scale)
+            self.row |= metrics.regression(rows.y_test, guess, rows.target_scale, rows.test_weights)
         else:
-            self.row["novel_share"] = np.mean(guess < 0)
+            self.row["novel_share"] = np.average(guess < 0, weights=rows.test_weights)
 
     def _certify(self, model: Any) -> None:
         found = self.method.certificate(model)
-        intercept = found.pop("intercept", None)
+        self.intercept = intercept = found.pop("intercept", None)
         self.row |= found
         if "primal_objective" in self.row:
             self.row["instance"] = self._instance(self.row["loss"] == "squared" and [intercept])
 
+    def _judge_iterates(self, model: Any) -> None:
+        found = []
+        for kept in self.iterates if isinstance(model, Trained) else ():
+            self.allow(max(self.trial.time_limit, UNTIMED), self.row | SLOW)
+            if (solutions := as_solutions(kept, model.solutions.task)) is not None:
+                solutions.loss, solutions.intercept = (
+                    model.solutions.loss,
+                    model.solutions.intercept,
+                )
+                early, row = Trained(solutions, model.work), self.row
+                self.row = {"status": "approximate", "fit_seconds": kept.seconds}
+                self.row["iterations"] = solutions.total("iterations")
+                try:
+                    self._score(early)
+                    self._certify(early)
+                    found.append([kept.number, plain_row(self.row)])
+                finally:
+                    self.row = row
+        self.row |= {ITERATES: json.dumps(found)} if found else {}
+
+    def _bound(self) -> None:
+        """Solve the problem exactly and untimed, if nothing else may give it a lower bound."""
+        trial, row = self.trial, self.row
+        own = trial.searches or trial.has_curve or "own" in trial.settings.get("method", {})
+        if "instance" not in row or trial.after or not own or is_exact(trial.method):
+            return
+        if row.get("kkt", np.inf) <= self.tol and not trial.has_curve:
+            return
+        self.allow(2 * trial.time_limit + UNTIMED, row)
+        squared = row["loss"] == "squared"
+        exact = SolverMethod(RidgeCG(intercept=self.intercept) if squared else SMO(), 0)
+        request = replace(
+            self._request(), tol=min(self.tol, BOUND_TOL), time_limit=trial.time_limit
+        )
+        with contextlib.suppress(Declined, MemoryError):
+            model = exact.fit(request, self.rows.X, self.rows.y)
+            found = exact.certificate(model)
+            if model.solutions.status == "converged" and np.isfinite(found["gap"]):
+                row["lower_bound"] = found["dual_objective"]
+
     def _instance(self, least_squares: Any) -> str:
         """Return a hash of the optimisation problem that was solved."""
         settings, (_, setting, kernel) = self.trial.settings, self.cell
+        parameters = dict(self.trial.parameters[kernel])
+        settings = settings | {"kernel": parameters.pop("kernel", settings["kernel"])}
         return settings_hash(
             self.rows.digest,
             [settings[key] for key in ("problem", "kernel", "class_weight", "multiclass")],
-            self.trial.parameters[kernel],
+            parameters,
             self.trial.grid[setting],
             least_squares,
         )
@@ -198,7 +258,7 @@ class Measurement:
 
         def fit(meter: Meter) -> None:
             with contextlib.suppress(Exception):  # the real fit will say what is wrong
-                self._train(take(rows.X, few), rows.y[few], 1.0, meter)
+                self._train(1.0, meter, few)
 
         late = {"status": "time_limit", "message": "even a fit of a few rows passed the time limit"}
         self._metered(fit, trial.time_limit + 10, late | {"fit_seconds": trial.time_limit})
@@ -209,13 +269,18 @@ class Measurement:
             self._search(clock, meter)
             with meter.paused():  # which also frees memory, so the refit starts as any fit does
                 self.row["search_seconds"] = meter.seconds
-        return self._train(self.rows.X, self.rows.y, clock.remaining, meter)
+        if not self.trial.has_curve:
+            return self._train(clock.remaining, meter)
+        with listening(iterates := Iterates(meter)):
+            self.iterates = iterates.kept
+            return self._train(clock.remaining, meter)
 
     def _search(self, clock: Clock, meter: Meter) -> None:
         classifies = self.formulation.classifies
         if not (classifies or self.formulation.regresses):
             raise Declined("novelty detection has no score to select by")
-        folds = folds_of(self.rows.y, classifies, SELECTION_FOLDS, self.trial.settings["seed"])
+        outer, seed = self.trial.folds, self.trial.settings["seed"]
+        folds = search_folds(self.data, self.rows.train, classifies, outer, seed)
         self.warned.clear()
 
         def of_one(method: Method, X: Items, some: Any) -> Array:
@@ -243,12 +308,8 @@ class Measurement:
             row["refit_seconds"] = seconds - row["search_seconds"]
         elif "refit_seconds" in row:  # of an estimator that searches for itself
             row["search_seconds"] = seconds - row["refit_seconds"]
-        for candidates, index in zip((trial.searched, trial.grid, trial.parameters), self.cell):
-            for key, value in candidates[index].items() if candidates else ():
-                if any(other[key] != value for other in candidates):
-                    self.chosen[key] = value
-        if self.chosen:
-            row["chosen"] = json.dumps(self.chosen, default=repr)
+        sides = zip((trial.searched, trial.grid, trial.parameters), self.cell)
+        row |= search_columns([*sides, self.own_search])
 
 
 def _one_each(predictions: Any, truth: Array) -> Array:

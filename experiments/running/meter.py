@@ -30,8 +30,13 @@ class Meter(event.Listener):
         self.memory, self.running = PeakMemory(), True
         self.since = perf_counter() - harness.seconds
 
+    @property
+    def elapsed(self) -> float:
+        """The seconds so far, while it runs."""
+        return self.seconds + perf_counter() - harness.seconds - self.since
+
     def stop(self) -> None:
-        self.seconds += perf_counter() - harness.seconds - self.since
+        self.seconds = self.elapsed
         if (rise := self.memory.megabytes) is not None:
             self.megabytes = max(self.megabytes or 0.0, rise)
         self.running = False

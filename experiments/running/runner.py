@@ -54,7 +54,7 @@ def run(
     done, _ = run_plan(plan, out_folder(plan, out), workers, scheduler, retry_failed, fresh)
     for problem in shortfalls(done):
         _say(problem)
-    return published(done.rows)
+    return published(done.results)
 
 
 def out_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:

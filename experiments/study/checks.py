@@ -9,10 +9,11 @@ from marginlab.kernels.arrays import positive
 from marginlab.kernels.registry import unknown
 from marginlab.solvers.estimators.columns import Columns
 from marginlab.solvers.problems.formulations import PROBLEMS
-from marginlab.solvers.problems.inputs import as_labels, as_targets
+from marginlab.solvers.problems.inputs import as_labels, as_targets, as_weights
 from marginlab.solvers.problems.task import check_class_count
 
 from ..data.dataset import Dataset
+from ..data.splits import check_splits, splits_of, tested_folds
 from .choices import KernelChoice
 
 
@@ -20,20 +21,20 @@ def check_data(
     data: Dataset, axes: dict[str, Any], grid: dict[str, list[float]], kernels: list[KernelChoice]
 ) -> None:
     check_targets(data, kind := axes["problem"][0])
-    if data.weights is not None:
-        raise ValueError(
-            f"{data.name} gives its rows weights, which a study cannot use; to leave them out, "
-            "set `weights = false` for the data set"
-        )
+    as_weights(data.weights, len(data.y))
     if PROBLEMS[kind].classifies:
         data.check_test_classes()
     if PROBLEMS[kind].regresses and "C" in grid:
         positive("for regression C", max(grid["C"]))
-    if max(axes["folds"]) > len(data.y):
-        raise ValueError(f"{len(data.y)} rows cannot make {max(axes['folds'])} folds")
-    for kernel in {
-        choice.name: kernel for choice in kernels for kernel in choice.kernels[:1]
-    }.values():
+    for folds in axes["folds"]:
+        if isinstance(folds, int) and folds > len(data.y):
+            raise ValueError(f"{len(data.y)} rows cannot make {folds} folds")
+        if data.folds is not None and not (isinstance(folds, int) and tested_folds(data)):
+            raise ValueError("`fold_column` must name a fold to test, and takes no splitter")
+        if folds != 1:
+            check_splits(data, splits_of(data, PROBLEMS[kind].classifies, folds, axes["seed"]))
+    kinds = {(choice.name, type(kernel)): kernel for choice in kernels for kernel in choice.kernels}
+    for kernel in kinds.values():
         check_items(data, kernel, axes["scale"])
 
 

@@ -1,6 +1,5 @@
 """A study's tables of lists as combinations, and its kernels as objects."""
 
-import dataclasses
 import json
 import math
 import re
@@ -9,15 +8,14 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-import cloudpickle
-
-from marginlab.kernels import Kernel
+from marginlab.kernels import Kernel, Precomputed
 from marginlab.kernels.named import KERNELS, make_kernel
 from marginlab.kernels.registry import parameters_of
 from marginlab.solvers.models.grid_search import DEFAULT_GAMMAS
 
-from .schema import listed
+from ..methods.fingerprint import fingerprint
 from .trial import users_code
+from .values import listed
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class KernelChoice:
     code: str
 
 
+CHOICE = "choice"  # the name of a search among kernels
 NO_KERNEL = KernelChoice([], None, {}, [], "")
 
 
@@ -58,10 +57,16 @@ def combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def count(entries: list[Any]) -> int:
-    """How many kernels these tables make, without making them."""
-    return sum(
-        math.prod(map(len, value_lists(e).values())) if isinstance(e, dict) else 1 for e in entries
-    )
+    """Return how many kernels these tables make, without making them."""
+
+    def of_one(entry: Any) -> int:
+        if not isinstance(entry, dict):
+            return 1
+        parts = list(map(of_one, entry["of"])) if isinstance(entry.get("of"), list) else [1]
+        inner = sum(parts) if entry.get("name") == CHOICE else math.prod(parts)
+        return inner * math.prod(map(len, value_lists(entry).values()))
+
+    return sum(map(of_one, entries))
 
 
 def plain_settings(thing: Any) -> dict[str, Any]:
@@ -79,49 +84,72 @@ class Variants:
     """Numbers the objects in a study that differ although their plain settings are the same."""
 
     def __init__(self) -> None:
-        self.seen: dict[str, list[Any]] = defaultdict(list)
+        self.seen: dict[str, dict[Any, int]] = defaultdict(dict)
 
     def mark(self, settings: dict[str, Any], name: str, thing: Any) -> dict[str, Any]:
         """The settings, with a `variant` unless the thing is equal to the first that had them."""
         alike = self.seen[json.dumps([name, settings], sort_keys=True, default=repr)]
-        number = next((k for k, other in enumerate(alike, 1) if _equal(thing, other)), None)
-        if number is None:
-            alike.append(thing)
-            number = len(alike)
+        found = fingerprint(thing)
+        number = alike.setdefault(found.digest if found.is_known else id(thing), len(alike) + 1)
         return settings if number == 1 else settings | {"variant": number}
 
 
-def _equal(first: Any, second: Any) -> bool:
-    if first is second or type(first) is not type(second):
-        return first is second
-    try:
-        return bool(first == second) or cloudpickle.dumps(first) == cloudpickle.dumps(second)
-    except Exception:  # neither can be compared, so they are not known to be equal
-        return False
-
-
 def kernel_choices(entries: list[Any], select: bool, known: Variants) -> list[KernelChoice]:
-    """One choice for each combination of parameters or, when selecting, for each kernel."""
-    choices = []
+    """Return one choice for each combination of parameters or, when selecting, for each entry."""
+    choices: list[KernelChoice] = []
     for entry in entries:
         if isinstance(entry, Kernel):
             plain = known.mark(plain_settings(entry), entry.name, entry)
             choices.append(KernelChoice([entry], entry.name, plain, [plain], users_code(entry)))
-            continue
-        name, table = name_and_rest(entry, "kernels")
-        if name not in ("sum", "product"):
-            kind = KERNELS.find(name)
-            name = kind.name
-            if "sigma" in parameters_of(kind) and not {"sigma", "gamma"} & {*table}:
-                table["gamma"] = list(DEFAULT_GAMMAS) if select else "scale"
-        axes = value_lists(table)
-        made = [
-            KernelChoice([make_kernel(name, **p)], name, p, [p], "") for p in combinations(axes)
-        ]
-        code = users_code(made[0].kernels[0])
-        if select:
-            lists = {key: values if len(values) > 1 else values[0] for key, values in axes.items()}
-            kernels = [choice.kernels[0] for choice in made]
-            made = [KernelChoice(kernels, name, lists, combinations(axes), code)]
-        choices += [dataclasses.replace(choice, code=code) for choice in made]
+        elif (named := name_and_rest(entry, "kernels"))[0] == CHOICE:
+            parts = kernel_choices(_parts(*named), select, known)
+            choices += [_one_of(parts)] if select else parts
+        else:
+            name, lists = _with_defaults(*named, select)
+            tables = _each_table(lists)
+            kernels = [make_kernel(name, **table) for table in tables]
+            code = users_code(kernels[0], named=True)
+            if select:
+                choices.append(KernelChoice(kernels, name, lists, tables, code))
+            else:
+                choices += [KernelChoice([k], name, t, [t], code) for k, t in zip(kernels, tables)]
     return choices
+
+
+def _parts(name: str, table: dict[str, Any]) -> list[Any]:
+    parts = table.get("of")
+    if not (isinstance(parts, list | tuple) and parts) or (name == CHOICE and len(table) > 1):
+        raise ValueError(f'a {name} takes `of`, a list of kernels such as [{{name = "linear"}}]')
+    return [{"name": part} if isinstance(part, str) else part for part in parts]
+
+
+def _with_defaults(name: str, table: dict[str, Any], select: bool) -> tuple[str, dict[str, Any]]:
+    """Return a kernel's own name, and its parameters with a list only where there are several."""
+    if name in ("sum", "product"):
+        parts = [name_and_rest(part, "of") for part in _parts(name, table)]
+        filled = (_with_defaults(*part, select) for part in parts)
+        table["of"] = [{"name": own, **rest} for own, rest in filled]
+    else:
+        kind = KERNELS.find(name)
+        name = kind.name
+        if "sigma" in parameters_of(kind) and not {"sigma", "gamma"} & {*table}:
+            table["gamma"] = list(DEFAULT_GAMMAS) if select else "scale"
+    axes = value_lists(table)
+    return name, {key: values[0] if len(values) == 1 else values for key, values in axes.items()}
+
+
+def _each_table(lists: dict[str, Any]) -> list[dict[str, Any]]:
+    axes = value_lists(lists)
+    if "of" in axes:
+        axes["of"] = list(map(list, product(*map(_each_table, lists["of"]))))
+    return combinations(axes)
+
+
+def _one_of(parts: list[KernelChoice]) -> KernelChoice:
+    """Return the search among all these kernels, each with its own parameters."""
+    kernels = [kernel for part in parts for kernel in part.kernels]
+    if len({(kernel.takes_vectors, isinstance(kernel, Precomputed)) for kernel in kernels}) > 1:
+        raise ValueError(f"the kernels of a {CHOICE} must all take the same kind of data")
+    lists = [{"name": part.name, **part.parameters} for part in parts]
+    tables = [{"kernel": part.name, **table} for part in parts for table in part.candidates]
+    return KernelChoice(kernels, CHOICE, {"of": lists}, tables, "".join(p.code for p in parts))

@@ -13,6 +13,7 @@ class Datasets(Mapping[str, Dataset]):
     def __init__(self) -> None:
         self._loads: dict[str, Load] = {}
         self._absent: dict[str, str] = {}
+        self.origins: dict[str, list[str]] = {}  # words that data sets of one family share
         self._recent: Any = functools.lru_cache(maxsize=2)(lambda name: self._loads[name]())
 
     def add(self, name: str, load: Load, again: bool) -> Dataset | str:

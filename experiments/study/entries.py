@@ -19,8 +19,9 @@ from ..methods.parameters import changed, plain
 from ..results.identity import SEEDS
 from ..results.words import describe
 from .choices import Variants, combinations, name_and_rest, plain_settings, value_lists
-from .schema import OWN_SETTINGS, Case, listed, validated
+from .schema import OWN_SETTINGS, Case, validated
 from .trial import distributions_of, library_versions, users_code
+from .values import listed
 
 Budget = tuple[str, float]
 
@@ -87,7 +88,8 @@ class Entry:
                 self._settings(method, options, grid), f"{label} {method.name}", method
             )
             text = json.dumps(settings, sort_keys=True, default=repr) if settings else ""
-            code = "".join(dict.fromkeys(map(users_code, candidates)))
+            named = isinstance(self.source, str) or self.is_estimator
+            code = "".join(dict.fromkeys(users_code(one, named) for one in candidates))
             libraries = versions(tuple(sorted({*distributions_of(*candidates)})))
             grouping = self._grouping(options, swept)
             if "label" in grouping:  # methods that share it are told apart by their first seed's

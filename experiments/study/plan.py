@@ -2,31 +2,23 @@
 
 import functools
 import heapq
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
-from marginlab.kernels import Precomputed
 from marginlab.kernels.messages import about
 from marginlab.kernels.registry import unknown
 
 from ..analysis.expectations import EXPECTABLE
-from ..data.dataset import Dataset
-from ..data.download import DataUnavailable
-from ..data.generators import GENERATORS
-from ..data.load import load_dataset
-from ..data.readers.libsvm import as_kernel_matrix
+from ..methods.imported import imported_code
 from ..results.columns import MEASURES
-from ..results.identity import numbered
-from ..results.words import describe
 from . import choices
 from .datasets import Datasets
 from .entries import Entry, read_entry
-from .imported import imported_code
+from .layout import is_drawn
 from .metric import check_metric
 from .read import Study
-from .schema import Case, Data
+from .schema import Case
+from .sources import Source, sources_of
 from .sweep import Sweep, sweeps_of
 from .trial import Trial
 
@@ -48,7 +40,7 @@ def make_plan(study: Study) -> Plan:
 
 def _plan(study: Study) -> Plan:
     imported_code.cache_clear()
-    entries = [[read_entry(e, study.trusted) for e in case.solvers] for case in study.cases]
+    entries = [_entries(case, study.trusted) for case in study.cases]
     for case, own in zip(study.cases, entries):  # mistakes that need no data come first
         for entry in own:
             kernels = entry.settings.get("kernels", case.kernels)
@@ -58,18 +50,29 @@ def _plan(study: Study) -> Plan:
                 check_metric(metric)
         _refuse_if_too_many(choices.count(case.kernels) * sum(entry.count for entry in own))
     _check_labels(study, entries)
-    plan, variants, total = Plan(study), choices.Variants(), 0
-    for number, sweeps in _sweeps(study, entries, plan.datasets, 1):  # any seed has as many
-        total += len(study.cases[number].seed) * sum(sweep.count() for sweep in sweeps)
-        _refuse_if_too_many(total)
-    for number, sweeps in _sweeps(study, entries, plan.datasets, None):
-        checked: set[str] = set()
-        each = [sweep.trials(variants, checked) for sweep in sweeps]
-        # Methods alternate, so that a slow minute of the machine falls on all of them.
-        for _, trial in heapq.merge(*each, key=lambda placed: placed[0]):
-            plan.trials.setdefault(trial.key, trial)
-            plan.cases.append((number, trial.key))
+    plan, variants, sources = Plan(study), choices.Variants(), sources_of(study)
+    known = [source.name for some in sources for source in some]
+    for name in study.header.report.draw:
+        if not any(is_drawn(own, [name]) for own in known):
+            raise ValueError("in `report`, " + unknown("data set", name, known))
+    _check_data(study, entries, sources, plan.datasets)
+    for number, case in enumerate(study.cases):
+        for source, seed in product(sources[number], case.seed):
+            sweeps = _sweeps(case, entries[number], source, seed, plan.datasets)
+            each = [sweep.trials(variants) for sweep in sweeps]
+            # Methods alternate, so that a slow minute of the machine falls on all of them.
+            for _, trial in heapq.merge(*each, key=lambda placed: placed[0]):
+                plan.trials.setdefault(trial.key, trial)
+                plan.cases.append((number, trial.key))
     return plan
+
+
+def _entries(case: Case, trusted: bool) -> list[Entry]:
+    """Kernels are compared as methods by making them each solver's own."""
+    entries = [read_entry(entry, trusted) for entry in case.solvers]
+    for entry in entries if case.compare == "kernels" else ():
+        entry.settings.setdefault("kernels", case.kernels)
+    return entries
 
 
 def _refuse_if_too_many(count: int) -> None:
@@ -96,6 +99,12 @@ def _check_labels(study: Study, entries: list[list[Entry]]) -> None:
         for case, own in zip(study.cases, entries)
     ]
     everywhere = [name for names in labels for name in names]
+    layout = study.header.report
+    for given in (*layout.order, *layout.names, *layout.colours):
+        if given.partition(" (")[0] not in everywhere and given not in everywhere:
+            raise ValueError("in `report`, " + unknown("method", given, everywhere))
+    if taken := {*layout.names.values()} & {*everywhere} - {*layout.names}:
+        raise ValueError(f"in `report`, the name {taken.pop()!r} is another method's already")
     for case, own in zip(study.cases, labels):
         for key, name in (("baseline", case.baseline), ("control", case.control)):
             if name is not None and name not in everywhere:
@@ -109,55 +118,33 @@ def _check_labels(study: Study, entries: list[list[Entry]]) -> None:
                 raise ValueError("in `expect`, " + unknown("column", expectation.column, known))
 
 
-def _load(study: Study, case: Case, entry: Data, seed: int) -> Dataset | str:
-    """The data set, or why it is absent."""
-    options = entry.model_dump(exclude={"name", "label", "train"}, exclude_none=True)
-    try:
-        data = load_dataset(
-            entry.train or entry.name or "", **options, seed=seed, folder=study.folder
-        )
-    except DataUnavailable as error:
-        if not case.skip_missing:
-            raise
-        return str(error)
-    precomputed = any(
-        isinstance(kernel, Precomputed) or kernel == {"name": Precomputed.name}
-        for kernel in case.kernels
-    )
-    return as_kernel_matrix(data) if precomputed else data
-
-
-def _names(study: Study) -> dict[str, str]:
-    """What the results call each data set. Two with one name are told apart by their settings."""
-    entries = {e.model_dump_json(): e for case in study.cases for e in case.datasets}
-    names = {
-        key: e.label or e.name or (e.train or "").replace("\\", "/").rstrip("/").split("/")[-1]
-        for key, e in entries.items()
-    }
-    for details in (_details, lambda entry: [entry.name] if entry.label and entry.name else []):
-        uses = Counter(names.values())
-        for key, entry in entries.items():
-            if uses[names[key]] > 1 and (words := details(entry)):
-                names[key] += f" ({', '.join(words)})"
-    return dict(zip(names, numbered(list(names.values()))))
-
-
-def _details(entry: Data) -> list[str]:
-    given = entry.model_dump(exclude={"name", "label"}, exclude_none=True)
-    keys = ("positive", "nominal", "drop", "missing")
-    lists = [f"{key}={given.pop(key)}" for key in keys if key in given]
-    return describe(given) + lists
-
-
 def _sweeps(
-    study: Study, entries: list[list[Entry]], datasets: Datasets, seeds: int | None
-) -> Iterator[tuple[int, list[Sweep]]]:
-    """For each case, data set and its first `seeds`: the case's number, and its methods' sweeps."""
-    names, several = _names(study), len({seed for c in study.cases for seed in c.seed}) > 1
-    for number, case in enumerate(study.cases):
-        for entry, seed in product(case.datasets, case.seed[:seeds]):
-            drawn = several and entry.name in GENERATORS
-            name = names[entry.model_dump_json()] + f", seed {seed}" * drawn
-            found = datasets.add(name, functools.partial(_load, study, case, entry, seed), drawn)
-            each = (sweeps_of(case, own, name, found, seed) for own in entries[number])
-            yield number, [sweep for sweeps in each for sweep in sweeps]
+    case: Case, entries: list[Entry], source: Source, seed: int, datasets: Datasets
+) -> list[Sweep]:
+    """Return each method's sweeps on one data set, with one seed."""
+    name, drawn = source.name_for(seed), source.varies_by_seed
+    found = datasets.add(name, functools.partial(source.load, case, seed), drawn)
+    datasets.origins[name] = source.origins
+    return [sweep for entry in entries for sweep in sweeps_of(case, entry, name, found, seed)]
+
+
+def _check_data(
+    study: Study, entries: list[list[Entry]], sources: list[list[Source]], datasets: Datasets
+) -> None:
+    """Count the trials, and name every data set that cannot be read or does not suit the study."""
+    faults: dict[str, Exception] = {}
+    total = 0
+    for case, own, some in zip(study.cases, entries, sources):
+        for source in some:
+            try:
+                sweeps, checked = _sweeps(case, own, source, case.seed[0], datasets), set[str]()
+                total += len(case.seed) * sum(sweep.count() for sweep in sweeps)
+                for sweep in sweeps if total <= MAX_TRIALS else ():
+                    sweep.check(checked)
+            except (ValueError, OSError) as error:
+                faults[str(error)] = error
+            _refuse_if_too_many(total)
+    if len(faults) > 1:
+        raise ValueError("\n  ".join([f"{len(faults)} data sets cannot be used:", *faults]))
+    if faults:
+        raise next(iter(faults.values()))

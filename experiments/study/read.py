@@ -18,7 +18,8 @@ from ..data.readers.source import opened
 from ..results.store import FILE, reading
 from .builtins import BUILT_IN
 from .plugins import import_plugin, search_folder
-from .schema import VERSION, Case, Header, listed, validated
+from .schema import VERSION, Case, Header, validated
+from .values import listed
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 MAX_CHARACTERS, MAX_DEPTH = 2**22, 40
@@ -48,7 +49,7 @@ def read_study(
 def _read(source: StudySource, allow_plugins: bool, folder: Path | None) -> Study:
     if isinstance(source, Mapping):
         _check_depth(dict(source), "the study")
-        text = json.dumps(dict(source), indent=1, default=_as_json, ensure_ascii=False)
+        text = json.dumps(_without_data(source), indent=1, default=_as_json, ensure_ascii=False)
         return _checked(dict(source), "the study", "study", Path.cwd(), text, allow_plugins)
     if os.fspath(source) not in BUILT_IN and (Path(source) / FILE).is_file():
         return _of_run(Path(source), allow_plugins)
@@ -60,10 +61,28 @@ def _read(source: StudySource, allow_plugins: bool, folder: Path | None) -> Stud
     return _checked(_toml(text, source), str(source), path.stem, folder, text, allow_plugins)
 
 
+def _without_data(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the study with a word in place of any rows, since its text goes into the report."""
+
+    def hidden(source: Any) -> Any:
+        if isinstance(source, dict):
+            return {k: hidden(v) if k in ("train", "test") else v for k, v in source.items()}
+        return source if isinstance(source, str | os.PathLike) else {OBJECT: type(source).__name__}
+
+    found = dict(table)
+    if "datasets" in found:
+        found["datasets"] = list(map(hidden, listed(found["datasets"])))
+    if isinstance(cases := found.get("cases"), list | tuple):
+        found["cases"] = [_without_data(c) if isinstance(c, dict) else c for c in cases]
+    return found
+
+
 def _as_json(value: Any) -> Any:
     """An array or a range is the list that it stands for. Any other object cannot be read back."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     return list(value) if isinstance(value, range) else {OBJECT: repr(value)}
 
 

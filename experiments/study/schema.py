@@ -1,55 +1,53 @@
 """What a study file may say."""
 
+import os
 import reprlib
-from typing import Annotated, Any, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from marginlab.kernels.registry import unknown
+from marginlab.kernels.arrays import is_frame
+
+from ..data.dataset import Dataset
+from .layout import Layout
+from .values import Count, Finite, Many, Positive, Table, Word, listed
 
 VERSION = 1
-T = TypeVar("T")
-
-
-@runtime_checkable
-class _Listable(Protocol):
-    """An array or a scalar of NumPy or pandas."""
-
-    def tolist(self) -> Any: ...
-
-
-def listed(value: Any) -> Any:
-    value = value.tolist() if isinstance(value, _Listable) else value
-    return list(value) if isinstance(value, list | tuple | range) else [value]
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _named(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
-Many = Annotated[list[T], BeforeValidator(listed), Field(min_length=1)]
-Word = Annotated[T, BeforeValidator(_lower)]
-Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
-Positive = Annotated[float, Field(gt=0, strict=True)]
-Finite = Annotated[Positive, Field(allow_inf_nan=False)]
+def _source(value: Any) -> Any:
+    """Return a path as text, and arrays as a data set."""
+    if isinstance(value, tuple) and len(value) in (2, 4):
+        return Dataset(*value)
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if not (value is None or isinstance(value, Dataset) or is_frame(value)):
+        raise ValueError("data is a name, a file, a Dataset, a DataFrame or a pair (X, y)")
+    return value
+
+
+def _data_entry(value: Any) -> Any:
+    if isinstance(value, dict | Data):
+        return value
+    return {"name" if isinstance(value, str) else "train": value}
+
+
+def _folds(value: Any) -> Any:
+    is_splitter = hasattr(value, "get_n_splits") and not isinstance(value, type)
+    if not (is_splitter or (type(value) is int and 1 <= value <= 10**9)):
+        raise ValueError(
+            f"{reprlib.repr(value)} is neither a whole number of at least 1 nor a splitter"
+        )
+    return value
+
+
+Source = Annotated[Any, BeforeValidator(_source)]
 Named = Annotated[Any, BeforeValidator(_named)]  # a table with a name, or an object from Python
 Kind = Literal["classification", "nu-classification", "regression", "nu-regression", "novelty"]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _only_known_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return table
 
 
 class Data(Table):
@@ -57,8 +55,8 @@ class Data(Table):
 
     name: str | None = None
     label: str | None = None
-    train: str | None = None
-    test: str | None = None
+    train: Source = None
+    test: Source = None
     target: str | int | None = None
     nominal: Many[str] | None = None
     drop: Many[str] | None = None
@@ -73,12 +71,21 @@ class Data(Table):
     positive: Many[Any] | None = None
     noise: Annotated[float, Field(ge=0, le=0.5, strict=True)] | None = None
     stratify: bool | None = None
+    row_cap: Count | None = None
+    groups: str | int | None = None
+    fold_column: str | int | None = None
+    order_by: str | int | None = None
 
     @model_validator(mode="after")
     def _has_a_source(self) -> "Data":
-        if not (self.name or self.train):
+        if not self.name and self.train is None:
             raise ValueError("a data set needs a `name` or a `train` file")
         return self
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What is given for `load_dataset`, beside the source."""
+        return {k: v for k, v in self if v is not None and k not in ("name", "label", "train")}
 
 
 class Expectation(Table):
@@ -104,7 +111,7 @@ class Expectation(Table):
 class Case(Table):
     """The top level of a study, with one case's keys laid over it."""
 
-    datasets: Many[Annotated[Data, BeforeValidator(_named)]]
+    datasets: Many[Annotated[Data, BeforeValidator(_data_entry)]]
     solvers: Many[Named]
     kernels: Many[Named] = [{"name": "gaussian"}]
     problem: Many[Word[Kind]] | None = None
@@ -116,10 +123,12 @@ class Case(Table):
     multiclass: Many[Word[Literal["ovo", "ovr"]]] = ["ovo"]
     scale: Many[Word[Literal["none", "standard", "minmax", "maxabs"]]] = ["none"]
     scale_target: bool = False
-    folds: Many[Count] = [5]
+    folds: Many[Annotated[Any, BeforeValidator(_folds)]] = [5]
     splits: Count = 1
     sizes: Many[Annotated[int, Field(ge=2, strict=True)]] | None = None
+    row_cap: Count | None = None
     select: Many[bool] = [False]
+    compare: Word[Literal["solvers", "kernels"]] = "solvers"
     repeats: Count = 1
     threads: Many[Count] | None = None
     time_limit: Positive = 600
@@ -151,6 +160,7 @@ class Header(Table):
     title: str | None = None
     description: str = ""
     plugins: Annotated[list[str], BeforeValidator(listed)] = []
+    report: Layout = Layout()
     cases: list[dict[str, Any]] = []
 
 

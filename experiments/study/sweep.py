@@ -15,6 +15,7 @@ from marginlab.solvers.models.grid_search import DEFAULT_CS
 from marginlab.solvers.problems.formulations import PROBLEMS
 
 from ..data.dataset import Dataset
+from ..data.splits import tested_folds
 from ..methods.method import Method
 from ..results.identity import short_hash
 from . import choices
@@ -22,7 +23,7 @@ from .checks import check_data, class_weights
 from .entries import Entry, MethodChoice
 from .metric import check_metric
 from .schema import OWN_SETTINGS, Case
-from .trial import Trial, code_version
+from .trial import Trial, code_version, users_code
 
 Place = tuple[int, ...]  # where a trial stands in its sweep, whatever the method
 
@@ -61,6 +62,8 @@ class Sweep:
         case, data, problem, unused = self.case, self.data, PROBLEMS[self.kind], self.unused
         many = problem.classifies and data is not None and len(np.unique(data.y)) > 2
         folded = data is not None and data.y_test is None
+        shuffled = folded and data is not None and data.folds is None and data.order is None
+        shuffled = shuffled and all(isinstance(folds, int) for folds in case.folds)
         weighs = problem.classifies and "class_weight" not in unused
         texts = "kernels" in unused and data is not None and data.features is None
         return {
@@ -69,7 +72,7 @@ class Sweep:
             "scale_target": [case.scale_target and problem.regresses],
             "size": case.sizes or [None],
             "folds": case.folds if folded else [1],
-            "split": range(case.splits if folded or case.sizes else 1),
+            "split": range(case.splits if shuffled or case.sizes else 1),
             "class_weight": case.class_weight if weighs else ["none"],
             "multiclass": case.multiclass if many and "multiclass" not in unused else [None],
             "threads": case.threads or [None],
@@ -87,31 +90,25 @@ class Sweep:
             *(() if self.select else self.grid.values()),
             *entry.options.values(),
         ]
-        runs = sum(axes["folds"]) * case.repeats
+        runs = sum(map(self._fold_count, axes["folds"])) * case.repeats
         runs *= 1 + case.anytime * len(entry.budgets_of(entry.first))
         return math.prod(map(len, sizes)) * runs * (1 if "kernels" in self.unused else kernels)
 
-    def trials(
-        self, variants: choices.Variants, checked: set[str]
-    ) -> Iterator[tuple[Place, Trial]]:
-        """In order. `checked` holds the settings that are known to suit the data."""
+    def trials(self, variants: choices.Variants) -> Iterator[tuple[Place, Trial]]:
+        """Yield the trials in order."""
         case, data, axes = self.case, self.data, self.axes
         methods = self.entry.choices(self.select, variants)
-        kernels = choices.kernel_choices(case.kernels, self.select, variants)
-        skipped = self.absent
-        if "kernels" in self.unused:
-            if all(isinstance(choice.kernels[0], Precomputed) for choice in kernels):
-                skipped = f"{self.entry.first.name} needs features, and the data is a kernel matrix"
-            kernels = [choices.NO_KERNEL]
+        kernels, skipped = self._kernels(variants)
         cells = choices.combinations(self.grid)
         lists = {key: values if len(values) > 1 else values[0] for key, values in self.grid.items()}
         grids = [(cells, lists)] if self.select else [([cell], cell) for cell in cells]
-        if data and not skipped:
-            self._check(data, kernels, checked)
         codes = {(id(m), id(k)): _code(m, k) for m, k in product(methods, kernels)}
         extras = {id(method): self._extras(method) for method in methods}
         for number, axis in enumerate(choices.combinations(axes)):
             class_weights(axis["class_weight"], data.y if data else None)
+            axis["folds"] = self._fold_count(folds := axis["folds"])
+            if not isinstance(folds, int):
+                axis["splitter"] = f"{type(folds).__name__} {users_code(folds)[:8]}"
             runs = product(range(axis["folds"]), kernels, grids, range(case.repeats))
             for run, (fold, kernel, (grid, asked), repeat) in enumerate(runs):
                 for method in methods:
@@ -142,11 +139,17 @@ class Sweep:
                         case.time_limit,
                         case.memory_limit,
                         skipped,
+                        folds=folds,
+                        has_curve=case.anytime,
                     )
                     for each in (trial, *self._under_budgets(trial, method)):
                         yield (*self.place, number, run), each
 
-    def _check(self, data: Dataset, kernels: list[choices.KernelChoice], checked: set[str]) -> None:
+    def check(self, checked: set[str]) -> None:
+        """Refuse data that does not suit. `checked` holds the settings that are known to."""
+        data, (kernels, skipped) = self.data, self._kernels(choices.Variants())
+        if data is None or skipped:
+            return
         asked = json.dumps([self.axes, self.grid, [k.name for k in kernels]], default=repr)
         try:
             if asked not in checked:
@@ -156,6 +159,27 @@ class Sweep:
             if self.case.metric and (self.select or self.entry.grid) and self.kind != "novelty":
                 classes = len(np.unique(data.y)) if problem.classifies else 0
                 check_metric(self.case.metric, classes, self.entry.is_estimator)
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from None
+
+    def _kernels(self, variants: choices.Variants) -> tuple[list[choices.KernelChoice], str | None]:
+        """Return the kernels to run, and why the trials are skipped, if they are."""
+        kernels = choices.kernel_choices(self.case.kernels, self.select, variants)
+        if "kernels" not in self.unused:
+            return kernels, self.absent
+        if all(isinstance(choice.kernels[0], Precomputed) for choice in kernels):
+            name = self.entry.first.name
+            return [choices.NO_KERNEL], f"{name} needs features, and the data is a kernel matrix"
+        return [choices.NO_KERNEL], self.absent
+
+    def _fold_count(self, folds: Any) -> int:
+        data = self.data
+        if isinstance(folds, int):
+            return (
+                len(tested_folds(data)) if folds > 1 and data and data.folds is not None else folds
+            )
+        try:
+            return int(folds.get_n_splits(data.X, data.y, data.groups)) if data else 1
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from None
 
@@ -178,7 +202,9 @@ class Sweep:
         for kind, value in choice.budgets if self.case.anytime else ():
             if kind != "tol" or value > (trial.settings["tol"] or 0):
                 settings = trial.settings | {"budget": [kind, value]}
-                yield dataclasses.replace(trial, settings=settings, after=trial.key)
+                yield dataclasses.replace(
+                    trial, settings=settings, after=trial.key, has_curve=False
+                )
 
 
 def sweeps_of(case: Case, entry: Entry, name: str, found: Dataset | str, seed: int) -> list[Sweep]:

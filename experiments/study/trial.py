@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
@@ -13,14 +12,13 @@ from typing import Any
 import marginlab.kernels
 import marginlab.solvers
 from marginlab.kernels import Kernel
-from marginlab.kernels.base import Composite
-from marginlab.kernels.custom import Custom, MatrixFunction
 
 from ..methods.estimator import Estimator
+from ..methods.fingerprint import fingerprint
+from ..methods.imported import installed_packages
 from ..methods.named import Candidate
 from ..methods.parameters import code_owners
 from ..results.identity import short_hash
-from .imported import imported_code, installed_packages
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn")  # every trial runs on these
 
@@ -45,26 +43,10 @@ def library_versions(distributions: Iterable[str] = ()) -> dict[str, str]:
     return found
 
 
-def users_code(thing: Candidate | Kernel) -> str:
-    """The source behind a method or kernel that is not ours, and what it imports."""
-    if isinstance(thing, Estimator):
-        return "".join(map(_source, code_owners(thing.estimator)))
-    parts = map(users_code, thing.parts.values()) if isinstance(thing, Composite) else []
-    owner = thing.function if isinstance(thing, Custom | MatrixFunction) else type(thing)
-    return "".join([*parts, _source(owner)])
-
-
-def _source(owner: Any) -> str:
-    module = inspect.getmodule(owner)
-    if module and module.__name__.startswith(("marginlab.", "sklearn.")):  # these have versions
-        return ""
-    try:
-        source = inspect.getsource(module or owner)
-    except (OSError, TypeError):  # typed at a prompt, so only its compiled form is left
-        members = [m for _, m in inspect.getmembers(owner)] if isinstance(owner, type) else [owner]
-        compiled = "".join(m.__code__.co_code.hex() for m in members if inspect.isfunction(m))
-        return compiled + imported_code(owner, None)
-    return source + imported_code(owner, source)
+def users_code(thing: Candidate | Kernel, named: bool = False) -> str:
+    """Return a fingerprint, or nothing for one of our own that is `named` with plain settings."""
+    found = fingerprint(thing)
+    return "" if named and not found.is_users else found.digest
 
 
 def distributions_of(*methods: Candidate) -> Iterator[str]:
@@ -87,6 +69,8 @@ class Trial:
         searched: The options that tell each of `methods` from the others, in plain values.
         after: For a fit under a budget, the key of the trial that it repeats.
         cell: For that fit, which of `methods`, `grid` and `kernels` the other trial chose.
+        folds: As the study gave them: a number, or a scikit-learn splitter.
+        has_curve: The study has `anytime`, and this is the fit that no budget stops.
     """
 
     settings: dict[str, Any]
@@ -102,6 +86,8 @@ class Trial:
     skipped: str | None = None
     after: str | None = None
     cell: tuple[int, ...] | None = None
+    folds: Any = 1
+    has_curve: bool = False
 
     @functools.cached_property
     def key(self) -> str:

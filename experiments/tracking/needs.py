@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..study.imported import imported_names
+from ..methods.imported import imported_names
 from .sources import Sources
 
 CONFIGS = ("asv.conf.json", "asv.conf.jsonc")

@@ -57,7 +57,7 @@ class Search:
     clock: Clock
     options: dict[str, Any]
     weights: Any = None
-    metric: str | None = None  # a scikit-learn scorer, which takes no account of `weights`
+    metric: str | None = None  # a scikit-learn scorer
 
     def scores(self, kernels: Sequence[Kernel], settings: Sequence[dict[str, float]]) -> Array:
         """Return held-out scores, as settings × kernels × folds. Higher is better.
@@ -183,7 +183,7 @@ def _merit(
     model, count = model_of(*fits), len(fits[0])
     if metric:
         each = np.hsplit(model.machine.values(Z), len(fits))
-        return np.array([score_model(metric, model, values, truth) for values in each])
+        return np.array([score_model(metric, model, values, truth, weights) for values in each])
 
     def decide(values: Array) -> Array:
         each = (values[:, k * count : (k + 1) * count] for k in range(len(fits)))

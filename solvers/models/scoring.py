@@ -39,7 +39,9 @@ def _named(name: str, respond: Callable[[], Array]) -> Callable[[Any], Array]:
     return method
 
 
-def score(metric: str, classes: Array, truth: Array, responses: Responses) -> float:
+def score(
+    metric: str, classes: Array, truth: Array, responses: Responses, weights: Any = None
+) -> float:
     """Return a score, of which higher is better.
 
     `classes` is sorted, and empty for a regression.
@@ -49,13 +51,18 @@ def score(metric: str, classes: Array, truth: Array, responses: Responses) -> fl
         responses = responses | {"predict": lambda: np.searchsorted(classes, predict())}
         truth = np.where(np.isin(truth, classes), np.searchsorted(classes, truth), len(classes))
     with warnings.catch_warnings(action="ignore"):  # a small fold may lack a class
-        return float(get_scorer(metric)(_Predictions(len(classes), responses), truth, truth))
+        uneven = weights is not None and np.ptp(weights) > 0  # a few scorers take no weights
+        given = {"sample_weight": weights} if uneven else {}
+        predictions = _Predictions(len(classes), responses)
+        return float(get_scorer(metric)(predictions, truth, truth, **given))
 
 
-def score_model(metric: str, model: Model, values: Array, truth: Array) -> float:
+def score_model(
+    metric: str, model: Model, values: Array, truth: Array, weights: Any = None
+) -> float:
     """Return the score of a model whose functions have these values on the held-out rows."""
     responses: Responses = {"predict": lambda: model.decide(values)}
     if len(model.classes):
         scores = model.scores(values)
         responses["decision_function"] = lambda: scores[:, 0] if scores.shape[1] == 1 else scores
-    return score(metric, model.classes, truth, responses)
+    return score(metric, model.classes, truth, responses, weights)

@@ -48,7 +48,7 @@ class LibSVM(Solver):
     max_iter: int | None = None  # by default LIBSVM's own limit, which scikit-learn removes
 
     name, library, interruptible = "libsvm", "LIBSVM", False
-    remark = "LIBSVM uses one thread."
+    remark, one_thread = "LIBSVM uses one thread.", True
     default_cache_mb = cache_mb
 
     def __post_init__(self) -> None:

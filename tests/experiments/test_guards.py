@@ -20,7 +20,7 @@ from marginlab.experiments import load_dataset, run
 from marginlab.experiments.data.readers.source import MAX_LINE
 from marginlab.experiments.results import store
 from marginlab.experiments.running import host
-from marginlab.experiments.study import plan
+from marginlab.experiments.study import plan, sources
 from marginlab.experiments.study.read import read_study
 from marginlab.kernels.compute import resources, threads
 from marginlab.solvers import SVC, Declined, load_model, save_model
@@ -66,8 +66,8 @@ def test_seeds_are_counted_before_they_are_drawn_and_never_all_held(monkeypatch)
     tracemalloc.stop()
     assert peak < 10 * 5000 * 20 * 8
     assert [t.data for t in made.trials.values()] == [d.digest for d in made.datasets.values()]
-    drawn, load = [], plan.load_dataset
-    monkeypatch.setattr(plan, "load_dataset", lambda *a, **k: drawn.append(k) or load(*a, **k))
+    drawn, load = [], sources.load_dataset
+    monkeypatch.setattr(sources, "load_dataset", lambda *a, **k: drawn.append(k) or load(*a, **k))
     with pytest.raises(ValueError, match="1,500,000 trials"):
         plan.make_plan(read_study(study | {"seed": range(3000), "folds": 5, "splits": 100}))
     assert len(drawn) == 1

@@ -37,6 +37,7 @@ class Request:
     use: tuple[str, ...] = ()
     header: bool | None = None
     sheet: str | None = None
+    aside: dict[str, str] = field(default_factory=dict)  # the column of groups, folds or order
 
     @property
     def labelled(self) -> bool:

@@ -126,7 +126,9 @@ class Table:
     def dataset(self) -> Dataset:
         values = self._values_of_text()
         y = self._targets(values) if self.target else None
-        features = [name for name in self.own if name != self.target]
+        aside = {} if self.known else {k: self.cells.find(n) for k, n in self.request.aside.items()}
+        unwanted = {*aside.values()} - {*map(self.cells.find, self.request.use if aside else ())}
+        features = [name for name in self.own if name != self.target and name not in unwanted]
         is_text = self.known.get("text", False)
         if y is not None and not self.known:
             features, is_text = self._features(features, values, y)
@@ -142,7 +144,24 @@ class Table:
             raise ValueError(f"{place}: the last row is the sum of the others; remove the totals")
         problem = "" if y is None else self._problem(y)
         layout, weights = self.known or self._layout(features, is_text), self.cells.weights
-        return Dataset(X, y, problem=problem, notes=(*self.notes,), layout=layout, weights=weights)
+        by_row = {role: self._aside(role, name, values) for role, name in aside.items()}
+        notes = tuple(self.notes)
+        return Dataset(X, y, problem=problem, notes=notes, layout=layout, weights=weights, **by_row)
+
+    def _aside(self, role: str, name: str, values: dict[str, Array]) -> Any:
+        """Return the column that gives each row's group, fold or time."""
+        if name not in self.own or name == self.target:
+            what = "the target" if name == self.target else "dropped"
+            raise ValueError(f"{self.cells.source}: {name!r} is {what}, so it cannot give {role}")
+        column = values[name] if name in values else self._plain([name])[:, 0]
+        if (absent := pd.isna(column)).any():
+            problem = f"is missing, but gives the {role}; remove such rows ({absent.sum():,})"
+            row = int(absent.argmax())
+            word = self.text[name].cells()[row] if name in self.text else None
+            raise self.cells.fault(self.own[name], BadWord(word, problem), row)
+        if role == "order" and column.dtype == object:
+            raise ValueError(f"{self.cells.source}: {name!r} has no numbers or dates to order by")
+        return column
 
     def _problem(self, y: Array) -> str:
         declared = self.cells.declared.get(self.target) == "number"

@@ -51,7 +51,7 @@ def results(folder):
     ]
     data = {"name": "twonorm", "rows": 2000, "test_rows": 50, "features": 10, "noise": 0.1}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build, "_rendered", lambda picture: {f"figures/{picture.name}.png": b""})
+        patch.setattr(build, "files_of", lambda picture, _: {f"figures/{picture.name}.png": b""})
         return run({"datasets": [data], "cases": cases}, folder)
 
 

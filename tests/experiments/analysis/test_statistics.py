@@ -60,7 +60,9 @@ def test_p_values_with_ties_equal_those_of_every_rearrangement(seed, monkeypatch
     monkeypatch.setattr(statistics, "MOST_ENUMERATED", 0)
     monkeypatch.setattr(statistics, "_null_distribution", statistics._null_distribution.__wrapped__)
     assert statistics.friedman(scores).p == pytest.approx(expected, abs=0.01)
-    exact = stats.wilcoxon(differences, zero_method="zsplit", method=stats.PermutationMethod())
+    zeros = np.flatnonzero(differences == 0)
+    paired = np.delete(differences, zeros[: len(zeros) % 2])
+    exact = stats.wilcoxon(paired, zero_method="zsplit", method=stats.PermutationMethod())
     assert statistics.wilcoxon(differences)[2] == pytest.approx(exact.pvalue)
 
 
@@ -114,3 +116,16 @@ def test_the_crossing_of_two_power_laws():
     D = pd.Series([10.0, 100, 1000], [10, 100, 1000])
     assert crossing(D**3, 0 * D + 300**3) == pytest.approx(300)
     assert crossing(D, 2 * D) is None
+
+
+@pytest.mark.parametrize(("zeros", "sums"), [(1, (5, 1)), (2, (10.5, 4.5)), (3, (10.5, 4.5))])
+def test_one_of_an_odd_number_of_zero_differences_is_dropped(zeros, sums):
+    assert statistics.wilcoxon(np.r_[np.zeros(zeros), -1, 2, 3])[:2] == sums
+
+
+def test_scores_that_only_rounding_parts_tie_in_every_test():
+    scores = pd.DataFrame({"a": [0.1 + 0.2] * 8, "b": [0.3] * 8})
+    omnibus = statistics.friedman(scores)
+    assert (list(omnibus.ranks), omnibus.p) == ([1.5, 1.5], 1)
+    assert statistics.pairwise(scores, omnibus).p[0] == 1
+    assert statistics.against_control(scores, "a").ties[0] == 8

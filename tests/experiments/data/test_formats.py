@@ -90,8 +90,6 @@ def test_sparse_rows_stay_sparse_and_weights_reach_the_fit(arff, cli):
     right = SVC(gamma=1, tol=1e-8).fit(X, y, weights).decision_function(X)
     np.testing.assert_allclose(load_model("m").decision_function(X), right, atol=1e-6)
     assert "weighted rows" in cli("score", "t.arff", "--model", "m").out
-    with pytest.raises(ValueError, match="`weights = false`"):
-        run({"datasets": [{"train": "t.arff"}], "solvers": ["smo"]}, "out")
     assert load_dataset("t.arff", weights=False).weights is None
 
 

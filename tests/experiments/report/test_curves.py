@@ -38,6 +38,10 @@ def table(out, name):
     return pd.DataFrame(rows, columns=header)
 
 
+def with_budgets(out):
+    return pd.concat([read_results(out), read_results(out, early_stopped=True)], ignore_index=True)
+
+
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     run(STUDY, folder := tmp_path_factory.mktemp("curves"))
@@ -45,7 +49,7 @@ def out(tmp_path_factory):
 
 
 def test_a_budget_is_a_fit_of_its_own_of_what_the_search_chose(out):
-    rows = read_results(out)
+    rows = with_budgets(out)
     for label in ("smo", "libsvm"):
         own = rows[(rows.label == label) & (rows.repeat == 0)].sort_values("tol")
         assert list(own.budget[1:]) == [0.01, 0.03, 0.1, 0.2, 0.5, 1, 1.5]
@@ -54,12 +58,12 @@ def test_a_budget_is_a_fit_of_its_own_of_what_the_search_chose(out):
         assert set(own.C) == {10}
         assert own.search_seconds[1:].isna().all()
     assert set(rows.budget_kind[rows.label == "bag"].dropna()) == {"n_estimators"}
-    assert (out / "figures" / "anytime-1.pdf").exists()
-    assert (out / "figures" / "front-1.pdf").exists()
+    assert (out / "figures" / "anytime-moons.pdf").exists()
+    assert (out / "figures" / "front-moons.pdf").exists()
 
 
 def test_budgets_enter_no_table_of_results_and_seeds_are_averaged(out):
-    rows, shown = read_results(out), table(out, "accuracy")
+    rows, shown = with_budgets(out), table(out, "accuracy")
     labels = ["smo", "libsvm", "nystroem (components=5)", "nystroem (components=40)", "bag"]
     assert (list(shown)[2:], len(shown)) == (labels, 1)
     for label in labels:
@@ -77,7 +81,7 @@ def test_a_swept_option_is_one_rival(out):
 
 
 def test_the_time_to_a_suboptimality_is_that_of_the_quickest_budget_within_it(out):
-    rows, shown = read_results(out), table(out, "equal-suboptimality").set_index("within")
+    rows, shown = with_budgets(out), table(out, "equal-suboptimality").set_index("within")
     rows["seconds"] = rows.refit_seconds.fillna(rows.fit_seconds)
     each = rows.groupby(["label", "tol"])[["seconds", "suboptimality"]].mean()
     for target in ("1e-2", "1e-3", "1e-4"):
@@ -94,15 +98,15 @@ def test_an_expected_order_can_hold_and_be_missed(out):
 
 def test_the_page_opens_with_findings_and_the_curves(out):
     page = (out / "report.html").read_text("utf-8")
-    assert page.index('class="findings"') < page.index("anytime-1.pdf") < page.index("<h2>")
+    assert page.index('class="findings"') < page.index("anytime-moons.pdf") < page.index("<h2")
 
 
 def test_a_resumed_run_adds_only_the_budgets(tmp_path, no_figures, cli):
     study = STUDY | {"solvers": STUDY["solvers"][:2], "repeats": 1, "expect": []}
     before = run(study | {"anytime": False}, tmp_path / "a")
     after = run(study, tmp_path / "a")
-    assert list(after.fit_seconds[after.budget.isna()]) == list(before.fit_seconds)
-    assert set(after.C) == {10}
+    assert list(after.fit_seconds) == list(before.fit_seconds)
+    assert list(read_results(tmp_path / "a", early_stopped=True).C) == [10] * 14
     assert "No regression in 2 trials" in cli("compare", "a", "a").out
 
 

@@ -31,7 +31,7 @@ def test_it_has_the_sections_that_the_data_supports_and_opens_offline(out):
     page = (out / "report.html").read_text("utf-8")
     for text in (
         "Published beside",
-        "optimistic",
+        "would overstate",
         "Scaling with M",
         "certified gap",
         "Friedman",
@@ -68,7 +68,7 @@ def test_users_text_stays_text(out):
     assert "<b>" not in page
     assert "<script>" not in page
     assert "'=1+1" in set(pd.read_csv(out / "results.csv").dataset)
-    assert r"a\_b \& 50\% $<$b$>$" in (out / "tables" / "time.tex").read_text()
+    assert r"a{\_}b {\&} 50{\%} {\ensuremath{<}}b" in (out / "tables" / "time.tex").read_text()
     assert r"| a\|b \*c\* &lt;i> |" in as_markdown(Table("t", "", ["h"], [["a|b\n*c* <i>"]]))
 
 

@@ -1,6 +1,7 @@
 import dataclasses
 import html
 import math
+import re
 import shutil
 import subprocess
 from importlib import metadata
@@ -33,7 +34,8 @@ def table(folder, name):
 
 def findings(folder):
     page = (folder / "report.html").read_text("utf-8")
-    return html.unescape(page.split('class="findings"><li>')[1].split("</ul>")[0]).split("<li>")
+    opening = page.split("</h1>")[1].split("<nav")[0]
+    return list(map(html.unescape, re.findall("<(?:p|li)>(.*?)</", opening)))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_each_line_of_the_verdict(status, kkt, bias_error, gap, tol, expected):
 
 def test_dishonest_solvers_win_nothing_and_are_named(tmp_path):
     cheats = [named(cheat.__name__, cheat) for cheat in CHEATS]
-    sets = [MOONS | {"rows": 80 + k} for k in range(5)]
+    sets = [MOONS | {"rows": 80 + 10 * k} for k in range(5)]
     rows = run({"datasets": sets, "solvers": [*cheats, "smo", "qp"], "C": 10}, tmp_path)
     honest = rows[rows.solver.isin(["smo", "qp"])]
     assert set(honest.verdict) == {"certified"}
@@ -101,7 +103,7 @@ def test_approximations_and_least_squares_are_scored_but_never_fastest(tmp_path,
     assert abs(rows.suboptimality["ridge"]) < 1e-9  # against its own problem
     (time,) = table(tmp_path, "time")
     assert not {"*", "×"} & {*time["ridge"], *time["means"]}
-    assert ("§" in time["ridge"], "approximate" in time["means"], "×" in time["qp"]) == (True,) * 3
+    assert ("§" in time["ridge"], "≈" in time["means"], "×" in time["qp"]) == (True,) * 3
     assert any("ridge solves another problem" in line for line in findings(tmp_path))
 
 

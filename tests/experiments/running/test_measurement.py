@@ -6,7 +6,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from dishonest import named
 from helpers import clouds
-from marginlab.experiments import run
+from marginlab.experiments import read_results, run
 from marginlab.solvers import SVC, SVR, Solution, solve
 
 MOONS = {"name": "moons", "rows": 200, "test_rows": 50}
@@ -69,7 +69,8 @@ def test_a_search_with_unfinished_fits_is_reported(tmp_path, cli):
 
 
 def test_qp_has_an_anytime_curve(tmp_path):
-    rows = run({"datasets": MOONS, "solvers": "qp", "C": 10, "anytime": True}, tmp_path)
+    final = run({"datasets": MOONS, "solvers": "qp", "C": 10, "anytime": True}, tmp_path)
+    rows = read_results(tmp_path, early_stopped=True)
     assert rows.iterations.nunique() > 3
-    assert rows.suboptimality.max() > 100 * rows.suboptimality[rows.budget.isna()].abs().item()
+    assert rows.suboptimality.max() > 100 * final.suboptimality.abs().item()
     assert set(rows.verdict) == {"certified"}

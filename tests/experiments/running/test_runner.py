@@ -136,7 +136,7 @@ class Moody(Solver):
 @needs_data
 def test_the_practical_guide_is_reproduced(cli):
     found = cli("run", "practical-guide")
-    assert (found.code, found.out.splitlines()[0]) == (0, "Against the published figures: 18 held.")
+    assert (found.code, found.out.splitlines()[0]) == (0, "Of 18 expected figures, 18 held.")
 
 
 @pytest.mark.parametrize("version", [1, 2])

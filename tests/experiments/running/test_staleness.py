@@ -8,7 +8,7 @@ import pytest
 
 from helpers import SAMPLES
 from marginlab.experiments import read_results
-from marginlab.experiments.study.imported import imported_code, installed_packages
+from marginlab.experiments.methods.imported import imported_code, imported_names, installed_packages
 from marginlab.experiments.study.read import read_study
 
 
@@ -80,7 +80,7 @@ def test_imports_are_followed_through_packages_and_installed_distributions(folde
     def digest():
         imported_code.cache_clear()
         installed_packages.cache_clear()
-        return imported_code(len, source)
+        return imported_code(frozenset(imported_names(source)))
 
     seen = [digest(), digest()]
     for name in ("outer/part.py", "inner.py", "site-packages/installed-1.dist-info/RECORD"):

@@ -8,15 +8,12 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
-import inspect
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
-from types import CodeType
-from typing import Any
 
 KNOWN = {"marginlab", "numpy", "scipy", "numba", "llvmlite", "sklearn", *sys.stdlib_module_names}
 CODE = (".py", ".so", ".pyd", ".dll", ".dylib")
@@ -25,17 +22,13 @@ installed_packages = functools.cache(metadata.packages_distributions)
 
 
 @functools.cache  # until the next study is planned
-def imported_code(owner: Any, source: str | None) -> str:
-    """A digest of each top-level module that this class or function leads to.
+def imported_code(modules: frozenset[str]) -> str:
+    """Return a digest of each top-level module that these lead to, apart from the KNOWN ones.
 
     That is a package's files, or for an installed one the record of its files and of those of the
-    distributions that it requires. `source` is that of its module, if there is one.
+    distributions that it requires.
     """
-    module = inspect.getmodule(owner)
-    waiting = set(imported_names(source) if source else _names_used(owner))
-    if module and source:  # what it has imported by now, however it named it
-        waiting |= {value.__name__ for value in vars(module).values() if inspect.ismodule(value)}
-        waiting |= {module.__package__ or ""}
+    waiting = set(modules)
     found: dict[str, str] = {}
     while waiting:
         name = waiting.pop().partition(".")[0]
@@ -116,18 +109,3 @@ def imported_names(source: str | bytes) -> Iterator[str]:
                 [ast.Constant(str(name)), *_],
             ):
                 yield name
-
-
-def _names_used(owner: Any) -> Iterator[str]:
-    """For code that was typed at a prompt: the modules behind the names in its compiled form."""
-    members = vars(owner).values() if isinstance(owner, type) else [owner]
-    for function in filter(inspect.isfunction, members):
-        for name in _code_names(function.__code__):
-            module = inspect.getmodule(function.__globals__.get(name))
-            yield module.__name__ if module else name
-
-
-def _code_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in filter(inspect.iscode, code.co_consts):
-        yield from _code_names(constant)
