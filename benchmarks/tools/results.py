@@ -9,11 +9,8 @@ from marginlab.experiments import run
 from marginlab.experiments.report.build import WRITTEN, write_report
 from marginlab.experiments.report.table import markdown_text
 from marginlab.experiments.results.table import read_run
-from marginlab.experiments.running.host import machine
 from marginlab.experiments.running.runner import shortfalls
 from marginlab.experiments.study.builtins import BUILT_IN
-
-from .gating import call
 
 KEPT = {  # the tables; and the kinds of figure, with how many of each if more than the first
     "quick": ("solvers exponents forecast", "scaling terms grid"),
@@ -81,20 +78,16 @@ def keep(name: str) -> list[str]:
 
 def index() -> None:
     titles = {name: tomllib.loads(BUILT_IN[name].read_text("utf-8"))["title"] for name in KEPT}
-    commit = call("git", "log", "-1", "--format=%h", "--", "kernels", "solvers", "experiments")
     lines = [
         "# Results",
         "",
-        f"Everything here was measured on one machine ({machine()}), with the package of commit "
-        f"`{commit}`.",
-        "`make results` runs the studies again:",
+        "Each page names the machine and the version that it was measured with, so compare times",
+        "only within a page. `make results` runs the studies again:",
         "",
     ]
     lines += [f"- [{name}]({name}/README.md): {title}" for name, title in titles.items()]
     lines += ["", "Each of these pages is made by `make` and its name:", ""]
-    for name, about in PAGES.items():
-        same = f"`{commit}`" in (RESULTS / f"{name}.md").read_text("utf-8")
-        lines.append(f"- [{name}]({name}.md): {about}" + " (of another commit)" * (not same))
+    lines += [f"- [{name}]({name}.md): {about}" for name, about in PAGES.items()]
     (RESULTS / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 

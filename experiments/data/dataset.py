@@ -32,6 +32,7 @@ class Dataset:
         groups: Each training row's group, such as a patient. No fold divides a group.
         folds: The fold in which each training row is tested. A row of fold −1 never is.
         order: Each training row's time. A model is then tested only on later rows than it saw.
+        all_rows: How many training rows there were, if only some of them are kept.
     """
 
     X: Items
@@ -49,6 +50,7 @@ class Dataset:
     groups: Array | None = None
     folds: Array | None = None
     order: Array | None = None
+    all_rows: int | None = None
 
     def __post_init__(self) -> None:
         for key in ("X", "X_test", "y", "y_test", *BY_ROW):

@@ -158,7 +158,7 @@ def _keep_rows(
             "proportion, or to false for the first rows all the same"
         )
     if y == "y":
-        return data.with_rows(kept)
+        return dataclasses.replace(data.with_rows(kept), all_rows=data.all_rows or available)
     return dataclasses.replace(data, X_test=take(data.X_test, kept), y_test=data.y_test[kept])
 
 

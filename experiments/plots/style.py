@@ -38,7 +38,7 @@ SOLVERS = {
 OTHERS = ("#332288", "#44AA99", "#882255", "#DDAA33", "#663300", "#EE8866")
 COLOURS = (*OTHERS, *(colour for colour, _ in reversed(SOLVERS.values())))
 NARROW = 5.0  # inches of a figure's width, under which it has room for less
-MARKERS = "*h<>dHosv^DpPX8123"
+MARKERS = "*^<>dvsDPXoph8123"
 Looks = dict[str, dict[str, Any]]  # by label, the arguments of `plot`
 _fixed: ContextVar[Looks] = ContextVar("looks")
 

@@ -87,7 +87,7 @@ def _significance(evidence: Evidence, scores: pd.DataFrame, best: list[str], riv
     sentence = (
         f"The lead is {'significant' if rival in beaten else 'not significant'}: {first} is ahead "
         f"of {rival} on {counted(test.wins, 'data set')} and behind on {test.losses} (Wilcoxon's "
-        f"test with Holm's correction, p = {test.holm:.3g})."
+        f"test, corrected for {'the control' if planned else 'all pairs'}, p = {test.holm:.3g})."
     )
     if beaten and rival not in beaten:
         sentence += f" Its lead over {listing(beaten)} is significant."
@@ -151,8 +151,4 @@ def _conditions(evidence: Evidence, labels: list[str]) -> Iterator[str]:
     results = evidence.results[evidence.results.label.isin(labels)]
     if results.search_seconds.notna().any():
         yield "These times include each search."
-    serial = results.solver.isin(evidence.run.description.get("one_thread", ()))
-    threads = results.threads.mask(serial, 1).groupby(results.label, sort=False).max().dropna()
-    if threads.nunique() > 1:
-        each = (f"{listing(own.index)} had {count:g}" for count, own in threads.groupby(threads))
-        yield f"The threads were unequal: {', while '.join(each)}."
+    yield from evidence.thread_note(labels)

@@ -98,7 +98,7 @@ def as_latex(table: Table, inches: float | None = None, longtable: bool = False)
         kinds = "".join("l" if short.is_text[k] else "r" for k in block)
         parts += _tabulars([[row[k] for k in block] for row in lines], kinds, longtable)
     body = "\\par\\medskip\n".join(parts)
-    return f"% {caption_of(table)}\n{body}\n"
+    return f"% {caption_of(table)}\n{body}%\n"  # a space would overfill the line
 
 
 def latex_document(tables: list[Table]) -> str:

@@ -7,7 +7,7 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder
 _ENCODER = UnicodeToLatexEncoder(replacement_latex_protection="braces-all")
 _SYMBOLS = "–−±×≤≥≈²³†‡§ßøØæÆłŁ…½αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"  # those that the fonts have
-# After a line's end, `\\` would read the first two. The usual fonts lack the text forms of the rest.
+# After a line's end, `\\` would read the first two. The usual fonts have the rest only as maths.
 _OWN = {"[": "{[}", "*": "{*}", "|": "$|$", "×": r"$\times$"}
 
 

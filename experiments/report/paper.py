@@ -132,6 +132,10 @@ def paper_table(evidence: Evidence, column: str) -> Table | None:
         caption += " Only exact solvers of the line's problem compete for bold."
     if timed and cells.search_seconds.notna().any():
         caption += " Times include the search."
+    if timed:
+        caption = " ".join([caption, *evidence.thread_note(labels)])
+    if any(data.get("all_rows") for data in evidence.run.description["datasets"].values()):
+        caption += " Some data sets are cut to fewer rows."
     if gains.notna().any(axis=None):
         caption += (
             f" In brackets, the speed-up over {evidence.baseline} on the same kind of machine."

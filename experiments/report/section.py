@@ -16,6 +16,7 @@ from ..analysis.curve import Curve, sweeps_of
 from ..analysis.summary import CELL, baseline_of, labels_of, representatives, summarise
 from ..results.lines import table_rows
 from ..results.table import Run
+from ..results.words import counted, listing
 from ..study.layout import Layout, is_drawn
 from .table import Table
 
@@ -154,6 +155,19 @@ class Evidence:
     def control(self) -> str | None:
         asked = next(filter(None, self.run.description.get("controls", ())), None)
         return next(reversed(labels_of(self.results, asked)), None)
+
+    def thread_note(self, labels: list[str]) -> list[str]:
+        """Return a sentence on these methods' threads, if they did not all have as many."""
+        results = self.results[self.results.label.isin(labels)]
+        serial = results.solver.isin(self.run.description.get("one_thread", ()))
+        offered = results.threads[~serial].groupby(results.label, sort=False).max().dropna()
+        parts = (
+            [f"{listing(results.label[serial].unique())} used one thread"] if serial.any() else []
+        )
+        for count, own in offered.groupby(offered):
+            parts.append(f"{listing(own.index)} could use {counted(int(count), 'thread')}")
+        unequal = len({*offered, *[1] * bool(serial.any())}) > 1
+        return [f"{', while '.join(parts)}."] if unequal else []
 
     def order(self, label: str) -> float:
         """The exponent that this method's time is expected to have."""

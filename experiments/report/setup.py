@@ -24,9 +24,13 @@ def _data_sets(evidence: Evidence) -> Table:
     for name, data in evidence.run.description["datasets"].items():
         counts = [data.get(key) for key in ("rows", "test_rows", "features", "classes")]
         least = f"{100 * data['smallest_class'] / data['rows']:.1f}" if data.get("classes") else "–"
-        rows.append([name, *map(_count, counts), least])
+        kept = _count(counts[0]) + (f" of {whole:,}" if (whole := data.get("all_rows")) else "")
+        rows.append([name, kept, *map(_count, counts[1:]), least])
     header = ["data set", "rows", "test rows", "features", "classes", "smallest class (%)"]
-    caption = "The data sets. One without test rows is scored by cross-validation."
+    caption = (
+        "The data sets. One without test rows is scored by cross-validation. A column of "
+        "categories counts as one feature."
+    )
     return Table("data-sets", caption, header, rows)
 
 

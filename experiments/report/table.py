@@ -39,6 +39,8 @@ def without_shared_settings(table: Table) -> Table:
     parts = [re.split(r", (?![^(]*\))", row[k]) if row[k] else [] for row in table.rows]
     given = [own for own in parts if own]
     shared = [part for part in (given[0] if given else ()) if all(part in own for own in given)]
+    if len(folds := {part for own in given for part in own if part.startswith("folds=")}) == 1:
+        shared += [*folds - {*shared}]  # a data set with its own test rows has none
     texts = [", ".join(part for part in own if part not in shared) for own in parts]
     kept = any(texts)
     return replace(

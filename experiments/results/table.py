@@ -150,7 +150,8 @@ def _with_iterates(records: Iterable[Record]) -> Iterator[Record]:
 def read_results(folder: str | os.PathLike[str], *, early_stopped: bool = False) -> pd.DataFrame:
     """Return the rows of `results.csv`, read from the store of a finished or unfinished run.
 
-    With `early_stopped`, return instead those of `early-stopped.csv`, which `anytime` makes.
+    Args:
+        early_stopped: Return instead the rows of `early-stopped.csv`, which `anytime` makes.
     """
     run = read_run(Path(folder))
     return published(run.early_stopped if early_stopped else run.results)

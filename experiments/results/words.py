@@ -71,7 +71,7 @@ def listing(names: Iterable[str], most: int = 6) -> str:
 
 
 def describe(settings: dict[str, Any]) -> list[str]:
-    """Put settings into words: `{"gamma": 0.5, "C": [1, 2]}` is "γ=0.5", "C chosen from 2"."""
+    """Return words: `{"gamma": 0.5, "C": [1, 2]}` is "γ=0.5", "C chosen from 2 values"."""
     words = []
     for key, value in settings.items():
         name = SYMBOLS.get(key, key)
@@ -81,7 +81,7 @@ def describe(settings: dict[str, Any]) -> list[str]:
                 for part in value
             ]
         elif isinstance(value, list):
-            words.append(f"{name} chosen from {len(value)}")
+            words.append(f"{name} chosen from {len(value)} values")
         elif value is True:
             words.append(name)
         elif value is not None and value is not False:

@@ -68,6 +68,7 @@ def _shape(data: Dataset) -> dict[str, Any]:
     sizes = np.unique(data.y, return_counts=True)[1] if classifies else np.zeros(1)
     return {
         "rows": len(data.y),
+        "all_rows": data.all_rows,
         "test_rows": None if data.y_test is None else len(data.y_test),
         "features": data.features,
         "classes": len(sizes) if classifies else None,

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from marginlab.kernels.arrays import whole
 from ..analysis.expectations import check_expectations
 from ..results.store import Record, Store, writing
 from ..results.table import Run, published, read_run
+from ..results.words import listing
 from ..study.plan import Plan, make_plan
 from ..study.read import StudySource, read_study
 from ..study.trial import Trial
@@ -163,8 +164,11 @@ def _missing(plan: Plan, store: Store, retry_failed: bool) -> list[Trial]:
         changed = [
             (t, old) for t, old in before if old and (old.data, old.code) != (t.data, t.code)
         ]
-        causes = ["code" if old.data == trial.data else "data" for trial, old in changed]
-        for cause, count in sorted(Counter(causes).items()):
-            whose = " (marginlab's, a plug-in's or a library's)" * (cause == "code")
-            _say(f"the {cause} has changed{whose} since {count:,} trials ran; they run again")
+        causes = defaultdict(list)
+        for trial, old in changed:
+            causes["code" if old.data == trial.data else "data"].append(trial.settings["label"])
+        for cause, labels in sorted(causes.items()):
+            whose = " (yours, marginlab's or a library's)" * (cause == "code")
+            trials = f"{len(labels):,} trials of {listing(dict.fromkeys(labels))}"
+            _say(f"the {cause} has changed{whose} since {trials} ran; they run again")
     return missing

@@ -29,6 +29,8 @@ def check_data(
     for folds in axes["folds"]:
         if isinstance(folds, int) and folds > len(data.y):
             raise ValueError(f"{len(data.y)} rows cannot make {folds} folds")
+        if "Group" in type(folds).__name__ and data.groups is None:
+            raise ValueError(f"{type(folds).__name__} needs `groups` in the data set's entry")
         if data.folds is not None and not (isinstance(folds, int) and tested_folds(data)):
             raise ValueError("`fold_column` must name a fold to test, and takes no splitter")
         if folds != 1:

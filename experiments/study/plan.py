@@ -138,9 +138,9 @@ def _check_data(
         for source in some:
             try:
                 sweeps, checked = _sweeps(case, own, source, case.seed[0], datasets), set[str]()
-                total += len(case.seed) * sum(sweep.count() for sweep in sweeps)
-                for sweep in sweeps if total <= MAX_TRIALS else ():
+                for sweep in sweeps:
                     sweep.check(checked)
+                total += len(case.seed) * sum(sweep.count() for sweep in sweeps)
             except (ValueError, OSError) as error:
                 faults[str(error)] = error
             _refuse_if_too_many(total)

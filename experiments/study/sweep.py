@@ -178,10 +178,7 @@ class Sweep:
             return (
                 len(tested_folds(data)) if folds > 1 and data and data.folds is not None else folds
             )
-        try:
-            return int(folds.get_n_splits(data.X, data.y, data.groups)) if data else 1
-        except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from None
+        return int(folds.get_n_splits(data.X, data.y, data.groups)) if data else 1
 
     def _extras(self, choice: MethodChoice) -> dict[str, Any]:
         """Settings that only some trials have. `method` tells a report how to line them up."""

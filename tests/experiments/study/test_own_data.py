@@ -95,7 +95,7 @@ def test_columns_of_a_file_give_the_order_and_the_folds(tmp_path):
         ({"groups": "label"}, 3, "is the target"),
         ({"groups": "gap"}, 3, "is missing, but gives the groups"),
         ({"order_by": "word"}, 3, "no numbers or dates"),
-        ({}, selection.GroupKFold(3), "groups"),
+        ({}, selection.GroupKFold(3), "needs `groups` in the data set"),
         ({}, "five", "neither a whole number"),
     ],
 )
