@@ -94,7 +94,7 @@ def load_dataset(
     if isinstance(name_or_path, Dataset):
         if test is not None or target is not None or nominal or features or noise:
             raise ValueError(f"{name} is loaded already, so it takes no options for reading")
-        data = name_or_path
+        data = dataclasses.replace(name_or_path)  # its arrays may have changed since its digest
     elif named and name in GENERATORS:
         data = GENERATORS[name](rows or DEFAULT_ROWS, features, test_rows, seed, noise)
     elif features or noise:

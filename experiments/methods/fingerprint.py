@@ -25,6 +25,7 @@ from numba.core.dispatcher import Dispatcher
 from .imported import KNOWN, imported_code
 
 ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes, range)
+MADE_AT_RUN_TIME = 1 << 9  # the flag that Python calls Py_TPFLAGS_HEAPTYPE
 CACHED = type(functools.cache(len))
 # Python writes these into a class by itself, and they say nothing of what it does.
 INCIDENTAL = {
@@ -144,12 +145,12 @@ def _importable_as(value: Any) -> str | None:
     by_value = {"__main__", *cloudpickle.list_registry_pickle_by_value()}
     if module is None or {home, package} & by_value:
         return None
-    if package in KNOWN and not getattr(value, "__closure__", None):
-        return f"{home}:{name}"  # their versions stand for their code
     found: Any = module
     for part in filter(None, name.split(".")):
         found = getattr(found, part, None)
-    return f"{home}:{name}" if found is value and getattr(module, "__file__", None) else None
+    is_built_in = isinstance(value, type) and not value.__flags__ & MADE_AT_RUN_TIME
+    has_source = package in KNOWN or getattr(module, "__file__", None)
+    return f"{home}:{name}" if is_built_in or (found is value and has_source) else None
 
 
 def _definition(value: Any) -> Iterator[Any]:

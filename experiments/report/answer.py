@@ -8,15 +8,18 @@ import pandas as pd
 from ..analysis import statistics
 from ..analysis.statistics import ALPHA, FEWEST_DATA_SETS
 from ..analysis.summary import by, comparable_times
+from ..results.verdict import score_counts
 from ..results.words import counted, listing, significant
 from .section import Evidence, Section
 from .significance import LAST, MOST_METHODS, scores_by_task, tested
 
+FEW = 4  # data sets, which can each have a sentence
 LEVEL = 1.05  # a ratio of times that is too small to call, on a machine whose speed drifts
 
 
 def answer(evidence: Evidence) -> Section:
-    return Section("", answers=[*_accuracy(evidence), *_speed(evidence)])
+    parts = _accuracy, _by_kernel, _sparsity, _speed
+    return Section("", answers=[sentence for part in parts for sentence in part(evidence)])
 
 
 def _accuracy(evidence: Evidence) -> Iterator[str]:
@@ -39,6 +42,10 @@ def _accuracy(evidence: Evidence) -> Iterator[str]:
         figure = f"{least} to {shown[best]}, which differ only within the solvers' tolerance"
     else:
         figure = shown[best]
+    if {*scores} <= exact and cells.task.nunique() > len(scores):  # their mean would say little
+        if len(tied) > 1:
+            yield f"{listing(tied)} solve the same problems exactly, so they tie in {what}."
+        return
     if len(tied) == len(means):
         who = f"{listing(tied)} tie, with" if len(tied) > 1 else f"{best} has"
         yield f"{where}, {who} a mean test {what} of {figure}."
@@ -53,8 +60,36 @@ def _accuracy(evidence: Evidence) -> Iterator[str]:
     )
 
 
+def _by_kernel(evidence: Evidence) -> Iterator[str]:
+    """On a few data sets that each have several kernels, give every kernel's mean score."""
+    results = evidence.results[evidence.results.own.isna() & score_counts(evidence.results)]
+    results = results[results.accuracy.notna() & results["size"].isna()]
+    results = results[by(results, ["dataset"]).kernel.transform("nunique") > 1]
+    for (name,), own in by(results, ["dataset"]) if results.dataset.nunique() <= FEW else ():
+        means = by(own, ["kernel"]).accuracy.mean().sort_values(ascending=False)
+        each = listing(f"{mean:.2%} with {kernel}" for kernel, mean in means.items())
+        settings = ", averaging the other settings" * (own.task.nunique() > len(means))
+        yield f"On {name}{settings}, the mean test accuracy is {each}."
+
+
+def _sparsity(evidence: Evidence) -> Iterator[str]:
+    """Beside least squares, which keeps every row, say how few an SVM keeps."""
+    cells = evidence.cells[evidence.cells.timed & evidence.cells["size"].isna()]
+    shares = cells.assign(share=cells.n_support / cells.n_train)
+    shares = shares.pivot(index="task", columns="label", values="share")
+    labels = cells.label.unique()
+    squared = np.isin(labels, evidence.results.label[evidence.results.loss == "squared"])
+    pair = [*labels[~squared][:1], *labels[squared][:1]]
+    if len(pair) == 2 and len(both := shares[pair].dropna()):
+        (svm, few), (ridge, many) = both.mean().items()
+        yield (
+            f"On average {svm} keeps {few:.0%} of the training rows as support vectors, where "
+            f"{ridge} keeps {many:.0%}."
+        )
+
+
 def _where(evidence: Evidence, scores: pd.DataFrame, tasks: int) -> str:
-    alone = len(scores) == 1 and evidence.results.dataset.nunique() == 1
+    alone = len(scores) == 1 and [*evidence.families.values()].count(scores.index[0]) == 1
     where = f"On {scores.index[0]}" if alone else f"Over {counted(len(scores), 'data set')}"
     return where + f", averaging all {tasks:,} tasks" * (tasks > len(scores))
 
@@ -77,8 +112,8 @@ def _significance(evidence: Evidence, scores: pd.DataFrame, best: list[str], riv
     needed = statistics.data_sets_needed(methods - 1 if planned else methods * (methods - 1) // 2)
     if count < max(needed, FEWEST_DATA_SETS):
         return (
-            f"With {counted(count, 'data set')} no test can tell that from chance; it takes at "
-            f"least {needed} for {methods} methods."
+            f"With only {counted(count, 'data set')} this cannot be significant, since a test of "
+            f"{methods} methods takes at least {needed}."
         )
     first = str(control) if control in best else best[0]
     tests = _against(scores, first, control if planned else None)

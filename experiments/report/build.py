@@ -66,7 +66,8 @@ def write_report(run: Run, out: Path) -> list[str]:
     sections = _sections(evidence)
     files = _derived_files(evidence, sections)
     _replace_derived(out, files)
-    answers = [sentence for section in sections for sentence in section.answers]
+    leading_first = sorted(sections, key=lambda section: not section.leads)
+    answers = [sentence for section in leading_first for sentence in section.answers]
     findings = [finding for section in sections for finding in section.findings]
     if run.done < run.planned:
         answers.insert(

@@ -45,7 +45,7 @@ def published(evidence: Evidence) -> Section | None:
         for verdict, count in Counter(c.verdict for c in checks).items()
     )
     found = f"Of {counted(len(checks), 'expected figure')}, {counts}."
-    return Section("Published beside measured", answers=[found], tables=[table])
+    return Section("Published beside measured", answers=[found], tables=[table], leads=True)
 
 
 def _row(check: Check, reasons: list[str]) -> list[str]:

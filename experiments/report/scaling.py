@@ -26,6 +26,7 @@ def over_sizes(evidence: Evidence) -> Section | None:
     section, sweeps = Section("Scaling with M"), evidence.sweeps[:MOST_SWEEPS]
     if not sweeps:
         return None
+    section.leads = bool(evidence.cells["size"].notna().mean() > 0.5)
     compared = [sweep for sweep in sweeps if len(sweep) > 1] or sweeps[:DESCRIBED]
     drawn = section.to_draw(evidence, compared, lambda sweep: sweep[0].first.dataset, "sweeps")
     for k, sweep in enumerate(drawn, 1):

@@ -49,6 +49,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     details: list[Table] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
+    leads: bool = False  # its answers come before the usual comparison
 
     def to_draw(
         self, evidence: "Evidence", things: list[Any], data_set: Callable[[Any], str], what: str

@@ -43,7 +43,7 @@ def refuted(evidence: Evidence) -> Section | None:
         )
     header = ["data set", "setting", "solver", "at worst", "trials"]
     table = Table("refuted", "Trials whose claim to have converged is false.", header, rows, keys=4)
-    return Section("Refuted claims", answers=[finding], tables=[table])
+    return Section("Refuted claims", answers=[finding], tables=[table], leads=True)
 
 
 def findings(results: pd.DataFrame) -> Iterator[str]:

@@ -33,7 +33,8 @@ def check_data(
             raise ValueError(f"{type(folds).__name__} needs `groups` in the data set's entry")
         if data.folds is not None and not (isinstance(folds, int) and tested_folds(data)):
             raise ValueError("`fold_column` must name a fold to test, and takes no splitter")
-        if folds != 1:
+        is_plain = isinstance(folds, int) and data.groups is None and data.order is None
+        if folds != 1 and not (is_plain and data.folds is None):
             check_splits(data, splits_of(data, PROBLEMS[kind].classifies, folds, axes["seed"]))
     kinds = {(choice.name, type(kernel)): kernel for choice in kernels for kernel in choice.kernels}
     for kernel in kinds.values():

@@ -24,6 +24,7 @@ class OneDAL(LibSVM):
     """oneDAL on dense float32 rows. It needs the extra `peers`."""
 
     name, library, remark = "onedal", "oneDAL", "oneDAL works in float32."
+    one_thread = False
     distributions = ("scikit-learn-intelex", "daal")
 
     def declines(self, problem: Problem) -> str | None:

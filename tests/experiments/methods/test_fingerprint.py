@@ -87,6 +87,12 @@ def test_a_file_or_a_variable_that_the_code_reads_counts(tmp_path, monkeypatch):
     assert seen[0] == seen[1] and len({*seen, digest(cell)}) == 3
 
 
+@pytest.mark.parametrize("module", ["builtins", "abc", "numpy"])
+def test_a_class_that_only_claims_to_be_a_librarys_counts_by_its_code(module):
+    first, second = (type("Mine", (), {"__module__": module, "k": k})() for k in (1, 2))
+    assert fingerprint(first).digest != fingerprint(second).digest
+
+
 def test_what_cannot_be_read_is_never_taken_for_unchanged():
     thing = [threading.Lock()]
     assert fingerprint(thing).digest != fingerprint(thing).digest

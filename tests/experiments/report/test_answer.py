@@ -35,7 +35,7 @@ def test_the_opening_names_the_winners_the_lead_and_its_significance(tmp_path, n
     assert f"p = {3 * 2 / 2**8:.3g}" in text  # eight wins, and three pairs
     assert "libsvm used one thread, while smo could use 2 threads" in text
     few = summary({"datasets": SETS[:3], "solvers": ["smo", GUESS]}, tmp_path)
-    assert "With 3 data sets no test can tell that from chance; it takes at least 6" in few
+    assert "only 3 data sets this cannot be significant, since a test of 2 methods takes" in few
     folds = [{"train": data, "label": "one"} for data in SETS]
     one = summary({"datasets": folds, "solvers": ["smo", GUESS]}, tmp_path)
     assert "The 8 data sets count as 1" in one and "p =" not in one

@@ -36,6 +36,13 @@ def test_data_in_memory_and_any_splitter_score_as_in_scikit_learn(tmp_path):
     assert str(X[0, 0])[:8] not in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_arrays_that_are_changed_in_place_are_new_data():
+    data = Dataset(X.copy(), y)
+    before = {*planned(datasets=data).trials}
+    data.X[0, 0] += 1
+    assert not before & {*planned(datasets=data).trials}
+
+
 def test_a_splitter_with_no_seed_gives_every_method_the_same_folds():
     data, splitter = Dataset(X, y), selection.ShuffleSplit(2)
     first, second, other = (next(splits_of(data, True, splitter, (k, 0)))[1] for k in (0, 0, 1))
