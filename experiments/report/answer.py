@@ -8,17 +8,16 @@ import pandas as pd
 from ..analysis import statistics
 from ..analysis.statistics import ALPHA, FEWEST_DATA_SETS
 from ..analysis.summary import by, comparable_times
-from ..results.verdict import score_counts
 from ..results.words import counted, listing, significant
+from .contrasts import contrasts
 from .section import Evidence, Section
 from .significance import LAST, MOST_METHODS, scores_by_task, tested
 
-FEW = 4  # data sets, which can each have a sentence
 LEVEL = 1.05  # a ratio of times that is too small to call, on a machine whose speed drifts
 
 
 def answer(evidence: Evidence) -> Section:
-    parts = _accuracy, _by_kernel, _sparsity, _speed
+    parts = contrasts, _accuracy, _speed
     return Section("", answers=[sentence for part in parts for sentence in part(evidence)])
 
 
@@ -51,41 +50,13 @@ def _accuracy(evidence: Evidence) -> Iterator[str]:
         yield f"{where}, {who} a mean test {what} of {figure}."
         return
     rival = next(name for name in means.index if name not in tied)
-    lead = means[best] - means[rival]
+    lead = round(means[best], 4) - round(means[rival], 4)  # as they are shown
     gap = f"{100 * lead:.2f} points" if percent else f"{lead:.4f}"
     who = f"{listing(tied)} tie for" if len(tied) > 1 else f"{best} has"
     yield (
         f"{where}, {who} the best mean test {what}, {figure}. That is {gap} above the next, "
         f"{rival} ({shown[rival]}). {_significance(evidence, ranked, tied, rival)}"
     )
-
-
-def _by_kernel(evidence: Evidence) -> Iterator[str]:
-    """On a few data sets that each have several kernels, give every kernel's mean score."""
-    results = evidence.results[evidence.results.own.isna() & score_counts(evidence.results)]
-    results = results[results.accuracy.notna() & results["size"].isna()]
-    results = results[by(results, ["dataset"]).kernel.transform("nunique") > 1]
-    for (name,), own in by(results, ["dataset"]) if results.dataset.nunique() <= FEW else ():
-        means = by(own, ["kernel"]).accuracy.mean().sort_values(ascending=False)
-        each = listing(f"{mean:.2%} with {kernel}" for kernel, mean in means.items())
-        settings = ", averaging the other settings" * (own.task.nunique() > len(means))
-        yield f"On {name}{settings}, the mean test accuracy is {each}."
-
-
-def _sparsity(evidence: Evidence) -> Iterator[str]:
-    """Beside least squares, which keeps every row, say how few an SVM keeps."""
-    cells = evidence.cells[evidence.cells.timed & evidence.cells["size"].isna()]
-    shares = cells.assign(share=cells.n_support / cells.n_train)
-    shares = shares.pivot(index="task", columns="label", values="share")
-    labels = cells.label.unique()
-    squared = np.isin(labels, evidence.results.label[evidence.results.loss == "squared"])
-    pair = [*labels[~squared][:1], *labels[squared][:1]]
-    if len(pair) == 2 and len(both := shares[pair].dropna()):
-        (svm, few), (ridge, many) = both.mean().items()
-        yield (
-            f"On average {svm} keeps {few:.0%} of the training rows as support vectors, where "
-            f"{ridge} keeps {many:.0%}."
-        )
 
 
 def _where(evidence: Evidence, scores: pd.DataFrame, tasks: int) -> str:

@@ -51,7 +51,7 @@ SECTIONS = (  # each gives None if the results do not support it
     verdicts.unfinished,
 )
 # The first of these that there is opens the page.
-MAIN_FIGURES = ("scaling", "ranks-accuracy", "anytime", "front", "times")
+MAIN_FIGURES = ("scaling", "anytime", "front", "grid", "times")
 ROWS_UNFOLDED, ROWS_SHOWN = 20, 1000  # of a table in the page; its files have all of them
 WRITTEN = ".derived"  # lists the figures and tables, so that outdated ones can be removed
 

@@ -127,7 +127,7 @@ def fronts(evidence: Evidence) -> Section | None:
         section.pictures.append(Picture(name, caption, data, draw, (9.0, 4.0), (1, 2)))
     alone = [own for own in tasks if brief[own.task.iloc[0]] == own.dataset.iloc[0]]
     for own in alone if len(alone) <= MOST_FINDINGS else ():  # naming only some would mislead
-        section.findings += _finding(own[own.label.isin(evidence.leading)])
+        section.answers += _finding(own, evidence.leading)
     rows = [
         [
             first.dataset,
@@ -154,16 +154,18 @@ def _fronts(name: str, cells: pd.DataFrame, ax: Any) -> None:
     shared_legend(ax[0])
 
 
-def _finding(cells: pd.DataFrame) -> Iterator[str]:
-    """Name the quickest method that comes near the best score, with the time in the tables."""
-    if len(cells) < 2:
-        return
-    percent, best = cells.accuracy.notna().any(), cells.score.max()
-    near = next(cells[cells.score >= best - NEAR].nsmallest(1, "seconds").itertuples())
-    score = f"{100 * near.score:.2f}%" if percent else f"R² {near.score:.3f}"
-    search = ", not counting its search" * (not pd.isna(near.search_seconds))
-    yield (
-        f"On {near.dataset}, the quickest method within {'half a point' if percent else NEAR} of "
-        f"the best score is {near.label}: {score} in {number('fit_seconds', near.seconds)} s"
-        f"{search}."
-    )
+def _finding(cells: pd.DataFrame, leading: list[str]) -> Iterator[str]:
+    """Name the quickest that nearly matches the best method, which no sweep's best value is."""
+    percent = cells.accuracy.notna().any()
+    for best in cells[cells.label.isin(leading)].nlargest(1, "score").itertuples():
+        near = next(cells[cells.score >= best.score - NEAR].nsmallest(1, "seconds").itertuples())
+        score = f"{best.score:.2%}" if percent else f"R² {best.score:.3f}"
+        within = "within half a point of that" if percent else f"within {NEAR} of that"
+        rest = f"nothing quicker comes {within}"
+        if near.label != best.label:
+            rest = f"{near.label} comes {within} in {number('fit_seconds', near.seconds)} s"
+        searched = " These times leave out the searches." * bool(cells.search_seconds.notna().any())
+        yield (
+            f"On {best.dataset}, {best.label} reaches {score} in "
+            f"{number('fit_seconds', best.seconds)} s, and {rest}.{searched}"
+        )

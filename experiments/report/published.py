@@ -10,10 +10,10 @@ from .section import Evidence, Section
 from .table import Best, Table
 
 OUTCOMES = {
-    "held": "held",
+    "held": "reproduced",
     "missed": "missed",
-    "known mismatch": "missed for a reason that the table gives",
-    "not run": "could not be run",
+    "known mismatch": "missed, with a note in the table",
+    "not run": "not run",
 }
 
 
@@ -41,10 +41,10 @@ def published(evidence: Evidence) -> Section | None:
         "published", caption, header, [_row(c, reasons) for c in checks], 4, ("verdict", "source")
     )
     counts = listing(
-        f"{count} {OUTCOMES[verdict]}"
+        f"{count} {'was' if count == 1 else 'were'} {OUTCOMES[verdict]}"
         for verdict, count in Counter(c.verdict for c in checks).items()
     )
-    found = f"Of {counted(len(checks), 'expected figure')}, {counts}."
+    found = f"Of {counted(len(checks), 'published or expected value')}, {counts}."
     return Section("Published beside measured", answers=[found], tables=[table], leads=True)
 
 

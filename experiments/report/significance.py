@@ -207,7 +207,7 @@ def _finding(test: Friedman, what: str, scores: pd.DataFrame) -> str:
     )
     if test.least_p >= ALPHA:
         sentence += (
-            " Too few data sets tell them apart, so significance is impossible: "
+            " They differ on so few of them that significance is impossible: "
             f"the least p that the test could give is {test.least_p:.3g}."
         )
     return sentence

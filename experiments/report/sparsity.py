@@ -75,10 +75,7 @@ def _support(section: Section, group: list[Curve], evidence: Evidence) -> None:
         f"rows of {name}" + (f" (twice the Bayes error is {2 * error:.0%})" if error else "")
         for name, curve, error in zip(names, drawn, errors)
     ]
-    kept = f"The SVM keeps as support vectors {listing(shares, MOST_LINES)}"
-    (section.answers if len(shares) > 1 else section.notes).append(
-        kept + f", where {ridge.label} keeps every row." if ridge else f"{kept}."
-    )
+    section.notes.append(f"The support vectors are {listing(shares, MOST_LINES)}.")
     if any(errors):
         section.notes.append(
             "With a Gaussian kernel and a suitable C, their share falls towards twice the Bayes "

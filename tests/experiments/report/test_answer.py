@@ -74,6 +74,20 @@ def test_a_search_among_kernels_and_inside_a_sum(tmp_path, no_figures):
     )
 
 
+def test_a_few_settings_and_two_variants_of_a_solver_are_set_side_by_side(tmp_path, no_figures):
+    variants = [
+        {"name": "smo-textbook", "selection": f"{n}-order", "label": n} for n in ("first", "second")
+    ]
+    text = summary({"datasets": SETS[0], "solvers": variants, "C": [0.01, 10]}, tmp_path)
+    rows = read_results(tmp_path)
+    low, high = rows.groupby("C").accuracy.mean()
+    assert (
+        f"On set 0, the mean test accuracy is {low:.2%} with C=0.01; {high:.2%} with C=10." in text
+    )
+    first, second = np.log(rows.groupby(["label", "C"]).iterations.mean()).groupby("label").mean()
+    assert f"first takes {np.exp(first - second):.1f}× the iterations of second" in text
+
+
 def test_kernels_are_ranked_and_tested_as_methods(tmp_path, no_figures):
     rings = [Dataset(data.X, (data.X**2).sum(axis=1) > 12, name=data.name) for data in SETS]
     study = {"datasets": rings, "solvers": "smo", "kernels": ["linear", "gaussian"], "C": 10}

@@ -136,7 +136,10 @@ class Moody(Solver):
 @needs_data
 def test_the_practical_guide_is_reproduced(cli):
     found = cli("run", "practical-guide")
-    assert (found.code, found.out.splitlines()[0]) == (0, "Of 18 expected figures, 18 held.")
+    assert (found.code, found.out.splitlines()[0]) == (
+        0,
+        "Of 18 published or expected values, 18 were reproduced.",
+    )
 
 
 @pytest.mark.parametrize("version", [1, 2])
