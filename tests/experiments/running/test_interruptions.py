@@ -31,7 +31,8 @@ class Slow(Solver):
         time.sleep(float(os.environ.get("NAP", 0)))
         return solve(problem, "libsvm", tol)
 """
-VARYING = ["fit_seconds", "predict_seconds", "peak_mb", "shared", "started"]
+# `code` is among them because the plug-in reads NAP, which only the broken runs set.
+VARYING = ["fit_seconds", "predict_seconds", "peak_mb", "shared", "started", "code"]
 
 
 @pytest.fixture(scope="module")
