@@ -9,7 +9,7 @@ from marginlab.kernels import Gaussian, Polynomial, use_threads
 from marginlab.kernels.compute.lanes import has_avx2
 from marginlab.solvers import Task, solve_task
 from marginlab.solvers.problems.certify import certify_all
-from marginlab.solvers.smo import refine, route, solver
+from marginlab.solvers.smo import refine, route, solver, state
 
 pytestmark = pytest.mark.skipif(not has_avx2(), reason="rounded rows need AVX2")
 FEATURES = 120
@@ -71,7 +71,8 @@ def test_converged_is_true_and_no_output_is_past_its_bound(name, seed, tol, cach
 
 def test_violators_that_the_rounded_rows_missed_are_found(monkeypatch):
     verify, verdicts = solver.verify_kkt, []
-    monkeypatch.setattr(refine, "NEAR", -1)
+    monkeypatch.setattr(refine, "NEAR", -2)  # and the search stops early, whatever the bits:
+    monkeypatch.setattr(state.State, "noise", property(lambda self: 0.02 * bool(self.gram.noise)))
     monkeypatch.setattr(
         solver, "verify_kkt", lambda *a: verdicts.append(verify(*a)) or verdicts[-1]
     )
