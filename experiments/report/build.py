@@ -121,10 +121,11 @@ def _derived_files(evidence: Evidence, sections: list[Section]) -> dict[str, byt
         files[f"tables/{table.name}.md"] = as_markdown(table).encode()
         files[f"tables/{table.name}.tex"] = as_latex(table, inches, longtable).encode()
         files[f"tables/{table.name}.caption.txt"] = f"{caption_of(table)}\n".encode()
-    with warnings.catch_warnings(record=True, action="always") as said:  # matplotlib says much
-        for picture in (picture for section in sections for picture in section.pictures):
-            with styled(evidence):
-                files |= files_of(picture, inches)
+    if not (pictures := [picture for section in sections for picture in section.pictures]):
+        return files
+    with warnings.catch_warnings(record=True, action="always") as said, styled(evidence):
+        for picture in pictures:
+            files |= files_of(picture, inches)
     glyphs = (re.match(r"Glyph (\d+) .*missing from", str(one.message)) for one in said)
     letters = {chr(int(found[1])) for found in glyphs if found}
     if lacking := sorted(filter(str.isprintable, letters)):

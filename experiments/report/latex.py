@@ -9,10 +9,10 @@ import dataclasses
 import re
 import textwrap
 
+from ..study.layout import INCHES
 from .latex_text import latex_text
 from .table import Best, Table, without_shared_settings
 
-COLUMN = 3.25  # inches
 PER_INCH, GAP = 17.5, 1.5  # characters of 8-point type; and those between two columns
 WORDS, HEADING = (30, 22, 16, 12), 10  # widths to wrap words to, in turn; the least for a heading
 MOST_LINES = 54  # that a float has room for, beside its caption
@@ -93,7 +93,7 @@ def caption_of(table: Table) -> str:
 def as_latex(table: Table, inches: float | None = None, longtable: bool = False) -> str:
     """Return a bare table to `\\input`, for one column of a paper unless `inches` says more."""
     short = without_shared_settings(table)
-    (lines, blocks), parts = _layout(short, inches or COLUMN), []
+    (lines, blocks), parts = _layout(short, inches or INCHES["column"]), []
     for block in blocks:
         kinds = "".join("l" if short.is_text[k] else "r" for k in block)
         parts += _tabulars([[row[k] for k in block] for row in lines], kinds, longtable)
