@@ -16,6 +16,8 @@ from .gram.operator import TILE, checked_tile, spans
 
 BOUND_VALUES = 2**22  # of new items, and of their results, that are in hand at a time
 BLOCK_VALUES = 2**18  # of f, for class pairs, that a thread holds at a time
+# The worst case that a faster operator may have. Its usual error is a thousand times smaller.
+VALUE_ERROR, OUTPUT_ERROR = 1e-9, 1e-5
 MAX_WEIGHTS = 2**25  # in all the pairs' w, above which a linear kernel is treated as any other
 
 
@@ -82,9 +84,10 @@ class Machine:
         Z, none = kernel.items(Z), function(np.empty((0, len(bias))))
         out = np.empty((Z.shape[0], *none.shape[1:]), none.dtype)
         parts = spans(len(out), self._items_to_bind(Z)) or [slice(0)]
+        error = min(VALUE_ERROR, OUTPUT_ERROR / (np.abs(self.coef).sum(axis=0).max() or 1.0))
         for part in parts:
             items = Z if len(parts) == 1 else Z[np.arange(part.start, part.stop)]
-            gram = kernel.bind(items, self.support)
+            gram = kernel.bind(items, self.support).within(error)
             if len(self.sizes) > 1:
                 self._map_pairs(gram, bias, function, out[part])
             else:

@@ -1,9 +1,9 @@
 """One binding of a kernel, shared by many problems on parts of the data: class pairs and folds."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,8 @@ class Shared(Kernel):
         return self.bound.single()
 
     @cached_property
-    def _rounded(self) -> Callable[[Any], Gram | None]:
-        return cache(self.bound.rounded)
-
-    @cached_property
     def _error_bounds(self) -> dict[Any, Array]:
-        """Those of the whole operator, for each precision that has been asked for."""
+        """Those of the whole operator, for each precision and cost that has been asked for."""
         return {}
 
     @cached_property
@@ -93,10 +89,12 @@ class _Part(Gram):
         self.whole = copy.copy(whole)
         self.whole.tally = self.tally
         self.dtype, self.rounding, self.cost = whole.dtype, whole.rounding, whole.cost
-        self.cached_above = whole.cached_above
+        self.cached_above, self.noise, self.strip = whole.cached_above, whole.noise, whole.strip
 
     def _whole(self, rows: Array | None, columns: Array | None) -> tuple[Array, Array]:
         left = self.A if rows is None else self.A[rows]
+        if rows is columns and self.A is self.B:
+            return left, left  # so that the operator sees that the block is symmetric
         return left, self.B if columns is None else self.B[columns]
 
     def tile(self, rows: Array, columns: Array) -> Array:
@@ -109,10 +107,10 @@ class _Part(Gram):
         self.whole.fill_mirrored(K, self.A[rows], strip, check)
 
     def error_bounds(self) -> Array:
-        known = self.shared._error_bounds
-        if self.dtype not in known:
-            known[self.dtype] = self.whole.error_bounds()
-        return known[self.dtype][self.A]
+        known, key = self.shared._error_bounds, (self.dtype, self.cost)
+        if key not in known:
+            known[key] = self.whole.error_bounds()
+        return known[key][self.A]
 
     def bounded_product(self, weights: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
         return self.whole.bounded_product(weights, *self._whole(rows, columns))
@@ -129,11 +127,19 @@ class _Part(Gram):
         return self.shared._diagonal[self.A]
 
     def single(self) -> Gram:
-        single = copy.copy(self)
-        single._use(self.shared._single)
-        return single.whole.gathered(self.A) or single
+        return self._through(self.shared._single)
 
-    def rounded(self, kind: Any) -> Gram | None:
-        if part := (whole := self.shared._rounded(kind)) and whole.gathered(self.A):
-            part.tally = self.tally
+    def rounded(self, noise: float = np.inf) -> Gram | None:
+        return (whole := self.shared.bound.rounded(noise)) and self._through(whole)
+
+    def approximations(self) -> Iterator[Gram]:
+        return map(self._through, self.shared.bound.approximations())
+
+    def within(self, error: float) -> Gram:
+        return self._through(self.shared.bound.within(error))
+
+    def _through(self, whole: Gram) -> Gram:
+        """Return the same part of another operator."""
+        part = copy.copy(self)
+        part._use(whole)
         return part

@@ -150,8 +150,9 @@ def as_floats(_: Any, value: Any, like: Any) -> Any:
         if value == kind:
             return arguments[0]
         if isinstance(value.dtype, types.Float):
-            return builder.fpext(arguments[0], context.get_value_type(kind))
-        convert = builder.sitofp if value.dtype.signed else builder.uitofp
+            convert = builder.fpext if like.bitwidth == 64 else builder.fptrunc
+        else:
+            convert = builder.sitofp if value.dtype.signed else builder.uitofp
         return convert(arguments[0], context.get_value_type(kind))
 
     return kind(value, like), generate
@@ -200,6 +201,35 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments, value), 1)
 
     return types.none(array, offset, value), generate
+
+
+@intrinsic
+def transpose(_: Any, source: Any, rows: Any, first: Any, target: Any, at: Any, stride: Any) -> Any:
+    """Interleaving the two halves of n rows, log₂ n times over, turns rows into columns."""
+    side, index = 512 // source.dtype.bitwidth, ir.IntType(64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        matrix, chosen, out = (
+            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 1, 3)
+        )
+        pointer = context.get_value_type(_Lanes(source.dtype, side)).as_pointer()
+
+        def address(array: Any, line: Any, width: Any, offset: Any) -> Any:
+            place = builder.add(builder.mul(line, width), offset)
+            return builder.bitcast(builder.gep(array.data, [place]), pointer)
+
+        width, half = builder.extract_value(matrix.shape, 1), side // 2
+        lines = [builder.load(builder.gep(chosen.data, [index(k)])) for k in range(side)]
+        vectors = [builder.load(address(matrix, k, width, arguments[2]), align=1) for k in lines]
+        orders = ([at + k // 2 + side * (k % 2) for k in range(side)] for at in (0, half))
+        masks = [ir.Constant(ir.VectorType(ir.IntType(32), side), order) for order in orders]
+        for _ in range(side.bit_length() - 1):
+            pairs = zip(vectors[:half], vectors[half:])
+            vectors = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
+        for k, vector in enumerate(vectors):
+            builder.store(vector, address(out, index(k), arguments[5], arguments[4]), 1)
+
+    return types.none(source, rows, types.intp, target, types.intp, types.intp), generate
 
 
 @intrinsic

@@ -8,44 +8,23 @@ Each operation is defined here in NumPy, which is what runs under NUMBA_DISABLE_
 code gets the intrinsic of the same name.
 """
 
-import functools
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from ..arrays import Array
 from . import intrinsics
+from .processor import compiles_for
 
 WIDE = 256  # bytes: eight AVX2 registers, enough independent sums to hide the latency of an FMA
 NARROW = 64  # bytes: for loops that keep several values alive at once
+TWO_REGISTERS = 128 if compiles_for("avx512bw") else 64  # bytes
 
 Lanes = Any  # how jitted functions annotate such a value
 Operation = Callable[..., Any]
-
-
-@functools.cache
-def has_avx2() -> bool:
-    """Does compiled code get 256-bit integer vectors?"""
-    return numba.config.CPU_NAME != "generic" and bool(get_host_cpu_features().get("avx2"))
-
-
-def _compiles_for(feature: str) -> bool:
-    """Numba follows the host, unless NUMBA_CPU_FEATURES is set or AVX is switched off."""
-    follows_host = numba.config.CPU_FEATURES is None and numba.config.ENABLE_AVX
-    return bool(follows_host and get_host_cpu_features().get(feature))
-
-
-TWO_REGISTERS = 128 if _compiles_for("avx512bw") else 64  # bytes
-
-
-@functools.cache
-def has_vnni() -> bool:
-    """Can compiled code multiply 64 pairs of bytes in one instruction?"""
-    return TWO_REGISTERS == 128 and _compiles_for("avx512vnni")
 
 
 def aligned(count: int, dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
@@ -59,39 +38,39 @@ def aligned_zeros(count: int, dtype: Any) -> Array:
     return aligned(count, dtype, np.zeros)
 
 
-def _compiled_as(intrinsic: Operation) -> Callable[[Operation], Operation]:
+def compiled_as(intrinsic: Operation) -> Callable[[Operation], Operation]:
     return lambda definition: definition if numba.config.DISABLE_JIT else intrinsic
 
 
-@_compiled_as(intrinsics.loader(NARROW))
+@compiled_as(intrinsics.loader(NARROW))
 def load(array: Array, offset: int) -> Lanes:
     """Return NARROW bytes of a C-ordered array, from a flat offset. Bounds are not checked."""
     return array.flat[offset : offset + NARROW // array.itemsize]
 
 
-@_compiled_as(intrinsics.loader(WIDE))
+@compiled_as(intrinsics.loader(WIDE))
 def load_wide(array: Array, offset: int) -> Lanes:
     return array.flat[offset : offset + WIDE // array.itemsize]
 
 
-@_compiled_as(intrinsics.loader(TWO_REGISTERS))
+@compiled_as(intrinsics.loader(TWO_REGISTERS))
 def load_two_registers(array: Array, offset: int) -> Lanes:
     return array.flat[offset : offset + TWO_REGISTERS // array.itemsize]
 
 
-@_compiled_as(intrinsics.load_like)
+@compiled_as(intrinsics.load_like)
 def load_like(array: Array, offset: int, like: Lanes) -> Lanes:
     """Load as many elements as `like` has, whatever their type."""
     return array.flat[offset : offset + len(like)]
 
 
-@_compiled_as(intrinsics.as_floats)
+@compiled_as(intrinsics.as_floats)
 def as_floats(value: Lanes, like: Any) -> Lanes:
-    """Convert integers, or narrower floats, to the type of the scalar `like`."""
+    """Convert integers or floats to the type of the scalar `like`."""
     return value.astype(like.dtype)
 
 
-@_compiled_as(intrinsics.add_products)
+@compiled_as(intrinsics.add_products)
 def add_products(sums: Lanes, line: Lanes, row: Array, word: int) -> Lanes:
     """Add to each int32 the dot product of one word of `row` and that lane's word of `line`.
 
@@ -102,28 +81,38 @@ def add_products(sums: Lanes, line: Lanes, row: Array, word: int) -> Lanes:
     return sums + parts @ row[count * word : count * (word + 1)].astype(np.int32)
 
 
-@_compiled_as(intrinsics.store)
+@compiled_as(intrinsics.store)
 def store(array: Array, offset: int, value: Lanes) -> None:
     array.flat[offset : offset + len(value)] = value
 
 
-@_compiled_as(intrinsics.exp2)
+@compiled_as(intrinsics.transpose)
+def transpose(source: Array, rows: Array, first: int, target: Array, at: int, stride: int) -> None:
+    """Write a square of NARROW bytes a side, mirrored, with its lines `stride` apart from `at`.
+
+    The square is the first of `rows` of `source`, from the column `first` on.
+    """
+    side = np.arange(NARROW // source.itemsize)
+    target.flat[at + stride * side + side[:, None]] = source[rows[side, None], first + side]
+
+
+@compiled_as(intrinsics.exp2)
 def exp2(x: Lanes) -> Lanes:
     """Return 2^x for x ≤ 0, up to rounding. float64 stops at 1, and float32 at 2⁻⁶⁰."""
     return np.exp2(np.maximum(x, -60) if x.itemsize == 4 else np.minimum(x, 0))
 
 
-@_compiled_as(intrinsics.where_less)
+@compiled_as(intrinsics.where_less)
 def where_less(a: Lanes, b: Lanes, less: Lanes, otherwise: Lanes) -> Lanes:
     return np.where(a < b, less, otherwise)
 
 
-@_compiled_as(intrinsics.prefetch)
+@compiled_as(intrinsics.prefetch)
 def prefetch(array: Array, offset: int) -> None:
     """Tell the processor that this element will be read soon."""
 
 
-@_compiled_as(intrinsics.item_size)
+@compiled_as(intrinsics.item_size)
 def item_size(array: Array) -> int:
     """Return the size of an element as a constant. Numba's own `itemsize` is read at run time."""
     return array.itemsize
@@ -132,7 +121,7 @@ def item_size(array: Array) -> int:
 _adding = threading.Lock()
 
 
-@_compiled_as(intrinsics.fetch_add)
+@compiled_as(intrinsics.fetch_add)
 def fetch_add(counters: Array, offset: int, amount: int) -> int:
     """Add to a counter and return what it was, in one step that no thread can come between."""
     with _adding:
@@ -140,8 +129,8 @@ def fetch_add(counters: Array, offset: int, amount: int) -> int:
         return int(counters[offset]) - amount
 
 
-full_like = _compiled_as(intrinsics.full_like)(np.full_like)
-maximum = _compiled_as(intrinsics.maximum)(np.maximum)
-total = _compiled_as(intrinsics.total)(np.sum)
-largest = _compiled_as(intrinsics.largest)(np.max)
-smallest = _compiled_as(intrinsics.smallest)(np.min)
+full_like = compiled_as(intrinsics.full_like)(np.full_like)
+maximum = compiled_as(intrinsics.maximum)(np.maximum)
+total = compiled_as(intrinsics.total)(np.sum)
+largest = compiled_as(intrinsics.largest)(np.max)
+smallest = compiled_as(intrinsics.smallest)(np.min)

@@ -28,22 +28,25 @@ class Errors(NamedTuple):
 
 def product_bounds(profile: Profile, own: Array, largest: float, errors: Errors) -> Array:
     """Bound each row's error for a unit of weight, from its ½‖a‖² and the largest ½‖b‖²."""
-    length = np.sqrt(2 * own.astype(float))
     if profile.degree == GAUSSIAN:
-        # At the distance t the value is 2^(−t²/2), and ‖b‖ ≤ ‖a‖ + t. Their product is at most:
-        return gaussian_bounds(own, errors, 1.0, 1.0, length + 0.73)
-    size = (length * (2 * largest) ** 0.5 + abs(profile.constant)) ** profile.degree
+        return gaussian_bounds(own, largest, errors, 1.0, 1.0)
+    size = (2 * np.sqrt(own.astype(float) * largest) + abs(profile.constant)) ** profile.degree
     relative = profile.degree * (errors.dots + errors.norms) + errors.sums
     return np.where(relative < SMALL, SLACK * relative * size + FLOOR, np.inf)
 
 
-def gaussian_bounds(own: Array, errors: Errors, total: float, sizes: Any, long: Any) -> Array:
-    """Bound each row's error from Σ|weight|, Σ|weight|·k and Σ|weight|·k·‖b‖.
+def gaussian_bounds(own: Array, largest: float, errors: Errors, total: float, sizes: Any) -> Array:
+    """Bound each row's error from Σ|weight|, and from its `sizes`, Σ|weight|·k.
 
-    An error δ in the exponent multiplies a value by 2^δ, which is about 1 + δ ln 2.
+    An error δ in the exponent multiplies a value by 2^δ, which is about 1 + δ ln 2. At the distance
+    t the value k is 2^(−t²/2), and ‖b‖ ≤ ‖a‖ + t. So kt ≤ 0.73, and kt is concave in k.
     """
     length = np.sqrt(2 * own.astype(float))
+    mean = np.clip(sizes / (total or 1.0), FLOOR, 0.6)  # kt is greatest at about 0.6
+    distances = total * mean * np.sqrt(-2 * np.log2(mean))  # the most of Σ|weight|·kt, by Jensen
+    long = np.minimum(sizes * length + distances, sizes * (2 * largest) ** 0.5)  # Σ|weight|·k·‖b‖
     half_norms = total * (length**2 + 0.73 * length + 0.54)  # the most of k·½(‖a‖² + ‖b‖²)
+    half_norms = np.minimum(half_norms, sizes * (own + largest))
     in_exponents = errors.dots * length * long + errors.norms * half_norms
     worst = (errors.dots * length + errors.norms * (length + REACH)) * (length + REACH)
     bounds = SLACK * (np.log(2) * in_exponents + errors.sums * sizes) + FLOOR * total

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Items, dense, sample, shifted, used_columns
-from ..compute.lanes import has_avx2, has_vnni
+from ..compute.processor import has_avx2, has_vnni
 from .dot import DotGram
 from .gemm import GemmGram
 from .integer_gemm import ExactIntegerGram, NotIntegers

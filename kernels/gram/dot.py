@@ -63,10 +63,15 @@ class DotGram(Gram):
     def single(self) -> Gram:
         if not (1e-8 < self.diagonal().max() < 1e8 and self.max_half_norm < 1e8):
             return self  # squares of such values would leave float32's range
-        single = copy.copy(self)
-        single.dtype, single.rounding = np.float32, self._rounding(np.float32, self.terms)
-        if single.rounding > 1:
+        if (rounding := self._rounding(np.float32, self.terms)) > 1:
             return self
+        single = self._single()
+        single.rounding = rounding
+        return single
+
+    def _single(self) -> Gram:
+        single = copy.copy(self)
+        single.dtype = np.float32
         single.left = self._to_float32(self.left)
         single.right = single.left if self.right is self.left else self._to_float32(self.right)
         return single

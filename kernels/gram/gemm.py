@@ -1,15 +1,19 @@
 """The engine for wide dense rows: one GEMM a tile, with the kernel applied while it is in cache."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Items, PackedRows, dense, read_only
 from ..compute.jit import jit
-from ..compute.lanes import WIDE, has_avx2, has_vnni, item_size, load_wide, store
+from ..compute.lanes import WIDE, item_size, load_wide, store
+from ..compute.processor import has_amx, has_avx2, has_vnni
 from ..compute.threads import parallel_map, serial_blas
+from .digits import DIGITS, MOST_FEATURES, DigitGram
 from .operator import Gram, spans
-from .profile import Profile, kernel_values
+from .profile import Profile, Shape, kernel_values
 from .rounded import RoundedGram
 from .wide import WideGram
 
@@ -30,7 +34,7 @@ class GemmGram(WideGram):
         out = np.empty((len(rows), len(padded)), self.dtype)
         out[:, len(columns) :] = 0
         self._dots(rows, columns, out)
-        _apply(out, own[rows], padded, self.profile.degree, self.profile.constant)
+        _apply(out, own[rows], padded, self.profile.shape)
         return out[:, : len(columns)]
 
     def _dots(self, rows: Array, columns: Array, out: Array) -> None:
@@ -41,10 +45,49 @@ class GemmGram(WideGram):
         with serial_blas:  # threads would change the order of its sums
             np.matmul(first, second.T, out=out[:, : len(columns)])
 
-    def rounded(self, kind: Any) -> Gram | None:
-        suits = self.left is self.right and self.dtype is np.float64 and self.shape[0] > 1
-        is_fast = has_vnni() if kind is np.int8 else has_avx2()
-        return RoundedGram(self, kind) if suits and is_fast else None
+    def rounded(self, noise: float = np.inf) -> Gram | None:
+        if self.left is not self.right or self.shape[0] < 2 or not has_avx2():
+            return None
+        if noise == np.inf:
+            return self._in_bytes if has_vnni() else self._in_16_bits
+        if not self._has_digits:
+            return None
+        return self._in_digits.leading(2 if self._in_bytes.noise / 180 <= noise else 3)
+
+    def approximations(self) -> Iterator[Gram]:
+        if self._has_digits:
+            yield from map(self._in_digits.leading, range(2, DIGITS + 1))
+        else:
+            yield from [self._in_16_bits] if self.left is self.right and has_avx2() else []
+            yield self.single()
+
+    def within(self, error: float) -> Gram:
+        precise = map(self._in_digits.leading, range(4, DIGITS + 1)) if self._has_digits else ()
+        return next((gram for gram in precise if gram.error_bounds().max() <= error), self)
+
+    def _single(self) -> Gram:
+        return self._in_digits.leading(3) if self._has_digits else self._in_float32
+
+    @property
+    def _has_digits(self) -> bool:
+        """A few rows on either side would not repay the work of splitting the other."""
+        return min(self.shape) >= 256 and len(self.profile.centre) <= MOST_FEATURES and has_amx()
+
+    @cached_property
+    def _in_float32(self) -> Gram:
+        return super()._single()
+
+    @cached_property
+    def _in_bytes(self) -> Gram:
+        return RoundedGram(self, np.int8)
+
+    @cached_property
+    def _in_16_bits(self) -> Gram:
+        return RoundedGram(self, np.int16)
+
+    @cached_property
+    def _in_digits(self) -> DigitGram:
+        return DigitGram(self)
 
     def _take(self, X: Array, rows: Array) -> Array:
         if X.dtype == np.float64:
@@ -82,11 +125,9 @@ def _gather(X: Array, rows: Array, centre: Array, scale: float, out: Array) -> N
 
 
 @jit
-def _apply(dots: Array, own: Array, others: Array, degree: int, constant: float) -> None:
+def _apply(dots: Array, own: Array, others: Array, shape: Shape) -> None:
     for i in range(len(own)):
         for j in range(0, len(others), WIDE // item_size(dots)):
             at = i * len(others) + j
-            K = kernel_values(
-                load_wide(dots, at), 1, own[i], load_wide(others, j), degree, constant
-            )
+            K = kernel_values(load_wide(dots, at), 1, own[i], load_wide(others, j), shape)
             store(dots, at, K)

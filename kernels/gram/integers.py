@@ -67,11 +67,12 @@ def _note_signs(indices: Array, values: Array, signs: Array) -> None:
 @jit
 def _round(X: Array, centre: Array, factor: float, out: Array) -> tuple[float, float]:
     """Return the greatest distance from a whole number, and the greatest size."""
-    error = largest = 0.0
+    error = largest = np.int64(0)  # sizes have the order of their bits, whose maximum is vectorised
     for i in range(len(X)):
         for k in range(len(centre)):
             value = factor * (X[i, k] - centre[k])
             whole = np.rint(value)
-            error, largest = max(error, abs(value - whole)), max(largest, abs(whole))
+            error = max(error, np.float64(abs(value - whole)).view(np.int64))
+            largest = max(largest, np.float64(abs(whole)).view(np.int64))
             out[i, k] = np.int32(whole)
-    return error, largest
+    return np.int64(error).view(np.float64), np.int64(largest).view(np.float64)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..compute.jit import jit
 from .cache import CachedGram
 from .operator import TILE, Gram, spans
-from .symmetric import symmetric_sums
+from .symmetric import mirror, symmetric_sums
 
 
 class KeptGram(Gram):
@@ -38,7 +37,8 @@ class KeptGram(Gram):
 
         def both_ways(a: slice, b: slice) -> tuple[Array, Array]:
             K = self.exact.tile(items[a], items[b])
-            _keep(K, a.start, b.start, lines)
+            lines[a, b] = K[: max(len(lines) - a.start, 0)]
+            mirror(lines, a, slice(max(a.stop, b.start), min(b.stop, len(lines))))
             return K @ weights[b], weights[a] @ K
 
         rest = [slice(count + s.start, count + s.stop) for s in spans(len(items) - count, TILE)]
@@ -75,15 +75,3 @@ class _Subset(Gram):
 
     def product(self, weights: Array, rows: Any = None, columns: Any = None) -> Array:
         return self.exact.product(weights, self.items[rows], self.items[columns])
-
-
-@jit
-def _keep(K: Array, top: int, left: int, lines: Array) -> None:
-    """Copy a tile and its mirror image into as many lines as there are."""
-    for i in range(min(K.shape[0], len(lines) - top)):
-        for j in range(K.shape[1]):
-            lines[np.uintp(top + i), np.uintp(left + j)] = K[i, j]
-    for first in range(0, K.shape[0] if top != left else 0, 64):  # in strips that stay in cache
-        for j in range(min(K.shape[1], len(lines) - left)):
-            for i in range(first, min(first + 64, K.shape[0])):
-                lines[np.uintp(left + j), np.uintp(top + i)] = K[np.uintp(i), j]

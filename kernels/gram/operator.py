@@ -1,7 +1,7 @@
 """The Gram operator: all that a solver sees of the data and the kernel."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,7 @@ class Gram(ABC):
     rounding = 2.0**-50  # an estimate of a value's error, relative to the largest value
     noise = 0.0  # the typical error in a value that comes from rounding the items
     cost = 1000.0  # of one value, in multiply-adds
+    strip = 128  # the columns that one thread takes of a symmetric block
     cached_above = COSTLY  # the cost from which a cache of columns saves time
 
     def __init__(self, shape: tuple[int, int]) -> None:
@@ -91,13 +92,17 @@ class Gram(ABC):
         """Return a faster copy in float32, or this operator if it has none."""
         return self
 
-    def rounded(self, kind: Any) -> "Gram | None":
-        """Return the operator on items rounded to int8 or int16, or None if it is no faster."""
+    def rounded(self, noise: float = np.inf) -> "Gram | None":
+        """Return the cheapest operator on rounded items with about this `noise`, if any is fast."""
         return None
 
-    def gathered(self, rows: Array) -> "Gram | None":
-        """Return K[rows, rows] on a copy of those rows, or None if that would be no faster."""
-        return None
+    def approximations(self) -> Iterator["Gram"]:
+        """Yield operators that cost less and have larger `error_bounds`, the cheapest first."""
+        yield from ()
+
+    def within(self, error: float) -> "Gram":
+        """Return the cheapest operator in float64 whose `error_bounds` are within this, or self."""
+        return self
 
     def _fill(self, out: Array, rows: Array, columns: Array) -> None:
         for side in spans(len(columns), TILE):

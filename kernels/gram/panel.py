@@ -135,13 +135,13 @@ class PanelGram(DotGram):
         return tuple((*packed[:2], values, packed[3]) for packed, values in pairs)
 
     def _panel(self, packed: PackedRows, groups: int = 1) -> Panel:
-        (centre, _, degree, constant), lanes, kind = self.profile, self._lanes, packed[2].dtype
+        centre, lanes, kind = self.profile.centre, self._lanes, packed[2].dtype
         line_of = np.zeros(0 if self.narrow else len(centre), np.uint32)
         lines = aligned_zeros(groups * self.height * lanes, kind)
         room = aligned_zeros((groups + 1) * lanes, self.dtype)
         unit = 1.0 if kind == self.dtype else self.unit
         layout = self.height, self.narrow, self.full
-        return Panel(degree, constant, unit, *layout, lines, line_of, room[lanes:], room[:lanes])
+        return Panel(self.profile.shape, unit, *layout, lines, line_of, room[lanes:], room[:lanes])
 
     def _pack(self, X: Items) -> PackedRows:
         centre, scale, _, _ = self.profile

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Array, Items, PackedRows, read_only, sample
 from ..compute.jit import jit
+from ..compute.processor import has_amx
 from ..compute.threads import parallel_map
 from .bounds import Errors
 from .integer_gemm import IntegerGram
@@ -27,8 +28,10 @@ class RoundedGram(IntegerGram):
 
     def __init__(self, exact: WideGram, kind: Any) -> None:
         X, self.kind, self.half_norms = exact.right[0], np.dtype(kind), exact.right[-1]
+        self.amx = kind is np.int8 and has_amx()
         self.moved = np.zeros(len(X))  # each row's distance from the true one, over its length
         super().__init__(X, X, exact.profile, X.shape[1] * self.kind.itemsize / 4)
+        self.cost -= 0.75 * self.terms * self.amx
         self.tally, self.max_half_norm = exact.tally, exact.max_half_norm
         rows, columns = (sample(np.arange(first, len(X), 2), 48) for first in (0, 1))
         errors = self.tile(rows, columns) - exact.tile(rows, columns)
@@ -44,8 +47,8 @@ class RoundedGram(IntegerGram):
 
     def _pack(self, X: Items) -> PackedRows:
         X, (count, features), (centre, scale, _, _) = read_only(X), X.shape, self.profile
-        values = np.zeros((count, features + -features % 4), self.kind)
-        terms, scales = np.zeros((count, 2), np.int32), np.zeros(count)
+        items = Integers.empty(1, count, features, self.kind, float)
+        (values,), _, terms, scales, _ = items
         lengths = np.sqrt(2 * self.half_norms)
         least_steps = lengths / scale / (LONGEST - features**0.5)  # rounding may lengthen a row
 
@@ -54,8 +57,9 @@ class RoundedGram(IntegerGram):
             _round(X[part], centre, least_steps[part], np.iinfo(self.kind).max, *found)
 
         parallel_map(convert, spans(count, 1024))
+        terms *= -128 if self.kind == np.int8 and not self.amx else 0  # what VNNI's panel adds
         floats = (array.astype(np.float32) for array in (lengths * scales, self.half_norms))
-        return Integers(values, terms, *floats)
+        return Integers(*items[:3], *floats)
 
 
 @jit
@@ -86,7 +90,6 @@ def _round(
             values[i, k] = whole = np.int32(np.rint(value))
             error = np.int32(64 * abs(value - whole)) + 1  # in 64ths of a step, rounded up
             total, squares, errors = total + whole, squares + whole**2, errors + error**2
-        terms[i, 0] = -128 * total if values.itemsize == 1 else 0  # what a panel's 128s add
-        scales[i] = squares**-0.5
+        terms[i, 0], scales[i] = total, squares**-0.5
         sine = min((errors / squares) ** 0.5 / 64, 1.0)  # bounds that of the angle between the two
         moved[i] = 2 * np.sin(np.arcsin(sine) / 2)

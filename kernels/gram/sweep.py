@@ -25,7 +25,7 @@ from ..compute.lanes import (
     prefetch,
     store,
 )
-from .profile import kernel_values
+from .profile import Shape, kernel_values
 
 RUN = 32  # terms that are added up in the working precision, before the sum goes on in float64
 
@@ -33,8 +33,7 @@ RUN = 32  # terms that are added up in the working precision, before the sum goe
 class Panel(NamedTuple):
     """The kernel, and one thread's room to lay out items in."""
 
-    degree: int
-    constant: float
+    shape: Shape
     unit: float  # what a dot product of the operands' values is multiplied by
     height: int  # lines
     narrow: bool  # is line k always feature k's?
@@ -94,9 +93,7 @@ def values_of(panel: Panel, first: int, others: Lanes, packed: PackedRows, item:
             line = load_like(lines, first + at, others)
             dots = dots + (line if item_size(values) == 1 else values[k] * line)
     own = half_norms[i]
-    return kernel_values(
-        as_floats(dots, own), panel.unit, own, others, panel.degree, panel.constant
-    )
+    return kernel_values(as_floats(dots, own), panel.unit, own, others, panel.shape)
 
 
 class Product(NamedTuple):

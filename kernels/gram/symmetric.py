@@ -6,10 +6,11 @@ from itertools import islice
 import numpy as np
 
 from ..arrays import Array
+from ..compute.jit import jit
+from ..compute.lanes import NARROW, item_size, transpose
 from ..compute.threads import parallel_map, serial_blas
 from .operator import Gram, indices
 
-STRIP = 128  # columns
 THREADED_WORK = 2e7  # multiply-adds, below which another thread would wake too late
 
 
@@ -19,15 +20,32 @@ def symmetric_block(gram: Gram, rows: Array, check: Callable[[], None] = lambda:
     K = np.empty((size, size), gram.dtype)
     gram.tally[0] += size * (size + 1) // 2
 
-    def fill(first: int, width: int = STRIP) -> None:
+    def fill(first: int, width: int = gram.strip) -> None:
         gram.fill_mirrored(K, rows, slice(first, first + width), check)
 
     if size * size * gram.cost < THREADED_WORK:
         fill(0, size)
     else:
         with serial_blas:
-            parallel_map(fill, range(0, size, STRIP))
+            parallel_map(fill, range(0, size, gram.strip))
     return K
+
+
+def mirror(K: Array, rows: slice, columns: slice) -> None:
+    """Copy K[rows, columns] to its mirror image, which it must not overlap."""
+    _mirror(K, np.arange(rows.start, rows.stop), columns.start, columns.stop)
+
+
+@jit
+def _mirror(K: Array, rows: Array, left: int, right: int) -> None:
+    side = NARROW // item_size(K)
+    for j in range(left, right, side):
+        whole = len(rows) - len(rows) % side if j + side <= right else 0
+        for r in range(0, whole, side):
+            transpose(K, rows[r:], j, K, j * K.shape[1] + rows[r], K.shape[1])
+        for column in range(j, min(j + side, right)):
+            for i in rows[whole:]:
+                K[column, i] = K[i, column]
 
 
 def symmetric_sums(

@@ -1,38 +1,54 @@
 """What is common to the engines for wide rows: a value is expensive, so none is computed twice."""
 
-import copy
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, PackedRows
+from ..arrays import Array
 from ..compute.threads import parallel_map, serial_blas
 from .bounds import gaussian_bounds
 from .dot import DotGram
 from .operator import TILE, Gram, indices, spans
 from .profile import GAUSSIAN
-from .symmetric import STRIP, symmetric_block, symmetric_sums
+from .symmetric import mirror, symmetric_block, symmetric_sums
 
 
 class WideGram(DotGram):
     side = TILE  # the most columns that are multiplied by one vector at a time
+    strip, square = 256, TILE  # the latter is the side of a piece of a symmetric product
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        if rows is not None and rows is columns and self.left is self.right and len(rows) > STRIP:
+        if rows is not None and rows is columns and self.left is self.right and len(rows) > 128:
             return symmetric_block(self, rows)
         return super().block(rows, columns)
+
+    def fill_mirrored(self, K: Array, rows: Array, strip: slice, check: Callable[[], None]) -> None:
+        strip = slice(*strip.indices(len(rows)))
+        for first in range(strip.start, len(rows), TILE):
+            check()
+            end = min(first + TILE, len(rows))
+            self._write(K, strip.start, first, rows[strip], rows[first:end])
+            mirror(K, strip, slice(max(first, strip.stop), end))
+
+    def _write(self, out: Array, top: int, left: int, rows: Array, columns: Array) -> None:
+        """Write K[rows, columns] into `out`, with its corner at this place."""
+        out[top : top + len(rows), left : left + len(columns)] = self.tile(rows, columns)
 
     def product(
         self, weights: Array, rows: Array | None = None, columns: Array | None = None
     ) -> Array:
         """Multiply by K. Where rows and columns overlap, symmetry saves half of the values."""
         rows, columns = indices(rows, self.shape[0]), indices(columns, self.shape[1])
-        if self.left is not self.right or len(weights) != len(columns):
+        few = min(len(rows), len(columns)) < self.square // 2
+        if few or self.left is not self.right or len(weights) != len(columns):
             return super().product(weights, rows, columns)
-        both, r, c = np.intersect1d(rows, columns, return_indices=True)
-        if len(both) < TILE // 2:
+        place = np.full(self.shape[1], -1)
+        place[columns] = np.arange(len(columns))
+        if len(r := np.flatnonzero(place[rows] >= 0)) < self.square // 2:
             return super().product(weights, rows, columns)
+        both, first = np.unique(rows[r], return_index=True)
+        r, c = r[first], place[both]
         out, rest = np.empty((len(rows), *weights.shape[1:])), np.delete(np.arange(len(rows)), r)
         out[rest] = super().product(weights, rows[rest], columns)
         out[r] = super().product(np.delete(weights, c, axis=0), both, np.delete(columns, c))
@@ -43,18 +59,12 @@ class WideGram(DotGram):
         """A Gaussian's error is in proportion to its value, and most values are far below 1."""
         if self.profile.degree != GAUSSIAN:
             return super().bounded_product(weights, rows, columns)
-        sizes, lengths = np.abs(weights), np.sqrt(2.0 * self.right[-1][columns])
-        sums, *totals = self.product(np.c_[weights, sizes, sizes * lengths], rows, columns).T
-        return sums, gaussian_bounds(self.left[-1][rows], self._errors(TILE), sizes.sum(), *totals)
+        sums, sizes = self.product(np.c_[weights, np.abs(weights)], rows, columns).T
+        own, total = self.left[-1][rows], np.abs(weights).sum()
+        return sums, gaussian_bounds(own, self.max_half_norm, self._errors(), total, sizes)
 
-    def gathered(self, rows: Array) -> Gram:
-        part = copy.copy(self)
-        part.left = part.right = self._take_items(self.right, rows)
-        part.shape = (len(rows), len(rows))
-        return part
-
-    def _take_items(self, packed: PackedRows, rows: Array) -> Any:
-        return tuple(array[rows] for array in packed)
+    def approximations(self) -> Iterator[Gram]:
+        yield self.single()
 
     def _weighted_sums(
         self, rows: Array, columns: Array, weights: Array, row_weights: Array
@@ -79,5 +89,5 @@ class WideGram(DotGram):
             mirrored = weights[a] if a != b else weights[:0]
             return self._weighted_sums(rows[a], rows[b], weights[b], mirrored)
 
-        tiles = combinations_with_replacement(spans(len(rows), TILE), 2)
+        tiles = combinations_with_replacement(spans(len(rows), self.square), 2)
         return symmetric_sums(self, tiles, both_ways, weights.shape)

@@ -31,7 +31,7 @@ from ..problems.tiles import Tile, positions, rows_and_pairs, tiles
 from ..progress import Callback, Progress
 from .batch import Limits, minimise_batch
 from .by_rows import minimise_by_rows
-from .route import ROWS_ON_DEMAND, STORED, batch_route, may_batch, pointwise, stored_rows
+from .route import ERROR, ROWS_ON_DEMAND, STORED, batch_route, may_batch, pointwise, stored_rows
 
 Folds = Sequence[Sequence[Solutions]]  # a row for each fold, and a column for each setting
 
@@ -48,7 +48,12 @@ def solve_in_batches(
     scale = float(np.abs(gram.diagonal()).max())
     if not (route := batch_route(tasks, len(every), gram, scale, cache_mb)):
         return
-    job = _Job(route, gram, scale, paths, tol, limits, callback)
+    error = 0.0
+    if route != ROWS_ON_DEMAND:  # Σ|β| is at most C times the weights, for each variable of a row
+        most = max(path[-1][0] for path in paths) * task.weights.max() * 2 * task.largest_part
+        if (precise := gram.within(ERROR * tol / most)).cost < gram.cost:
+            gram, error = precise, float(precise.error_bounds().max())
+    job = _Job(route, gram, error, scale, paths, tol, limits, callback)
     with contextlib.suppress(OutOfTime):
         if route == STORED:
             job.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
@@ -100,6 +105,7 @@ def _paths_along_c(fold: Sequence[Solutions]) -> list[list[tuple[float, int]]]:
 class _Job:
     route: str
     gram: Gram
+    error: float  # the most that a value is off by, if `gram` only approximates the kernel
     scale: float  # the largest k(x, x)
     paths: list[list[tuple[float, int]]]
     tol: float
@@ -188,4 +194,5 @@ class _Job:
         # How far the certificate's outputs may be from these, by rounding in sums and in K.
         in_sums = 100 * EPSILON * self.scale * found["total_step"]
         in_values = 10 * self.gram.rounding * self.scale * np.sqrt(found["squares"])
+        in_values += 2 * self.error * batch.sum(np.abs(coef))
         return coef * Cs[:, None], found, found["violation"] + (in_sums + in_values) * Cs[:, None]

@@ -1,9 +1,9 @@
-"""Solving on rounded rows first, and then finishing near the margin in full precision.
+"""Solving on rounded rows first, and then finishing near the margin in more precision.
 
-On wide rows nearly all the time goes into kernel values, and those of rounded rows cost a quarter
-or a half as much as in float32. Their solution has nearly the right support vectors. The proof of
-convergence needs the rows near the margin in float64 in any case, so their values are kept, and the
-solver finishes on those.
+On wide rows nearly all the time goes into kernel values, and those of rounded rows cost from a
+tenth to a half as much as in float32. Their solution has nearly the right support vectors. With AMX
+the fit is finished on rows that are rounded more finely. Otherwise the values near the margin are
+computed in float64, as the proof of convergence needs in any case, and are kept to finish on.
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ from .rounds import Rounds
 from .verify import room
 
 NEAR = 5  # times the noise, within which a row may turn out to violate the KKT conditions
+NOISE = 0.1  # the share of `tol` that the noise may be when the fit is finished
 
 
 def solve_on_rounded_rows(rounds: Rounds, tol: float, cache_mb: float) -> None:
@@ -31,8 +32,14 @@ def solve_on_rounded_rows(rounds: Rounds, tol: float, cache_mb: float) -> None:
     rows = np.r_[support, np.flatnonzero(near & (coef == 0))]
     if not len(rows):
         return
-    state.compute_with(kept := KeptGram(qp.gram, rows, cache_mb), cache_mb)
-    outputs = kept.first_product(coef[support], state.clock.check)
-    state.confine(rows, outputs + state.product(qp.gram, rows, outside, coef[outside]))
+    if finer := qp.gram.rounded(NOISE * tol / (float(np.linalg.norm(coef)) or 1.0)):
+        state.compute_with(finer, cache_mb)
+        state.recompute(rows, finer)
+    else:
+        state.compute_with(kept := KeptGram(qp.gram, rows, cache_mb), cache_mb)
+        outputs = kept.first_product(coef[support], state.clock.check)
+        state.outputs[rows] = outputs + state.product(qp.gram, rows, outside, coef[outside])
+        state.errors[rows] = 0.0
+    state.confine(rows)
     rounds.descend(tol)
     state.unshrink()

@@ -19,6 +19,8 @@ PAUSE = 3  # steps a variable, after which a block of all active variables stops
 # A block is solved until its violation has fallen by one of these factors. Going further moves more
 # variables, which is expensive while each costs a whole column: nothing is shrunk, and none cached.
 EARLY_REDUCTION, REDUCTION = 4, 10
+# A block that stopped just at `tol` would push others just past it, and so on for many rounds.
+OVERSHOOT = 0.5
 ROUGH = 8  # times the noise of rounded rows, below which their values cost more than they tell
 STAGNANT = 100  # rounds without a new least violation, close to the rounding level
 
@@ -58,7 +60,7 @@ class Rounds:
                 break
             state.clock.check()
             reduction = REDUCTION if state.is_shrunk or state.gram.costly else EARLY_REDUCTION
-            goal = max(attainable, violation / reduction)
+            goal = max(OVERSHOOT * attainable, violation / reduction)
             budget, count = self.limit - self.iterations, len(state.active)
             if count <= max(sets.size, self.whole):
                 state.catch_up()

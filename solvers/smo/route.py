@@ -6,7 +6,7 @@ give it a branch in `solve_in_batches`, or do so with `route_alone` and `SMO.min
 below were measured on the workloads of `make yardstick` and `make targets`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -42,6 +42,7 @@ FEW_CLASSES = 8  # with more, Python's cost for each pair outweighs what coordin
 LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
 # A sample's solution is 1.5× as fast on a9a, where most support vectors end on their bound.
 SAMPLED_ROWS, FEWEST_BOUND, BOUND_PER_FREE = 6000, 768, 4
+ERROR = 0.04  # the share of `tol` by which an operator that stands in for float64 may be off
 STEPS_BEFORE_PRIMAL = 300  # a variable, that an ill-scaled dual is given
 FLOPS_OF_A_STEP = 300  # of the primal's factorisation, which the dual may match before giving way
 
@@ -108,15 +109,12 @@ def route_alone(qp: DualQP) -> str:
 
 def rounded_rows(qp: DualQP, gram: Gram) -> Gram | None:
     """Return the cheapest operator on rounded rows, if solving on those first would save time."""
-    if gram.dtype is np.float64 or not gram.costly:
-        return None
-    return qp.gram.rounded(np.int8) or qp.gram.rounded(np.int16)
+    return None if gram.dtype is np.float64 else qp.gram.rounded()
 
 
-def tiers_of_proof(qp: DualQP, gram: Gram) -> Iterator[Gram]:
-    """Yield what can clear rows far from the margin for less than float64, the cheapest first."""
-    if gram.dtype is not np.float64 and gram.costly:
-        yield from filter(None, [qp.gram.rounded(np.int16), gram])
+def tiers_of_proof(qp: DualQP, gram: Gram) -> Iterable[Gram]:
+    """Return what can clear rows far from the margin for less than float64, the cheapest first."""
+    return () if gram.dtype is np.float64 else qp.gram.approximations()
 
 
 def may_use_sample(rows: int, gram: Gram) -> bool:

@@ -103,7 +103,9 @@ class SMO(DualSolver):
             qp = qp.with_variables(rows=first[qp.rows])  # equal rows share one output
         state, reporter = State(qp, start.beta, clock), None
         gram = qp.gram.single() if _float32_is_safe(qp) else qp.gram
-        state.compute_with(gram, self.cache_mb)
+        may_guess = self.shrinking and self.max_iter is None
+        rounded = rounded_rows(qp, gram) if may_guess else None
+        state.compute_with(rounded or gram, self.cache_mb)
         if self.callback:
             reporter = Reporter(self.callback, qp.gram, state.beta)
             clock.on_check = reporter.repeat
@@ -113,10 +115,8 @@ class SMO(DualSolver):
         route = WORKING_SETS
         with serial_blas:
             try:
-                may_guess = self.shrinking and self.max_iter is None
-                if may_guess and (rounded := rounded_rows(qp, gram)):
+                if rounded:
                     route = FROM_ROUNDED
-                    state.compute_with(rounded, self.cache_mb)
                     solve_on_rounded_rows(rounds, 0.75 * tol, self.cache_mb)
                     state.compute_with(gram, self.cache_mb)
                 elif may_guess and warm_start_from_sample(rounds, 0.9 * tol):

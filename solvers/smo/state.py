@@ -142,15 +142,15 @@ class State:
         self.shrunk = [Shrunk(rest, self.all_variables, np.zeros(len(self.beta)))]
         self.recompute(self.active_rows, self.gram)
 
-    def confine(self, rows: Array, outputs: Array) -> None:
-        """Give these rows their float64 outputs, and until `unshrink` let only them move.
+    def confine(self, rows: Array) -> None:
+        """Let only these rows move until `unshrink`.
 
         The other rows are never told of those moves, so their errors have no bound.
         """
-        self.errors[:] = np.inf
-        self.outputs[rows], self.errors[rows] = outputs, 0.0
-        self.active = np.flatnonzero(self.errors[self.qp.rows] == 0)
-        self.active_rows = np.sort(rows)
+        inside = np.zeros(len(self.outputs), bool)
+        inside[rows] = True
+        self.errors[~inside] = np.inf
+        self.active, self.active_rows = np.flatnonzero(inside[self.qp.rows]), np.sort(rows)
 
     def unshrink(self) -> None:
         """Bring every shrunk row up to date, and make all variables active."""

@@ -79,3 +79,17 @@ def test_integer_operations(seed):
     integer_operations(a, b, out := np.zeros(48))
     assert list(out[:16]) == list(a.astype(int).reshape(-1, 2) @ b[2:4] + 7)
     assert list(out[16:]) == [*(a[3:19] * 3 + 1), *a.view(np.uint8)[:16]]
+
+
+@numba.njit
+def mirrored(source, rows, out):
+    lanes.transpose(source, rows, 3, out, 2, out.shape[1])
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float64])
+def test_a_square_of_chosen_rows_is_transposed(dtype):
+    side, source = NARROW // np.dtype(dtype).itemsize, np.arange(600, dtype=dtype).reshape(30, 20)
+    rows, out = np.random.default_rng(0).permutation(30), np.zeros((side, 19), dtype)
+    mirrored(source, rows, out)
+    assert np.array_equal(out[:, 2 : 2 + side], source[rows[:side], 3 : 3 + side].T)
+    assert np.count_nonzero(out) == side**2

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from helpers import clouds, wave
 from marginlab.kernels import Gaussian, Polynomial, use_threads
-from marginlab.kernels.compute.lanes import has_avx2
+from marginlab.kernels.compute.processor import has_avx2
 from marginlab.kernels.gram.integer_gemm import IntegerGram
 from marginlab.kernels.gram.panel import PanelGram
 from marginlab.solvers import (

@@ -128,7 +128,8 @@ ADVERSARIAL = {  # rows of equal values, whose roundings all go one way
 
 
 @pytest.mark.parametrize("name", ADVERSARIAL)
-def test_float32_on_rows_that_defeat_its_error_estimate(name):
+def test_float32_on_rows_that_defeat_its_error_estimate(name, monkeypatch):
+    monkeypatch.setattr("marginlab.kernels.gram.gemm.has_amx", lambda: False)  # it sums exactly
     rng = np.random.default_rng(0)
     rows = ADVERSARIAL[name](rng)
     labels = rows[:, 0] + rng.normal(0, 0.3, 500) > 0.3

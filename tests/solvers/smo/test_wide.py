@@ -6,8 +6,9 @@ from scipy.spatial.distance import cdist
 
 from helpers import clouds
 from marginlab.kernels import Gaussian, Polynomial, use_threads
-from marginlab.kernels.compute.lanes import has_avx2
-from marginlab.solvers import Task, solve_task
+from marginlab.kernels.compute.processor import has_amx, has_avx2
+from marginlab.kernels.gram import gemm
+from marginlab.solvers import SVC, Task, solve_task
 from marginlab.solvers.problems.certify import certify_all
 from marginlab.solvers.smo import refine, route, solver, state
 
@@ -52,7 +53,11 @@ TASKS = {
 @pytest.mark.parametrize(
     ("seed", "tol", "cache_mb"), [(0, 1e-3, 512), (1, 1e-6, 512), (2, 1e-3, 1)]
 )
-def test_converged_is_true_and_no_output_is_past_its_bound(name, seed, tol, cache_mb, monkeypatch):
+@pytest.mark.parametrize("digits", sorted({False, has_amx()}))
+def test_converged_is_true_and_no_output_is_past_its_bound(
+    name, seed, tol, cache_mb, digits, monkeypatch
+):
+    monkeypatch.setattr(gemm, "has_amx", lambda: digits)
     verify, within = solver.verify_kkt, []
 
     def watched(state, *others):
@@ -99,3 +104,12 @@ def test_many_classes_share_their_values_within_the_memory_given(cache_mb, taken
     found = solve_task(Task("classification", X, y, KERNEL), cache_mb=cache_mb)
     assert (found.route, found.status) == (taken, "converged")
     assert certify_all(found).meets(1e-3)
+
+
+@pytest.mark.parametrize("C", [1, 1e4])
+def test_predictions_keep_their_digits(C):
+    (X, y), (Z, _) = rows(0, 900), with_outliers(*rows(1, 400))
+    model = SVC(C=C, gamma=1e-2 / C).fit(X, y)
+    K = np.exp(-model.gamma * cdist(Z, model.support_vectors_, "sqeuclidean"))
+    expected = K @ model.dual_coef_[0] + model.intercept_
+    assert np.abs(model.decision_function(Z) - expected).max() < 1e-9
