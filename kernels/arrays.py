@@ -10,8 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .compute.threads import parallel_map
-
 EPSILON = float(np.finfo(float).eps)
 Array = NDArray[Any]
 Items = Any  # anything with `shape[0]` and `items[rows]`: an array, CSR rows, or objects
@@ -70,18 +68,9 @@ def as_vectors(X: Any) -> Items:
             ) from None
     if X.ndim != 2 or X.shape[1] == 0:
         raise ValueError(f"X must have rows and at least one column, but its shape is {X.shape}")
-    if not _all_finite(values):
+    if not np.isfinite(values).all():
         raise ValueError("X contains NaN or infinity; remove or impute those values")
     return X
-
-
-def _all_finite(values: Array) -> bool:
-    """Check a large array on all threads, since it is reading it that takes the time."""
-    if values.size > 2**18:
-        flat = values.reshape(-1)
-        pieces = [flat[k : k + 2**18] for k in range(0, len(flat), 2**18)]
-        return all(parallel_map(lambda piece: bool(np.isfinite(piece).all()), pieces))
-    return bool(np.isfinite(values).all())
 
 
 def as_objects(items: Any, kinds: Any = object, what: str = "items") -> Array:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .arrays import Array, Items, as_vectors, dense, positive
-from .gram.operator import Gram, TileGram, checked_tile, elementwise
+from .gram.composite import ProductGram, ScaledGram, SumGram
+from .gram.operator import Gram
 
 
 class Kernel(ABC):
@@ -86,13 +87,7 @@ class Kernel(ABC):
         gram = self.operator(A, B)
         right = inverse_roots((gram if A is B else self.operator(B, B)).diagonal())
         left = right if A is B else inverse_roots(self.operator(A, A).diagonal())
-        return TileGram(
-            gram.shape,
-            lambda rows, columns: (
-                checked_tile(gram, rows, columns) * left[rows, None] * right[columns]
-            ),
-            lambda: (right > 0).astype(float),
-        )
+        return ScaledGram(gram, left, right)
 
     def __add__(self, other: "Kernel") -> "Kernel":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -146,11 +141,12 @@ class _Pair(Composite):
     first: Kernel
     second: Kernel
 
-    combine: ClassVar[np.ufunc]  # of kernel values, and of the numbers of features too
+    combine: ClassVar[np.ufunc]  # the numbers of features
+    combined: ClassVar[type[SumGram | ProductGram]]
 
     def operator(self, A: Items, B: Items) -> Gram:
         Z = None if A is B else B
-        return elementwise(self.combine, self.first.bind(A, Z), self.second.bind(A, Z))
+        return self.combined(self.first.bind(A, Z), self.second.bind(A, Z))
 
     def dimension(self, X: Items) -> int | None:
         sizes = self.first.dimension(X), self.second.dimension(X)
@@ -160,7 +156,7 @@ class _Pair(Composite):
 class Sum(_Pair):
     """k₁ + k₂, whose features are those of both."""
 
-    name, combine = "sum", np.add
+    name, combine, combined = "sum", np.add, SumGram
 
     def feature_map(self, X: Any) -> Items:
         return np.hstack([dense(self.first.feature_map(X)), dense(self.second.feature_map(X))])
@@ -169,7 +165,7 @@ class Sum(_Pair):
 class Product(_Pair):
     """k₁ · k₂, whose features are all products of one of each."""
 
-    name, combine = "product", np.multiply
+    name, combine, combined = "product", np.multiply, ProductGram
 
     def feature_map(self, X: Any) -> Items:
         first, second = dense(self.first.feature_map(X)), dense(self.second.feature_map(X))
@@ -189,7 +185,8 @@ class Multiple(Composite):
         positive("a kernel's factor", self.factor)
 
     def operator(self, A: Items, B: Items) -> Gram:
-        return elementwise(lambda K: self.factor * K, self.kernel.operator(A, B))
+        factors = np.full(A.shape[0], float(self.factor)), np.ones(B.shape[0])
+        return ScaledGram(self.kernel.operator(A, B), *factors)
 
     def normalized_operator(self, A: Items, B: Items) -> Gram:
         return self.kernel.normalized_operator(A, B)

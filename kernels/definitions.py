@@ -3,17 +3,29 @@
 Nothing here shares a line with `gram/` or `compute/`, so one bug cannot be in both.
 """
 
+import inspect
 from typing import Any
 
 import numpy as np
 
 from .arrays import Array, Items, sample, shifted
 from .base import Kernel, Multiple, Product, Sum, inverse_roots
+from .compiled import DotProduct, Radial
 from .gram.operator import Gram, spans
 from .normalized import Normalized
+from .ntk import NTK
 from .sets import Subsets
 from .shared import Shared
-from .vector import CentredLinear, Gaussian, Laplacian, Linear, Polynomial, Sigmoid
+from .vector import (
+    CentredLinear,
+    Gaussian,
+    Laplacian,
+    Linear,
+    Matern,
+    Polynomial,
+    Sigmoid,
+    scale_rows,
+)
 
 CHECKED_ROWS = 8
 
@@ -28,6 +40,33 @@ class _Undefined(Exception):
 
 def _dots(A: Items, B: Items) -> Array:
     return (A * B).sum(axis=1)
+
+
+def _weighted(terms: Items, gamma: Any) -> Array:
+    return terms @ np.array(gamma) if isinstance(gamma, tuple) else gamma * terms.sum(axis=1)
+
+
+def _matern(kernel: Matern, A: Items, B: Items) -> Array:
+    t = np.sqrt(4 * kernel.nu * _weighted((A - B) ** 2, kernel.gamma))
+    return {0.5: 1, 1.5: 1 + t, 2.5: 1 + t + t**2 / 3}[kernel.nu] * np.exp(-t)
+
+
+def _tangent_kernel(kernel: NTK, A: Items, B: Items) -> Array:
+    """The arccosine would lose half the digits of a small angle, so chords give the angles."""
+    squares = _dots(A, A), _dots(B, B)
+    a, b = (scale_rows(X, inverse_roots(square)) for X, square in zip((A, B), squares))
+    angle = 2 * np.arctan2(np.sqrt(_dots(a - b, a - b)), np.sqrt(_dots(a + b, a + b)))
+    K = np.cos(angle)
+    for _ in range(kernel.depth):
+        lost = 2 * np.sin(angle / 2) ** 2 + (angle * np.cos(angle) - np.sin(angle)) / np.pi
+        K = K * (1 - angle / np.pi) + 1 - lost
+        angle = 2 * np.arcsin(np.sqrt(lost.clip(0) / 2))
+    return K * np.sqrt(squares[0]) * np.sqrt(squares[1])
+
+
+def _each(kernel: Radial | DotProduct, arguments: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.array(list(map(inspect.unwrap(kernel.function), arguments)), float)
 
 
 def _parts(kernel: Any, A: Items, B: Items) -> list[Array]:
@@ -46,8 +85,12 @@ _DEFINITIONS: dict[type, Any] = {
     CentredLinear: lambda k, A, B: k.factor * _dots(shifted(A, k.origin), shifted(B, k.origin)),
     Polynomial: lambda k, A, B: (k.gamma * _dots(A, B) + k.coef0) ** k.degree,
     Sigmoid: lambda k, A, B: np.tanh(k.gamma * _dots(A, B) + k.coef0),
-    Gaussian: lambda k, A, B: np.exp(-k.gamma * ((A - B) ** 2).sum(axis=1)),
-    Laplacian: lambda k, A, B: np.exp(-k.gamma * abs(A - B).sum(axis=1)),
+    Gaussian: lambda k, A, B: np.exp(-_weighted((A - B) ** 2, k.gamma)),
+    Laplacian: lambda k, A, B: np.exp(-_weighted(abs(A - B), k.gamma)),
+    Matern: _matern,
+    NTK: _tangent_kernel,
+    Radial: lambda k, A, B: _each(k, np.sqrt(_dots(A - B, A - B)) / k.sigma),
+    DotProduct: lambda k, A, B: _each(k, k.gamma * _dots(A, B)),
     Sum: lambda k, A, B: np.add(*_parts(k, A, B)),
     Product: lambda k, A, B: np.multiply(*_parts(k, A, B)),
     Multiple: lambda k, A, B: k.factor * paired(k.kernel, A, B),

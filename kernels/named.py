@@ -7,11 +7,12 @@ from .base import Kernel
 from .density import DensityProduct, Mixture
 from .graphs import ShortestPath, WeisfeilerLehman
 from .normalized import Normalized
+from .ntk import NTK
 from .precomputed import Precomputed
 from .registry import Registry, parameters_of
 from .sets import Subsets
 from .strings import BagOfWords, Spectrum, Subsequence
-from .vector import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
+from .vector import Gaussian, Laplacian, Linear, Matern, Polynomial, Sigmoid
 
 KERNELS = Registry(
     "kernel",
@@ -20,7 +21,9 @@ KERNELS = Registry(
         Polynomial,
         Gaussian,
         Laplacian,
+        Matern,
         Sigmoid,
+        NTK,
         Precomputed,
         Subsets,
         Spectrum,

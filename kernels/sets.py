@@ -13,7 +13,7 @@ from .arrays import Items, as_objects
 from .base import Kernel
 from .counts import count_matrix
 from .gram.linear import LinearGram
-from .gram.operator import Gram, elementwise
+from .gram.operator import Gram, TileGram
 from .strings import words
 from .vector import Gaussian
 
@@ -43,7 +43,10 @@ class Subsets(Kernel):
                 raise ValueError("2^|A ∩ B| overflows for these sets; use Normalized(Subsets())")
             return np.exp2(common)
 
-        return elementwise(power, LinearGram(*_indicators(A, B)))
+        common = LinearGram(*_indicators(A, B))
+        return TileGram(
+            common.shape, lambda *at: power(common.tile(*at)), lambda: power(common.diagonal())
+        )
 
     def normalized_operator(self, A: Items, B: Items) -> Gram:
         """Compute 2^(|A ∩ B| − |A|/2 − |B|/2) as a Gaussian on indicators, to avoid overflow."""

@@ -126,6 +126,9 @@ class _Part(Gram):
     def diagonal(self) -> Array:
         return self.shared._diagonal[self.A]
 
+    def largest(self) -> float:
+        return self.whole.largest()
+
     def single(self) -> Gram:
         return self._through(self.shared._single)
 

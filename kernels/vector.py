@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -14,9 +15,11 @@ from . import width
 from .arrays import Array, Items, centre_of, dense, positive, sample, shifted, squared_norms, whole
 from .base import Kernel, inverse_roots
 from .gram.choose import dot_gram
+from .gram.distances import distance_gram
+from .gram.formulas import MATERN, TANH
 from .gram.linear import LinearGram
-from .gram.operator import Gram, TileGram, elementwise
-from .gram.profile import GAUSSIAN, Profile
+from .gram.operator import Gram
+from .gram.profile import GAUSSIAN, OF_DISTANCE, OF_DOT, Profile
 
 NEAR_ORIGIN = 16  # the centre's squared length, over the rows' median squared distance from it
 MAX_FEATURE_VALUES = 2**30  # of an explicit feature map: 8 GB
@@ -28,6 +31,12 @@ def scale_rows(X: Items, factors: Array) -> Items:
         if sparse.issparse(X)
         else X * factors[:, None]
     )
+
+
+def scale_columns(X: Items, factors: Array) -> Items:
+    if not sparse.issparse(X):
+        return X * factors
+    return sparse.csr_array((X.data * factors[X.indices], X.indices, X.indptr), shape=X.shape)
 
 
 @dataclass(frozen=True)
@@ -182,77 +191,141 @@ class Sigmoid(_Scaled):
         _check_constant(self.coef0)
 
     def operator(self, A: Items, B: Items) -> Gram:
-        return elementwise(lambda dots: np.tanh(self.gamma * dots + self.coef0), LinearGram(A, B))
+        scale, origin = math.sqrt(self.gamma), np.zeros(B.shape[1])
+        return dot_gram(A, B, Profile(origin, scale, OF_DOT, float(self.coef0), TANH))
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Radial(_Scaled):
-    """exp(−γ d^power), with γ = 1 / (power · σ^power). Give one of σ and γ; both can be read."""
+class RadialKernel(_Scaled):
+    """A function of d / σ, where γ = 1 / (power · σ^power). Give one of the two; both can be read.
 
-    sigma: Any = None
-    gamma: Any = None
+    Either may be a sequence, with one value for each feature. It is kept as a tuple.
+    """
+
+    sigma: Any
 
     mercer = True
-    power: ClassVar[int]
+    power: ClassVar[int] = 2
     _given = ""  # which of the two was given
 
     def __post_init__(self) -> None:
         if (self.sigma is None) == (self.gamma is None):
             raise ValueError(f"give the {self.name} kernel exactly one of sigma and gamma")
-        object.__setattr__(self, "_given", "gamma" if self.sigma is None else "sigma")
-        if self.sigma is None:
-            self._check_gamma()
-            if self.fitted:
-                object.__setattr__(self, "sigma", (self.power * self.gamma) ** (-1 / self.power))
-        elif not (isinstance(self.sigma, str) and self.sigma in width.SIGMA_RULES):
-            sigma = positive('sigma (if not "closest" or "median")', self.sigma)
-            if not 1e-150 < sigma < 1e150:
-                raise ValueError(f"sigma must be between 1e-150 and 1e150, not {sigma}")
-            object.__setattr__(self, "gamma", 1 / (self.power * sigma**self.power))
+        given, power = "gamma" if self.sigma is None else "sigma", self.power
+        found = {"_given": given, given: _widths(given, getattr(self, given))}
+        if not isinstance(value := found[given], str):
+            if given == "sigma":
+                found["gamma"] = _each(value, lambda sigma: 1 / (power * sigma**power))
+            else:
+                found["sigma"] = _each(value, lambda gamma: (power * gamma) ** (-1 / power))
+        self.__dict__.update(found)
+
+    @property
+    def fitted(self) -> bool:
+        return isinstance(self.gamma, Real | tuple)
 
     def parameters(self) -> dict[str, Any]:
-        return {"sigma": self.sigma} if self._given == "sigma" else {"gamma": self.gamma}
+        other = "gamma" if self._given == "sigma" else "sigma"
+        return {key: value for key, value in super().parameters().items() if key != other}
 
     def fit(self, X: Any, y: Any = None, weights: Array | None = None) -> Self:
         if isinstance(self.sigma, str):
             sigma = width.sigma_from(self.sigma, self.items(X), y, weights, self.power)
-            return type(self)(sigma=sigma)
+            return type(self)(**self.parameters() | {"sigma": sigma})
         return super().fit(X, y, weights)
 
     def operator(self, A: Items, B: Items) -> Gram:
-        """Compute from the differences, which are accurate at any distance from the centre."""
+        gamma = self.gamma
+        if isinstance(gamma, tuple):
+            A, B = self._in_widths(A, B)
+            gamma = 1 / self.power
+        return distance_gram(A, B, self._profile(centre_of(B), gamma), self.power)
 
-        def tile(rows: Array, columns: Array) -> Array:
-            return np.exp(-self.gamma * width.distances(A[rows], B[columns], self.power))
+    def _in_widths(self, A: Items, B: Items) -> tuple[Items, Items]:
+        if len(self.sigma) != B.shape[1]:
+            count = len(self.sigma)
+            raise ValueError(f"{self._given} has {count} values, but X has {B.shape[1]} features")
+        centre, factors = centre_of(B), 1 / np.array(self.sigma)  # centred first, to keep digits
+        right = scale_columns(shifted(B, centre), factors)
+        return right if A is B else scale_columns(shifted(A, centre), factors), right
 
-        return TileGram((A.shape[0], B.shape[0]), tile, lambda: np.ones(A.shape[0]))
+    def _profile(self, centre: Array, gamma: float) -> Profile:
+        """Return that of exp(−γ d^power)."""
+        return Profile(centre, (2 * gamma / math.log(2)) ** (1 / self.power), GAUSSIAN)
 
     def normalized_operator(self, A: Items, B: Items) -> Gram:
         return self.operator(A, B)
 
     def __repr__(self) -> str:
-        ((name, value),) = self.parameters().items()
-        text = repr(value) if isinstance(value, str) else f"{value:.12g}"
-        return f"{type(self).__name__}({name}={text})"
+        words = (
+            f"{name}={value:.12g}" if isinstance(value, Real) else f"{name}={value!r}"
+            for name, value in self.parameters().items()
+        )
+        return f"{type(self).__name__}({', '.join(words)})"
 
 
-class Gaussian(_Radial):
+def _widths(name: str, value: Any) -> Any:
+    """Check a σ or a γ, which is a number, a sequence of them, or the name of a rule."""
+    rules = width.SIGMA_RULES if name == "sigma" else width.GAMMA_RULES
+    if isinstance(value, str) and value in rules:
+        return value
+    if isinstance(value, list | tuple) or np.ndim(value) == 1:
+        value = tuple(positive(f"each feature's {name}", one) for one in value)
+    else:
+        positive(f'{name} (if not "{rules[0]}" or "{rules[1]}")', value)
+    if name == "sigma" and not all(1e-150 < one < 1e150 for one in np.ravel(value)):
+        raise ValueError(f"sigma must be between 1e-150 and 1e150, not {value}")
+    return value
+
+
+def _each(value: Any, function: Callable[[float], float]) -> Any:
+    return tuple(map(function, value)) if isinstance(value, tuple) else function(float(value))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Gaussian(RadialKernel):
     """exp(−‖x − z‖² / 2σ²) = exp(−γ‖x − z‖²). Give one of `sigma` and `gamma`; both can be read.
 
-    To learn the width in `fit`, give `gamma` as "scale" or "auto" (as in scikit-learn), or `sigma`
-    as "closest" (the least non-zero distance between classes) or "median" (of all distances).
+    A sequence gives each feature a width of its own. To learn one width in `fit`, give `gamma` as
+    "scale" or "auto" (as in scikit-learn), or `sigma` as "closest" (the least non-zero distance
+    between classes) or "median" (of all distances).
     """
 
-    name, power = "gaussian", 2
+    sigma: Any = None
+    gamma: Any = None
 
-    def operator(self, A: Items, B: Items) -> Gram:
-        scale = math.sqrt(2 * self.gamma / math.log(2))
-        gram = dot_gram(A, B, Profile(centre_of(B), scale, GAUSSIAN))
-        # Far from the centre ‖x‖² + ‖z‖² − 2x·z cancels, even in float64.
-        return gram if gram.rounding < 1e-9 else super().operator(A, B)
+    name = "gaussian"
 
 
-class Laplacian(_Radial):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Laplacian(RadialKernel):
     """exp(−‖x − z‖₁ / σ) = exp(−γ‖x − z‖₁). The width is given as for `Gaussian`."""
 
+    sigma: Any = None
+    gamma: Any = None
+
     name, power = "laplacian", 1
+
+
+@dataclass(frozen=True, repr=False)
+class Matern(RadialKernel):
+    """e^−t times 1, 1 + t or 1 + t + t²/3, for ν = 0.5, 1.5 or 2.5, where t = √(2ν) ‖x − z‖ / σ.
+
+    The width is given as for `Gaussian`, which is the limit for large ν. By default σ is 1.
+    """
+
+    nu: float = 2.5
+    sigma: Any = None
+    gamma: Any = field(default=None, kw_only=True)
+
+    name = "matern"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.nu, Real) and self.nu in MATERN):
+            raise ValueError(f"the matern kernel's nu must be 0.5, 1.5 or 2.5, not {self.nu!r}")
+        if self.sigma is None and self.gamma is None:
+            object.__setattr__(self, "sigma", 1.0)
+        super().__post_init__()
+
+    def _profile(self, centre: Array, gamma: float) -> Profile:
+        scale = math.sqrt(8 * self.nu * gamma)  # so that ½‖a − b‖² is t²
+        return Profile(centre, scale, OF_DISTANCE, float(self.nu), MATERN[self.nu])

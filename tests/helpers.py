@@ -39,3 +39,22 @@ def within(seconds, condition):
     while not (held := condition()) and time.monotonic() < deadline:
         time.sleep(0.05)
     return held
+
+
+def outliers(rng, shape):
+    return rng.normal(size=shape) * rng.choice([1, 1, 1, 1, 30], (shape[0], 1))
+
+
+AWKWARD = {
+    "outliers": outliers,
+    "heavy tails": lambda rng, shape: rng.standard_t(1.5, shape),
+    "one huge feature": lambda rng, shape: rng.normal(size=shape) * [1e3, *[1] * (shape[1] - 1)],
+    "near duplicates": lambda rng, shape: (
+        rng.normal(size=(3, shape[1]))[rng.integers(3, size=shape[0])]
+        + 1e-4 * rng.normal(size=shape)
+    ),
+    "roundings that all go one way": lambda rng, shape: np.outer(
+        rng.normal(size=shape[0]), np.ones(shape[1])
+    ),
+    "one sign": lambda rng, shape: rng.random(shape) * (rng.random((shape[0], 1)) < 0.4),
+}

@@ -9,9 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import cross_val_score
 
 from marginlab.kernels import (
-    Gaussian,
     Kernel,
-    Laplacian,
     Normalized,
     Polynomial,
     Precomputed,
@@ -20,6 +18,7 @@ from marginlab.kernels import (
 from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.base import Composite, Multiple
 from marginlab.kernels.named import make_kernel
+from marginlab.kernels.vector import RadialKernel
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.estimators.tuned import search_results
 from marginlab.solvers.models.grid_search import DEFAULT_CS, DEFAULT_GAMMAS, Search
@@ -108,9 +107,9 @@ def _kernels(kernel: Kernel, gammas: list[float] | None) -> dict[float | None, K
         return {gamma: replace(kernel, kernel=each) for gamma, each in inner.items()}
     if gammas and isinstance(kernel, Composite):
         raise ValueError(f"a {kernel.name} of kernels has no one γ; leave out --gamma")
-    if gammas == [] or not isinstance(kernel, Gaussian | Laplacian | Polynomial | Sigmoid):
+    if gammas == [] or not isinstance(kernel, RadialKernel | Polynomial | Sigmoid):
         return {None: kernel}
-    fixed = {key: v for key, v in kernel.parameters().items() if key in ("degree", "coef0")}
+    fixed = {key: v for key, v in kernel.parameters().items() if key not in ("sigma", "gamma")}
     return {g: make_kernel(kernel.name, gamma=g, **fixed) for g in gammas or DEFAULT_GAMMAS}
 
 

@@ -35,9 +35,9 @@ class FourierMap:
     def __init__(self, kernel: Any, width: int, components: int, seed: int) -> None:
         (spectrum, phases), count = np.random.default_rng(seed).spawn(2), (components + 1) // 2
         if type(kernel) is Gaussian:
-            omega = np.sqrt(2 * kernel.gamma) * spectrum.standard_normal((count, width))
+            omega = np.sqrt(2 * np.array(kernel.gamma)) * spectrum.standard_normal((count, width))
         else:
-            omega = kernel.gamma * spectrum.standard_cauchy((count, width))
+            omega = np.array(kernel.gamma) * spectrum.standard_cauchy((count, width))
         self.kernel, self.components = kernel, components
         self.frequencies = np.ascontiguousarray(omega.T) / (2 * np.pi)
         self.phases = phases.random(count)  # they keep a last cosine, which has no sine, unbiased
@@ -113,8 +113,7 @@ class RandomFeatures(Method):
             "message": fit.message,
             "route": f"random features, and on them {fit.route}",
             "iterations": fit.total("iterations"),
-            "sigma": kernel.sigma,
-            "gamma": kernel.gamma,
+            **({} if np.ndim(kernel.sigma) else {"sigma": kernel.sigma, "gamma": kernel.gamma}),
         }
 
     def scores(

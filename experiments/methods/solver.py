@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.kernels import Gaussian, Kernel, Laplacian, Normalized, Precomputed
+from marginlab.kernels import Kernel, Normalized, Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.base import Multiple
 from marginlab.kernels.compute.work import Work, counting
+from marginlab.kernels.vector import RadialKernel
 from marginlab.solvers import Solver, Task
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.interface import COUNTED
@@ -144,7 +145,7 @@ def _extras(kernel: Kernel, solutions: Solutions, counts: Row) -> Row:
     """Return the fitted kernel's parameters, and the solver's figures for its first problem."""
     kernel = kernel.kernel if isinstance(kernel, Normalized | Multiple) else kernel
     parameters = kernel.parameters()
-    if isinstance(kernel, Gaussian | Laplacian):
+    if isinstance(kernel, RadialKernel):
         parameters |= {"sigma": kernel.sigma, "gamma": kernel.gamma}
     widths = {
         key: parameters[key] for key in WIDTHS if isinstance(parameters.get(key), int | float)

@@ -308,7 +308,11 @@ class Measurement:
             row["refit_seconds"] = seconds - row["search_seconds"]
         elif "refit_seconds" in row:  # of an estimator that searches for itself
             row["search_seconds"] = seconds - row["refit_seconds"]
-        sides = zip((trial.searched, trial.grid, trial.parameters), self.cell)
+        kernels = [  # the ν of a Matérn kernel is not the problem's
+            {f"kernel {key}" if key in trial.grid[0] else key: value for key, value in own.items()}
+            for own in trial.parameters
+        ]
+        sides = zip((trial.searched, trial.grid, kernels), self.cell)
         row |= search_columns([*sides, self.own_search])
 
 

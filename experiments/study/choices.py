@@ -135,7 +135,12 @@ def _with_defaults(name: str, table: dict[str, Any], select: bool) -> tuple[str,
         if "sigma" in parameters_of(kind) and not {"sigma", "gamma"} & {*table}:
             table["gamma"] = list(DEFAULT_GAMMAS) if select else "scale"
     axes = value_lists(table)
-    return name, {key: values[0] if len(values) == 1 else values for key, values in axes.items()}
+    bare = {
+        key
+        for key, v in axes.items()
+        if len(v) == 1 and (key == "of" or not isinstance(v[0], list | tuple))
+    }
+    return name, {key: values[0] if key in bare else values for key, values in axes.items()}
 
 
 def _each_table(lists: dict[str, Any]) -> list[dict[str, Any]]:

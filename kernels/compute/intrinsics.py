@@ -3,15 +3,15 @@
 Each intrinsic receives Numba types, and returns its signature and a function that emits LLVM IR.
 """
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
 
 
 class _Lanes(types.Type):
@@ -32,7 +32,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
+def lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
     """Apply an operation to each lane. A scalar argument stands for itself in every lane."""
     result = next(kind for kind in kinds if isinstance(kind, _Lanes))
 
@@ -66,7 +66,7 @@ def _across(emit: Callable[..., Any], kind: _Lanes) -> Any:
     return kind.dtype(kind), generate
 
 
-def _arithmetic(instruction: str) -> Callable[..., Any]:
+def arithmetic(instruction: str) -> Callable[..., Any]:
     """Emit an arithmetic instruction. A product and a sum may fuse, but nothing is reordered."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
@@ -78,14 +78,17 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 
 
 def _choose(builder: Any, a: Any, b: Any, less: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), less, otherwise)
+    compare = (
+        builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered
+    )
+    return builder.select(compare("<", a, b), less, otherwise)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
+def larger(builder: Any, a: Any, b: Any) -> Any:
     return _choose(builder, b, a, a, b)
 
 
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
+def smaller(builder: Any, a: Any, b: Any) -> Any:
     return _choose(builder, a, b, a, b)
 
 
@@ -100,7 +103,7 @@ def _define(symbol: Any, instruction: str) -> None:
         return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, _Lanes)), None)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        emit = _lanewise(_arithmetic(instruction), *signature.args)[1]
+        emit = lanewise(arithmetic(instruction), *signature.args)[1]
         return emit(context, builder, signature, arguments)
 
     for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
@@ -187,7 +190,7 @@ def add_products(_: Any, sums: Any, line: Any, row: Any, word: Any) -> Any:
         data = context.make_array(row)(context, builder, arguments[2]).data
         words = builder.bitcast(data, ir.IntType(32).as_pointer())
         factor = builder.load(builder.gep(words, [arguments[3]]), align=1)
-        operate = _lanewise(emit, sums, line, types.int32)[1]
+        operate = lanewise(emit, sums, line, types.int32)[1]
         return operate(context, builder, signature, [*arguments[:2], factor])
 
     return sums(sums, line, row, types.intp), generate
@@ -234,72 +237,67 @@ def transpose(_: Any, source: Any, rows: Any, first: Any, target: Any, at: Any, 
 
 @intrinsic
 def full_like(_: Any, like: Any, value: Any) -> Any:
-    return _lanewise(lambda builder, like, value: value, like, value)
+    return lanewise(lambda builder, like, value: value, like, value)
 
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_larger, a, b)
+    return lanewise(larger, a, b)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    return lanewise(smaller, a, b)
 
 
 @intrinsic
 def where_less(_: Any, a: Any, b: Any, less: Any, otherwise: Any) -> Any:
     """Return `np.where(a < b, less, otherwise)`."""
-    return _lanewise(_choose, a, b, less, otherwise)
+    return lanewise(_choose, a, b, less, otherwise)
 
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    return _across(_arithmetic("fadd"), value)
+    return _across(arithmetic("fadd"), value)
 
 
 @intrinsic
 def largest(_: Any, value: Any) -> Any:
-    return _across(_larger, value)
+    return _across(larger, value)
 
 
 @intrinsic
 def smallest(_: Any, value: Any) -> Any:
-    return _across(_smaller, value)
-
-
-@functools.cache
-def _exp2_series(bits: int) -> list[float]:
-    """Return a series for 2^r on [-½, ½]: Taylor's, economised to the type's precision."""
-    taylor = np.cumprod(np.log(2) / np.arange(1, 16))  # of (2^r − 1) / r, so that 2^0 is exactly 1
-    series = np.polynomial.Polynomial(taylor).convert([-0.5, 0.5], np.polynomial.Chebyshev)
-    shortened = series.truncate(5 if bits == 32 else 11).convert(kind=np.polynomial.Polynomial)
-    return [1.0, *map(float, shortened.coef)]
+    return _across(smaller, value)
 
 
 @intrinsic
-def exp2(_: Any, x: Any) -> Any:
-    """Compute 2^x as 2^whole · 2^r, writing the first factor straight into the exponent bits."""
-    bits = x.dtype.bitwidth
-    # float32 stops at 2^-60, so that no product with it is a slow subnormal; float64 reaches 0.
-    mantissa, bias, floor = (23, 0, -60.0) if bits == 32 else (52, 1023, -1023.0)
+def call(_: Any, function: Any, value: Any, parameter: Any) -> Any:
+    count = max(value.count, 2048 // value.dtype.bitwidth)  # WIDE bytes
 
-    def emit(builder: Any, value: Any) -> Any:
-        def constant(number: float, kind: Any = value.type) -> Any:
-            return ir.Constant(kind, [number] * x.count)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address, lanes, number = arguments
+        room = cgutils.alloca_once(builder, ir.VectorType(lanes.type.element, count))
+        room.align = 64
+        builder.store(_shuffle(builder, lanes, [k % value.count for k in range(count)]), room, 64)
+        kind = ir.FunctionType(ir.VoidType(), [room.type, number.type])
+        builder.call(builder.inttoptr(address, kind.as_pointer()), [room, number])
+        return _shuffle(builder, builder.load(room, align=64), [*range(value.count)])
 
-        value = _larger(builder, value, constant(floor))
-        value = value if bits == 32 else _smaller(builder, value, constant(0.0))
-        rounder = constant(1.5 * 2**mantissa + bias)  # adding it leaves no room for a fraction
-        rounded = builder.fadd(value, rounder)
-        r = builder.fsub(value, builder.fsub(rounded, rounder))
-        *rest, power = map(constant, _exp2_series(bits))
-        for coefficient in reversed(rest):
-            power = _arithmetic("fmul")(builder, power, r)
-            power = _arithmetic("fadd")(builder, power, coefficient)
-        integers = ir.VectorType(ir.IntType(bits), x.count)
-        exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa, integers))
-        if bits == 32:  # the result is normal, so its exponent can be added to
-            sum_ = builder.add(builder.bitcast(power, integers), exponent)
-            return builder.bitcast(sum_, value.type)
-        return builder.fmul(power, builder.bitcast(exponent, value.type))
+    return value(types.intp, value, types.float64), generate
 
-    return _lanewise(emit, x)
+
+@intrinsic
+def as_array(_: Any, pointer: Any) -> Any:
+    kind, size = types.Array(pointer.dtype, 1, "C"), pointer.dtype.bitwidth // 8
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, (count, step) = context.make_array(kind)(context, builder), (256 // size, size)
+        shape, strides = ([context.get_constant(types.intp, n)] for n in (count, step))
+        populate_array(array, arguments[0], shape, strides, strides[0], None)
+        return array._getvalue()
+
+    return kind(pointer), generate
 
 
 @intrinsic

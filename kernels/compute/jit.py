@@ -25,10 +25,12 @@ import numpy as np
 import platformdirs
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 
 KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_addressing, _addressed = threading.Lock(), dict[Any, Any]()
 _CONSTANTS = (int, float, complex, str, bytes, tuple, np.generic, np.ndarray)
 
 
@@ -111,15 +113,37 @@ def _cached(function: Callable[..., Any], allocating: bool) -> Callable[..., Any
     if numba.config.DISABLE_JIT:
         return function
     compiled = numba.njit(**_OPTIONS, _nrt=allocating)(function)
+    _keep_on_disk(compiled, function, FunctionCache if allocating else _QuickCache)
+    return compiled
+
+
+def _keep_on_disk(compiled: Any, function: Callable[..., Any], cache: Any) -> None:
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
-        compiled._cache = (FunctionCache if allocating else _QuickCache)(function)
+        compiled._cache = cache(function)
     except RuntimeError:  # nowhere to write: every process compiles for itself
         pass
     finally:
         numba.config.CACHE_DIR = configured
-    return compiled
+
+
+def address(function: Callable[[Any, float], None], dtype: Any) -> Any:
+    """Return what `lanes.call` takes, for a function of a pointer to this type and of a number.
+
+    Its callers are then compiled once for all such functions.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    with _addressing:
+        if dtype not in (known := _addressed.setdefault(function, {})):
+            signature = (numba.types.CPointer(numba.from_dtype(dtype)), numba.float64), numba.void
+            compiled = CFunc(function, signature, {}, {"error_model": "numpy"})
+            if function.__closure__ is None:  # otherwise it holds a user's code
+                _keep_on_disk(compiled, function, _QuickCache)
+            compiled.compile()
+            known[dtype] = compiled
+    return known[dtype].address
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,6 +8,7 @@ Each operation is defined here in NumPy, which is what runs under NUMBA_DISABLE_
 code gets the intrinsic of the same name.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,7 @@ import numba
 import numpy as np
 
 from ..arrays import Array
-from . import intrinsics
+from . import elementary, intrinsics
 from .processor import compiles_for
 
 WIDE = 256  # bytes: eight AVX2 registers, enough independent sums to hide the latency of an FMA
@@ -96,10 +97,36 @@ def transpose(source: Array, rows: Array, first: int, target: Array, at: int, st
     target.flat[at + stride * side + side[:, None]] = source[rows[side, None], first + side]
 
 
-@compiled_as(intrinsics.exp2)
+@compiled_as(elementary.exp2)
 def exp2(x: Lanes) -> Lanes:
     """Return 2^x for x ≤ 0, up to rounding. float64 stops at 1, and float32 at 2⁻⁶⁰."""
     return np.exp2(np.maximum(x, -60) if x.itemsize == 4 else np.minimum(x, 0))
+
+
+@compiled_as(elementary.exp2m1)
+def exp2m1(x: Lanes) -> Lanes:
+    """Return 2^x − 1 for x ≤ 0, with all its digits even near 0."""
+    return np.expm1(x * math.log(2))
+
+
+@compiled_as(elementary.angle_over_root)
+def angle_over_root(m: Lanes) -> Lanes:
+    """Return arccos(1 − m) / √m for m from 0 to 1. Unlike the angle itself, it is smooth."""
+    root = np.sqrt(np.maximum(m, 1e-30))
+    return 2 * np.arcsin(root / 2**0.5) / root
+
+
+@compiled_as(intrinsics.call)
+def call(function: Any, value: Lanes, parameter: float) -> Lanes:
+    """Apply what `jit.address` returned, which rewrites WIDE bytes of values in place."""
+    function(values := np.resize(value, WIDE // value.itemsize), parameter)
+    return values[: len(value)]
+
+
+@compiled_as(intrinsics.as_array)
+def as_array(pointer: Any) -> Array:
+    """Return the values that such a function has been called on."""
+    return pointer
 
 
 @compiled_as(intrinsics.where_less)
@@ -131,6 +158,8 @@ def fetch_add(counters: Array, offset: int, amount: int) -> int:
 
 full_like = compiled_as(intrinsics.full_like)(np.full_like)
 maximum = compiled_as(intrinsics.maximum)(np.maximum)
+minimum = compiled_as(intrinsics.minimum)(np.minimum)
+sqrt = compiled_as(elementary.sqrt)(np.sqrt)
 total = compiled_as(intrinsics.total)(np.sum)
 largest = compiled_as(intrinsics.largest)(np.max)
 smallest = compiled_as(intrinsics.smallest)(np.min)

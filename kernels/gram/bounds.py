@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .profile import GAUSSIAN, Profile
+from .profile import GAUSSIAN, Formula, Profile
 
 SLACK, SMALL = 1.1, 0.05  # the factor, and the relative errors up to which it is enough
 REACH = 11.0  # the distance at which a Gaussian falls to where float32's `exp2` stops, 2⁻⁶⁰
@@ -30,9 +30,19 @@ def product_bounds(profile: Profile, own: Array, largest: float, errors: Errors)
     """Bound each row's error for a unit of weight, from its ½‖a‖² and the largest ½‖b‖²."""
     if profile.degree == GAUSSIAN:
         return gaussian_bounds(own, largest, errors, 1.0, 1.0)
+    if formula := profile.formula:
+        lengths = 2 * np.sqrt(own.astype(float) * largest)
+        in_argument = errors.dots * lengths + errors.norms * (own + largest + abs(profile.constant))
+        return formula_bounds(formula, in_argument, errors)
     size = (2 * np.sqrt(own.astype(float) * largest) + abs(profile.constant)) ** profile.degree
     relative = profile.degree * (errors.dots + errors.norms) + errors.sums
     return np.where(relative < SMALL, SLACK * relative * size + FLOOR, np.inf)
+
+
+def formula_bounds(formula: Formula, in_argument: Array, errors: Errors) -> Array:
+    """Bound each row's error from that of the formula's argument. Its own adds 9 more roundings."""
+    in_values = formula.slope * (in_argument + FLOOR) + 3 * errors.norms
+    return SLACK * (in_values + errors.sums)
 
 
 def gaussian_bounds(own: Array, largest: float, errors: Errors, total: float, sizes: Any) -> Array:

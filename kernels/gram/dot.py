@@ -30,7 +30,7 @@ class DotGram(Gram):
         self.max_half_norm = float(self.right[-1].max(initial=0.0))
         if not math.isfinite(self.max_half_norm + self.left[-1].max(initial=0.0)):
             raise ValueError("X is too large for float64 to hold its squares; scale it")
-        self.cost = terms + 16  # the exponential
+        self.cost = terms + (40 if profile.formula else 16)  # with the map of the dot product
         self.rounding = self._rounding(np.float64, terms)
 
     def _rounding(self, dtype: Any, terms: float) -> float:
@@ -39,7 +39,7 @@ class DotGram(Gram):
         It is no bound. Rows of equal values round the same way, and can pass it several times over.
         """
         degree = self.profile.degree
-        growth = 2 * self.max_half_norm if degree == GAUSSIAN else degree
+        growth = 2 * self.max_half_norm + (degree != GAUSSIAN) if degree < 0 else degree
         return float(np.finfo(dtype).eps) / 2 * (8 + growth * (3 + math.sqrt(terms)))
 
     def error_bounds(self) -> Array:
@@ -56,12 +56,16 @@ class DotGram(Gram):
         return Errors(u * (in_dots + 7), 3 * u, sums)
 
     def diagonal(self) -> Array:
-        if self.profile.degree == GAUSSIAN:
-            return np.ones(self.shape[0])
-        return (2.0 * self.left[-1] + self.profile.constant) ** self.profile.degree
+        return self.profile.diagonal(self.left[-1])
+
+    def largest(self) -> float:
+        formula = self.profile.formula
+        return 1.0 if formula and formula.slope < np.inf else super().largest()
 
     def single(self) -> Gram:
-        if not (1e-8 < self.diagonal().max() < 1e8 and self.max_half_norm < 1e8):
+        if self.profile.formula and not self.profile.formula.single:
+            return self
+        if not (1e-8 < np.abs(self.diagonal()).max() < 1e8 and self.max_half_norm < 1e8):
             return self  # squares of such values would leave float32's range
         if (rounding := self._rounding(np.float32, self.terms)) > 1:
             return self

@@ -8,12 +8,11 @@ import numpy as np
 
 from ..arrays import Array, Items, PackedRows, dense, read_only
 from ..compute.jit import jit
-from ..compute.lanes import WIDE, item_size, load_wide, store
 from ..compute.processor import has_amx, has_avx2, has_vnni
 from ..compute.threads import parallel_map, serial_blas
 from .digits import DIGITS, MOST_FEATURES, DigitGram
 from .operator import Gram, spans
-from .profile import Profile, Shape, kernel_values
+from .profile import Profile, apply_shape
 from .rounded import RoundedGram
 from .wide import WideGram
 
@@ -34,7 +33,7 @@ class GemmGram(WideGram):
         out = np.empty((len(rows), len(padded)), self.dtype)
         out[:, len(columns) :] = 0
         self._dots(rows, columns, out)
-        _apply(out, own[rows], padded, self.profile.shape)
+        apply_shape(out, own[rows], padded, self.profile.shape(self.dtype))
         return out[:, : len(columns)]
 
     def _dots(self, rows: Array, columns: Array, out: Array) -> None:
@@ -122,12 +121,3 @@ def _gather(X: Array, rows: Array, centre: Array, scale: float, out: Array) -> N
     for r, i in enumerate(rows):
         for k in range(len(centre)):
             out[r, k] = scale * (X[i, k] - centre[k])
-
-
-@jit
-def _apply(dots: Array, own: Array, others: Array, shape: Shape) -> None:
-    for i in range(len(own)):
-        for j in range(0, len(others), WIDE // item_size(dots)):
-            at = i * len(others) + j
-            K = kernel_values(load_wide(dots, at), 1, own[i], load_wide(others, j), shape)
-            store(dots, at, K)

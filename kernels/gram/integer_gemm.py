@@ -57,7 +57,8 @@ class IntegerGram(WideGram):
         return spans(rows, max(-(-rows // (threads * (1 + int(work / threads / 2e9)))), 64))
 
     def _sweep(self, A: Integers, *others: Any) -> None:
-        sweep(self.profile.shape, *room_for(A, len(self.profile.centre), self.amx), A, *others)
+        room = room_for(A, len(self.profile.centre), self.amx)
+        sweep(self.profile.shape(self.dtype), *room, A, *others)
 
     def _to_float32(self, packed: PackedRows) -> Any:
         return Integers(*packed[:3], *(array.astype(np.float32) for array in packed[3:]))

@@ -57,7 +57,7 @@ class KeptGram(Gram):
         return self.cache.product(weights, self.place[rows], self.place[columns])
 
     def error_bounds(self) -> Array:
-        one_rounding = float(np.finfo(np.float32).eps) / 2 * self.exact.diagonal().max()
+        one_rounding = float(np.finfo(np.float32).eps) / 2 * self.exact.largest()
         return self.exact.error_bounds() + 1.01 * one_rounding
 
 

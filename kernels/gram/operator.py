@@ -88,6 +88,10 @@ class Gram(ABC):
         diagonals = [checked_tile(self, rows, rows).diagonal() for rows in parts]
         return np.concatenate([np.empty(0), *diagonals])
 
+    def largest(self) -> float:
+        """Return a bound on the size of any value, where A and B are the same."""
+        return float(np.abs(self.diagonal()).max(initial=0.0))
+
     def single(self) -> "Gram":
         """Return a faster copy in float32, or this operator if it has none."""
         return self
@@ -139,10 +143,10 @@ class Gram(ABC):
     def error_bounds(self) -> Array:
         """Return, for each row, a bound on a product's error divided by the sum of |weights|.
 
-        This one is for the sum alone, in any order, of values no larger than the diagonal's.
+        This one is for the sum alone, in any order, of values that are right to `rounding`.
         """
         roundings = (self.shape[1] + 8) * np.finfo(self.dtype).eps + self.rounding
-        return np.full(self.shape[0], roundings * np.abs(self.diagonal()).max())
+        return np.full(self.shape[0], roundings * self.largest())
 
     def bounded_product(self, weights: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
         """Return what `product` does, and a bound on the error of each sum."""
@@ -205,12 +209,3 @@ class TileGram(Gram):
         if self._diagonal is None:
             return super().diagonal()
         return checked(self._diagonal(), self.shape[:1], "diagonal")
-
-
-def elementwise(function: Callable[..., Array], *grams: Gram) -> Gram:
-    """Return the operator whose values are `function` of the others' values."""
-    return TileGram(
-        grams[0].shape,
-        lambda rows, columns: function(*(checked_tile(gram, rows, columns) for gram in grams)),
-        lambda: function(*(gram.diagonal() for gram in grams)),
-    )

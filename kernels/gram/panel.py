@@ -16,7 +16,7 @@ from .integers import FEWEST_VALUES, sparse_integers
 from .operator import THREADED_WORK, Started, spans
 from .profile import Profile
 from .rows import RowSource
-from .sweep import RUN, Panel, Product, fill_tile, multiply, wait_for
+from .sweep import MINIMA, PRODUCTS, RUN, Panel, Product, fill_tile, multiply, wait_for
 
 FULL = 0.7  # from this share of non-zeros, multiplying zeros is cheaper than looking up the rest
 NARROW_FEATURES = 512  # up to which each has a line in every panel, whether it is used or not
@@ -30,10 +30,12 @@ class PanelGram(DotGram):
     Small integers take 16 bits each, and indicators 8.
     """
 
+    measure = PRODUCTS
+
     def __init__(self, A: Items, B: Items, profile: Profile, terms: float) -> None:
-        features = B.shape[1]
+        self.features = features = B.shape[1] * (2 if self.measure == MINIMA else 1)
         self.narrow = features <= NARROW_FEATURES
-        self.full = self.narrow and terms >= FULL * features
+        self.full = self.narrow and terms >= FULL * features and self.measure != MINIMA
         super().__init__(A, B, profile, terms)
         self.integers: tuple[Array, Array] | None = None  # each operand's values, in steps
         self.unit, self.height = 1.0, features
@@ -42,7 +44,8 @@ class PanelGram(DotGram):
             longest = max(int(np.diff(packed[0]).max(initial=0)) for packed in operands)
             float32_lanes = 2 * self._lanes
             self.height = 1 + min(features, float32_lanes * longest)
-        if terms > 4 and A.shape[0] * B.shape[0] >= FEWEST_VALUES:  # noqa: SIM102
+        many = A.shape[0] * B.shape[0] >= FEWEST_VALUES
+        if terms > 4 and many and self.measure == PRODUCTS:  # noqa: SIM102
             if found := sparse_integers(operands):
                 step, values = found
                 self.integers, self.unit = (values[0], values[-1]), step**2
@@ -135,16 +138,17 @@ class PanelGram(DotGram):
         return tuple((*packed[:2], values, packed[3]) for packed, values in pairs)
 
     def _panel(self, packed: PackedRows, groups: int = 1) -> Panel:
-        centre, lanes, kind = self.profile.centre, self._lanes, packed[2].dtype
-        line_of = np.zeros(0 if self.narrow else len(centre), np.uint32)
+        lanes, kind = self._lanes, packed[2].dtype
+        line_of = np.zeros(0 if self.narrow else self.features, np.uint32)
         lines = aligned_zeros(groups * self.height * lanes, kind)
         room = aligned_zeros((groups + 1) * lanes, self.dtype)
-        unit = 1.0 if kind == self.dtype else self.unit
+        unit = 1.0 if kind == self.dtype and self.integers else self.unit
         layout = self.height, self.narrow, self.full
-        return Panel(self.profile.shape, unit, *layout, lines, line_of, room[lanes:], room[:lanes])
+        kernel = self.profile.shape(self.dtype), self.measure, unit
+        return Panel(*kernel, *layout, lines, line_of, room[lanes:], room[:lanes])
 
     def _pack(self, X: Items) -> PackedRows:
-        centre, scale, _, _ = self.profile
+        centre, scale, *_ = self.profile
         if self.full or not sparse.issparse(X):
             X = read_only(dense(X))
             size = (X.size if self.full else np.count_nonzero(centre != X)) + 1

@@ -46,7 +46,7 @@ class RoundedGram(IntegerGram):
         return errors._replace(dots=errors.dots + 2 * float(self.moved.max()))
 
     def _pack(self, X: Items) -> PackedRows:
-        X, (count, features), (centre, scale, _, _) = read_only(X), X.shape, self.profile
+        X, (count, features), (centre, scale, *_) = read_only(X), X.shape, self.profile
         items = Integers.empty(1, count, features, self.kind, float)
         (values,), _, terms, scales, _ = items
         lengths = np.sqrt(2 * self.half_norms)

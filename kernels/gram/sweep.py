@@ -22,11 +22,14 @@ from ..compute.lanes import (
     item_size,
     load_like,
     load_wide,
+    minimum,
     prefetch,
     store,
 )
 from .profile import Shape, kernel_values
 
+# What stands for a dot product: Σab itself, Σ(a − b)² of full rows, or Σ min(a, b) of other rows.
+PRODUCTS, SQUARES, MINIMA = range(3)
 RUN = 32  # terms that are added up in the working precision, before the sum goes on in float64
 
 
@@ -34,6 +37,7 @@ class Panel(NamedTuple):
     """The kernel, and one thread's room to lay out items in."""
 
     shape: Shape
+    measure: int
     unit: float  # what a dot product of the operands' values is multiplied by
     height: int  # lines
     narrow: bool  # is line k always feature k's?
@@ -83,15 +87,23 @@ def values_of(panel: Panel, first: int, others: Lanes, packed: PackedRows, item:
     (starts, indices, values, half_norms), i = packed, np.uintp(item)
     lines, lanes = panel.lines, WIDE // item_size(panel.spare)
     dots = full_like(load_like(lines, 0, others), 0)
+    floats = item_size(values) > 2
     if panel.full and item_size(values) > 1:
         for k in range(panel.height):
             value = values[np.uintp(item * panel.height + k)]
-            dots = dots + value * load_like(lines, first + k * lanes, others)
+            line = load_like(lines, first + k * lanes, others)
+            if floats and panel.measure == SQUARES:
+                dots = dots + (line - value) * (line - value)
+            else:
+                dots = dots + value * line
     else:
         for k in range(starts[i], starts[i + np.uintp(1)]):
             at = indices[k] * lanes if panel.narrow else np.intp(panel.line_of[indices[k]])
             line = load_like(lines, first + at, others)
-            dots = dots + (line if item_size(values) == 1 else values[k] * line)
+            if floats and panel.measure == MINIMA:
+                dots = dots + minimum(line, values[k])
+            else:
+                dots = dots + (line if item_size(values) == 1 else values[k] * line)
     own = half_norms[i]
     return kernel_values(as_floats(dots, own), panel.unit, own, others, panel.shape)
 

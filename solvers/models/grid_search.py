@@ -9,7 +9,7 @@ import functools
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from marginlab.kernels import Gaussian, Kernel, Linear, Precomputed
 from marginlab.kernels.arrays import Array, Items
 from marginlab.kernels.compute.threads import parallel_map, serial_blas, thread_count
-from marginlab.kernels.gram.dot import DotGram
+from marginlab.kernels.gram.gemm import GemmGram
 from marginlab.kernels.gram.operator import spans
 from marginlab.kernels.items import copy_items
 from marginlab.kernels.shared import Shared
@@ -104,8 +104,9 @@ class Search:
             if not (self.solver.gram_only and kernel.fitted):  # what it learns differs by fold
                 batch.append((column, kernel, kernel.items(X)))
             elif (shared := Shared(kernel, kernel.items(X))).bound.costly and stored:
-                if type(kernel) is Gaussian and isinstance(shared.bound, DotGram):
-                    K = np.exp(-kernel.gamma * distances())
+                one_width = type(kernel) is Gaussian and not isinstance(kernel.gamma, tuple)
+                if one_width and isinstance(shared.bound, GemmGram):
+                    K = np.exp(-cast(Gaussian, kernel).gamma * distances())
                 else:
                     K = shared.bound.block()
                 batch.append((column, Shared(Precomputed(), Precomputed().items(K)), rows))

@@ -33,7 +33,7 @@ SPARSE_BELOW = 0.3  # the share of non-zeros under which LIBSVM is faster on spa
 
 def native_kernel(kernel: Kernel) -> dict[str, Any] | None:
     """Return the kernel in scikit-learn's terms, or None if LIBSVM lacks it."""
-    if type(kernel) is Gaussian:
+    if type(kernel) is Gaussian and not isinstance(kernel.gamma, tuple):
         return {"kernel": "rbf", "gamma": kernel.gamma}
     names = {Linear: "linear", Polynomial: "poly", Sigmoid: "sigmoid"}
     return {"kernel": names[type(kernel)], **kernel.parameters()} if type(kernel) in names else None

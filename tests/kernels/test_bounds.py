@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from helpers import AWKWARD
 from marginlab.kernels import Gaussian, Polynomial
 from marginlab.kernels.arrays import centre_of, dense
 from marginlab.kernels.compute import processor
@@ -20,25 +21,6 @@ from marginlab.kernels.gram.kept import KeptGram
 from marginlab.kernels.gram.profile import GAUSSIAN, Profile
 
 ROWS = 301  # enough for a product to use symmetry, and a multiple of nothing
-
-
-def outliers(rng, shape):
-    return rng.normal(size=shape) * rng.choice([1, 1, 1, 1, 30], (shape[0], 1))
-
-
-AWKWARD = {
-    "outliers": outliers,
-    "heavy tails": lambda rng, shape: rng.standard_t(1.5, shape),
-    "one huge feature": lambda rng, shape: rng.normal(size=shape) * [1e3, *[1] * (shape[1] - 1)],
-    "near duplicates": lambda rng, shape: (
-        rng.normal(size=(3, shape[1]))[rng.integers(3, size=shape[0])]
-        + 1e-4 * rng.normal(size=shape)
-    ),
-    "roundings that all go one way": lambda rng, shape: np.outer(
-        rng.normal(size=shape[0]), np.ones(shape[1])
-    ),
-    "one sign": lambda rng, shape: rng.random(shape) * (rng.random((shape[0], 1)) < 0.4),
-}
 
 
 def whole(X, most):
