@@ -50,6 +50,11 @@ def is_table(X: Any) -> bool:
     return isinstance(X, Shaped) and X.ndim == 2
 
 
+def is_vectors(X: Items) -> bool:
+    """Are these checked items rows of numbers?"""
+    return isinstance(X, np.ndarray | sparse.csr_array) and X.ndim == 2 and X.dtype == float
+
+
 def as_vectors(X: Any) -> Items:
     """Return finite float64 rows: a C-ordered array, or canonical CSR."""
     if sparse.issparse(X):

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .arrays import Array, Items, as_objects, as_vectors, dense, sample
 from .base import Kernel
-from .gram.operator import Gram, TileGram
+from .gram.operator import TILE, Gram, TileGram, spans
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,15 @@ class Custom(Kernel):
         return values
 
 
+class _Calls(TileGram):
+    """Asks for large tiles, since a function that checks its input takes long over each call."""
+
+    strip, along_diagonal = TILE, 192
+
+    def _tasks(self, rows: int, columns: int) -> list[slice]:
+        return spans(rows, max(TILE**2 // min(max(columns, 1), TILE), 1))
+
+
 @dataclass(frozen=True)
 class MatrixFunction(Kernel):
     """scikit-learn's kind of callable kernel, which maps two sets of items to their matrix."""
@@ -60,7 +69,7 @@ class MatrixFunction(Kernel):
                 raise ValueError("kernel(X, Z) must return a finite matrix of len(X) × len(Z)")
             return values
 
-        return TileGram((A.shape[0], B.shape[0]), tile)
+        return _Calls((A.shape[0], B.shape[0]), tile)
 
     def _call(self, A: Items, B: Items) -> Any:
         return self.function(A, B)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from . import Gram, Kernel
-from .arrays import Array, Items, centre_of, shifted
+from .arrays import Array, Items, centre_of, is_vectors, shifted
 from .compute.jit import jit
 from .compute.threads import parallel_map, serial_blas
+from .gram.direct import FEW_ROWS
 from .gram.linear import LinearGram
 from .gram.operator import TILE, checked_tile, spans
 
@@ -64,8 +66,7 @@ class Machine:
         """Return each f's w, for a linear kernel: functions × features."""
         if self.weights is not None:
             return self.weights
-        kernel = self.kernel.centred(self.support) if self.balanced else self.kernel
-        return self._weights(kernel.feature_map(self.support))
+        return self._weights(self._working_kernel.feature_map(self.support))
 
     def values(self, Z: Any) -> Array:
         """Return every f on every item: items × functions."""
@@ -75,13 +76,13 @@ class Machine:
         """Apply `function` to `values(Z)` a block of items at a time, without storing them all."""
         if self.weights is not None:
             return self._map_features(self.kernel.items(Z), self.weights, function)
-        kernel, bias = (
-            self.kernel.centred(self.support) if self.balanced else self.kernel,
-            self.bias,
-        )
+        kernel, bias = self._working_kernel, self.bias
         if kernel is not self.kernel:
             bias = bias + offsets(kernel, self.support, self.coef, self.groups())
-        Z, none = kernel.items(Z), function(np.empty((0, len(bias))))
+        Z = kernel.items(Z)
+        if 0 < Z.shape[0] <= FEW_ROWS and is_vectors(Z):
+            return function(self._few_values(kernel, Z, bias))
+        none = function(np.empty((0, len(bias))))
         out = np.empty((Z.shape[0], *none.shape[1:]), none.dtype)
         parts = spans(len(out), self._items_to_bind(Z)) or [slice(0)]
         error = min(VALUE_ERROR, OUTPUT_ERROR / (np.abs(self.coef).sum(axis=0).max() or 1.0))
@@ -94,6 +95,28 @@ class Machine:
                 sums = gram.product(self.coef if len(bias) > 1 else self.coef[:, 0])
                 out[part] = function(sums.reshape(-1, len(bias)) + bias)
         return out
+
+    @cached_property
+    def _working_kernel(self) -> Kernel:
+        return self.kernel.centred(self.support) if self.balanced else self.kernel
+
+    def _few_values(self, kernel: Kernel, Z: Items, bias: Array) -> Array:
+        """Do without threads, tiles and a second check of the support vectors."""
+        if Z.shape[1:] != self.support.shape[1:]:
+            kernel.bind(Z, self.support)  # which says what is wrong
+        K = checked_tile(
+            kernel.operator(Z, self.support), np.arange(Z.shape[0]), np.arange(len(self.coef))
+        )
+        if len(self.sizes) == 1:
+            return np.einsum("im,mf->if", K, self.coef) + bias
+        values = bias[:, None].repeat(len(K), axis=1)
+        self._add_terms(K, slice(None), values)
+        return values.T
+
+    def _add_terms(self, K: Array, side: slice, values: Array) -> None:
+        group = np.arange(len(self.sizes)).repeat(self.sizes)[side]
+        K, coef, outputs = map(np.ascontiguousarray, (K, self.coef[side], self.outputs))
+        _add_terms(K, coef, group, outputs, values, np.empty(len(K)))
 
     def _map_features(self, Z: Items, weights: Array, function: Callable[[Array], Array]) -> Array:
         parts = spans(Z.shape[0], BOUND_VALUES // max(weights.shape) + 1) or [slice(0)]
@@ -123,17 +146,14 @@ class Machine:
         w, every = None, np.arange(max(gram.shape))
         if isinstance(gram, LinearGram) and len(bias) * gram.B.shape[1] <= MAX_WEIGHTS:
             w = np.ascontiguousarray(self._weights(gram.B).T)
-        group = np.arange(len(self.sizes)).repeat(self.sizes)
-        coef, outputs = np.ascontiguousarray(self.coef), np.ascontiguousarray(self.outputs)
 
         def block(part: slice) -> None:
             if w is not None:
                 out[part] = function(gram.A[part] @ w + bias)  # type: ignore[attr-defined]
                 return
             values = bias[:, None].repeat(part.stop - part.start, axis=1)
-            for side in spans(len(coef), TILE):
-                K = np.ascontiguousarray(checked_tile(gram, every[part], every[side]))
-                _add_terms(K, coef[side], group[side], outputs, values, np.empty(len(K)))
+            for side in spans(len(self.coef), TILE):
+                self._add_terms(checked_tile(gram, every[part], every[side]), side, values)
             out[part] = function(values.T)
 
         with serial_blas:

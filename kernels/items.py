@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .arrays import Items, is_frame
 from .custom import Given
-from .precomputed import MatrixRows
+from .precomputed import MatrixRows, probe
 
 
 def is_graph(item: Any) -> bool:
@@ -23,7 +23,7 @@ def copy_items(X: Items) -> Items:
     Items of a class that we do not know are shared, since their identity may matter.
     """
     if isinstance(X, MatrixRows):
-        return MatrixRows(X.matrix.copy(), X.rows.copy())
+        return MatrixRows(X.matrix.copy(), X.rows.copy(), X.probed)
     if isinstance(X, Given):
         return Given(X.data.copy() if is_frame(X.data) else copy_items(X.data))
     if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
@@ -32,10 +32,13 @@ def copy_items(X: Items) -> Items:
     return X.copy() if mutable else X
 
 
-def checksum(X: Items) -> int:
-    """Return a number that changes if the items do, within one process."""
+def checksum(X: Items, now: bool = True) -> int:
+    """Return a number that changes if the items do, within one process.
+
+    Unless it is wanted `now`, it may be for the items as they were when they were checked.
+    """
     if isinstance(X, MatrixRows):
-        return checksum(X.matrix)
+        return checksum(X.matrix if X.probed is None else probe(X.matrix) if now else X.probed)
     if isinstance(X, Given):
         if isinstance(X.data, list | tuple):
             return hash(tuple(map(checksum, X.data)))
@@ -45,6 +48,8 @@ def checksum(X: Items) -> int:
     if isinstance(X, np.ndarray):
         if X.dtype == object:
             return hash(tuple(map(checksum, X.flat)))
+        if X.ndim == 2 and X.dtype == float and X.shape[1] >= 32:  # four times as fast as its bytes
+            X = np.einsum("ij,j->i", X, np.cos(np.arange(X.shape[1]) ** 2) + 2)
         return zlib.crc32(np.ascontiguousarray(X).view(np.uint8).data)
     if is_graph(X):
         return hash(repr((list(X.nodes(data=True)), list(X.edges))))

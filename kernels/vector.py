@@ -15,6 +15,7 @@ from . import width
 from .arrays import Array, Items, centre_of, dense, positive, sample, shifted, squared_norms, whole
 from .base import Kernel, inverse_roots
 from .gram.choose import dot_gram
+from .gram.direct import direct_gram, is_few
 from .gram.distances import distance_gram
 from .gram.formulas import MATERN, TANH
 from .gram.linear import LinearGram
@@ -143,7 +144,10 @@ class Polynomial(_Scaled):
 
     def operator(self, A: Items, B: Items) -> Gram:
         scale, origin = math.sqrt(self.gamma), np.zeros(B.shape[1])
-        gram = dot_gram(A, B, Profile(origin, scale, int(self.degree), float(self.coef0)))
+        profile = Profile(origin, scale, int(self.degree), float(self.coef0))
+        if is_few(A, B):
+            return direct_gram(A, B, profile)
+        gram = dot_gram(A, B, profile)
         largest = 2 * max(gram.max_half_norm, gram.left[-1].max(initial=0)) + abs(self.coef0)
         if self.degree * math.log10(max(largest, 1)) > 150:
             raise ValueError("the polynomial kernel overflows; scale X, or lower degree or gamma")
@@ -192,7 +196,8 @@ class Sigmoid(_Scaled):
 
     def operator(self, A: Items, B: Items) -> Gram:
         scale, origin = math.sqrt(self.gamma), np.zeros(B.shape[1])
-        return dot_gram(A, B, Profile(origin, scale, OF_DOT, float(self.coef0), TANH))
+        engine = direct_gram if is_few(A, B) else dot_gram
+        return engine(A, B, Profile(origin, scale, OF_DOT, float(self.coef0), TANH))
 
 
 class RadialKernel(_Scaled):
@@ -238,7 +243,8 @@ class RadialKernel(_Scaled):
         if isinstance(gamma, tuple):
             A, B = self._in_widths(A, B)
             gamma = 1 / self.power
-        return distance_gram(A, B, self._profile(centre_of(B), gamma), self.power)
+        centre = np.empty(0) if is_few(A, B) else centre_of(B)
+        return distance_gram(A, B, self._profile(centre, gamma), self.power)
 
     def _in_widths(self, A: Items, B: Items) -> tuple[Items, Items]:
         if len(self.sigma) != B.shape[1]:

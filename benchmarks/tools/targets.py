@@ -28,6 +28,7 @@ from marginlab.solvers.peers.libsvm import as_csr32
 from marginlab.solvers.problems.task import Task
 
 from .linear_targets import linear, linear_growth
+from .situations import ordinary
 from .timing import Rows, against, certified, in_turns, seconds
 from .workloads import PROFILED
 from .yardstick import fit
@@ -206,6 +207,7 @@ MEASURES = {
         linear,
         linear_growth,
         small,
+        ordinary,
         grid,
         predict,
         many_classes,

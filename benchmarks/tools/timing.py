@@ -17,14 +17,22 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(ours: Work, theirs: Work, repeats: int = 5) -> tuple[float, float]:
+def processor_seconds(work: Work) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def in_turns(
+    ours: Work, theirs: Work, repeats: int = 5, clock: Callable[[Work], float] = seconds
+) -> tuple[float, float]:
     """Each one's least time. They alternate, since a shared core's speed drifts."""
     ours()
-    own, other = [seconds(ours)], [seconds(theirs)]
+    own, other = [clock(ours)], [clock(theirs)]
     for _ in range(repeats):
         for work, times in ((ours, own), (theirs, other)):
             runs = 0 if min(times) > LONG else 3 if min(times) < SHORT else 1
-            times += [seconds(work) for _ in range(runs)]
+            times += [clock(work) for _ in range(runs)]
     return min(own), min(other)
 
 

@@ -55,18 +55,7 @@ class CachedGram(Gram):
         else:
             rest = self.gram.product(weights[~held], wanted, columns[~held])
             out = checked(rest, wanted.shape, "product")
-        lines, weights = lines[held], weights[held]
-        # Beyond a tenth of the rows, every cache line would be read anyway.
-        some = wanted if 10 * len(wanted) < len(every) else None
-        sums = np.zeros(len(every if some is None else some))
-        count(2 * len(sums) * len(lines))
-
-        def add(part: slice) -> None:
-            rows = None if some is None else some[part]
-            sum_lines(self.lines, lines, weights, part.start, rows, sums[part])
-
-        parallel_map(add, spans(len(sums), max(2048, len(sums) // thread_count() + 1)))
-        return out + (sums[wanted] if some is None else sums)
+        return out + line_sums(self.lines, lines[held], weights[held], wanted)
 
     def claim_first(self, count: int) -> Array:
         """Return lines for as many of the first columns as an empty cache holds, to be filled."""
@@ -95,6 +84,19 @@ class CachedGram(Gram):
 
         sides = spans(len(every), min(1280, max(256, len(every) // 2)))
         parallel_map(fill, [(some, side) for some in spans(len(missing), 512) for side in sides])
+
+
+def line_sums(K: Array, lines: Array, weights: Array, wanted: Array) -> Array:
+    """Return weights @ K[lines, wanted]."""
+    some = wanted if 10 * len(wanted) < K.shape[1] else None  # else every cache line would be read
+    sums = np.zeros(K.shape[1] if some is None else len(some))
+    count(2 * len(sums) * len(lines))
+
+    def add(part: slice) -> None:
+        sum_lines(K, lines, weights, part.start, None if some is None else some[part], sums[part])
+
+    parallel_map(add, spans(len(sums), max(2048, len(sums) // thread_count() + 1)))
+    return sums[wanted] if some is None else sums
 
 
 @inline

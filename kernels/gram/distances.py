@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Items, PackedRows, dense, read_only
-from ..compute.jit import inline, jit
+from ..arrays import Array, Items, PackedRows
+from ..compute.jit import jit
 from ..compute.lanes import WIDE, largest, load_wide, store
 from .bounds import formula_bounds
 from .choose import dot_gram, non_zeros
+from .direct import as_stored, direct_gram, distance, is_few
 from .dot import DotGram
 from .operator import Gram
 from .panel import PanelGram
@@ -28,6 +29,8 @@ MOST_ROUNDING = 1e-9
 
 def distance_gram(A: Items, B: Items, profile: Profile, power: int) -> Gram:
     """Bind a radial profile. With `power` 1, Σ|a − b| takes the place of Σ(a − b)²."""
+    if is_few(A, B):
+        return direct_gram(A, B, profile, power)
     engine = dot_gram if power == 2 else minima_gram
     rough = profile.formula and profile.formula.rough
     if not rough and (gram := engine(A, B, profile)).rounding < MOST_ROUNDING:
@@ -116,8 +119,8 @@ class MendedGram(Gram):
         self.rounding = 2.0**-53 * (3 + math.sqrt(dots.terms)) / CANCELLED
         self.unit = -(profile.scale**power) / 2
         is_sparse = sparse.issparse(A) or sparse.issparse(B)
-        self.right = _as_stored(B, is_sparse)
-        self.left = self.right if A is B else _as_stored(A, is_sparse)
+        self.right = as_stored(B, is_sparse)
+        self.left = self.right if A is B else as_stored(A, is_sparse)
 
     def diagonal(self) -> Array:
         return self.profile.diagonal(np.zeros(self.shape[0]))
@@ -133,28 +136,6 @@ class MendedGram(Gram):
         _mend(gaps, own, others, self.left, rows, self.right, columns, self.power, self.unit)
         apply_shape(gaps, 0 * own, 0 * others, self.profile.shape(np.float64))
         return gaps[:, :count]
-
-
-def _as_stored(X: Items, is_sparse: bool) -> PackedRows:
-    """Return (starts, indices, values), with no indices if the rows are dense."""
-    if not is_sparse:
-        return np.arange(len(X) + 1) * X.shape[1], np.empty(0, np.intp), read_only(dense(X).ravel())
-    X = sparse.csr_array(X)
-    return X.indptr.astype(np.intp), X.indices.astype(np.intp), read_only(X.data)
-
-
-@inline
-def _distance(left: PackedRows, i: int, right: PackedRows, j: int, power: int) -> float:
-    (starts, indices, values), (other_starts, other_indices, others) = left, right
-    a, a_end, b, b_end = starts[i], starts[i + 1], other_starts[j], other_starts[j + 1]
-    found, aligned = 0.0, not len(indices) and not len(other_indices)
-    while a < a_end or b < b_end:
-        first = aligned or b == b_end or (a < a_end and indices[a] <= other_indices[b])
-        second = aligned or a == a_end or (b < b_end and other_indices[b] <= indices[a])
-        difference = (values[a] if first else 0.0) - (others[b] if second else 0.0)
-        found += abs(difference) if power == 1 else difference * difference
-        a, b = a + first, b + second
-    return found
 
 
 @jit
@@ -178,4 +159,4 @@ def _mend(
             if largest(gaps + CANCELLED * norms) > 0:
                 for c in range(first, min(first + WIDE // 8, len(columns))):
                     if dots[r, c] + CANCELLED * (own[r] + others[c]) > 0:
-                        dots[r, c] = unit * _distance(left, rows[r], right, columns[c], power)
+                        dots[r, c] = unit * distance(left, rows[r], right, columns[c], power)

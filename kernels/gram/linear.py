@@ -9,6 +9,7 @@ from ..arrays import Array, Items, dense, squared_norms
 from ..compute.threads import serial_blas
 from ..compute.work import count
 from .choose import dot_gram
+from .direct import few_dots, is_few
 from .operator import Gram
 from .profile import Profile
 
@@ -25,6 +26,8 @@ class LinearGram(Gram):
         self.engine = functools.cache(lambda: dot_gram(A, B, Profile(np.zeros(B.shape[1]), 1.0, 1)))
 
     def tile(self, rows: Array, columns: Array) -> Array:
+        if is_few(self.A, self.B):
+            return few_dots(self.A, self.B).take(rows, 0).take(columns, 1)
         return self.engine().tile(rows, columns)
 
     def block(self, rows: Array | None = None, columns: Array | None = None) -> Array:

@@ -40,6 +40,7 @@ class Gram(ABC):
     noise = 0.0  # the typical error in a value that comes from rounding the items
     cost = 1000.0  # of one value, in multiply-adds
     strip = 128  # the columns that one thread takes of a symmetric block
+    along_diagonal = 16  # the side of the tiles that `diagonal` reads
     cached_above = COSTLY  # the cost from which a cache of columns saves time
 
     def __init__(self, shape: tuple[int, int]) -> None:
@@ -84,7 +85,9 @@ class Gram(ABC):
 
     def diagonal(self) -> Array:
         """Return k(x, x) for each item, where A and B are the same."""
-        parts = [np.arange(part.start, part.stop) for part in spans(self.shape[0], 16)]
+        parts = [
+            np.arange(part.start, part.stop) for part in spans(self.shape[0], self.along_diagonal)
+        ]
         diagonals = [checked_tile(self, rows, rows).diagonal() for rows in parts]
         return np.concatenate([np.empty(0), *diagonals])
 

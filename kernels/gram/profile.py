@@ -54,17 +54,19 @@ class Profile(NamedTuple):
 
     def diagonal(self, half_norms: Array) -> Array:
         """Return k(x, x) from each ½‖a‖²."""
+        return self.values(np.zeros(len(half_norms)) if self.radial else 2.0 * half_norms)
+
+    def values(self, arguments: Array) -> Array:
+        """Return kernel values in float64, from a vector of g if it is radial, and else of a·b."""
+        if self.degree == GAUSSIAN:
+            return np.exp2(arguments)
         if not self.formula:
-            ones = self.degree == GAUSSIAN
-            return (
-                np.ones(len(half_norms))
-                if ones
-                else (2.0 * half_norms + self.constant) ** self.degree
-            )
-        dots = np.zeros((1, len(half_norms) + -len(half_norms) % WIDE))
-        dots[0, : len(half_norms)] = 2.0 * half_norms
-        apply_shape(dots, np.zeros(1), dots[0].copy(), self.shape(np.float64))
-        return dots[0, : len(half_norms)]
+            with np.errstate(over="ignore"):
+                return (arguments + self.constant) ** self.degree
+        padded = np.zeros((2, len(arguments) + -len(arguments) % WIDE))
+        padded[0, : len(arguments)] = arguments
+        apply_shape(padded[:1], np.zeros(1), padded[1], self.shape(np.float64))
+        return padded[0, : len(arguments)]
 
 
 @inline

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from marginlab.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from marginlab.kernels.arrays import Array, Items, whole
 from marginlab.kernels.custom import Given, Pairwise, matrix_function
+from marginlab.kernels.gram.direct import FEW_ROWS
 from marginlab.kernels.items import checksum
 from marginlab.kernels.named import KERNELS
 from marginlab.kernels.registry import parameters_of
@@ -157,7 +158,7 @@ class KernelEstimator(KernelParameters, BaseEstimator):
 
     def _adopt(self, solutions: Solutions) -> Self:
         """Set the fitted attributes."""
-        self._solutions, self._checksum = solutions, checksum(solutions.task.X)
+        self._solutions, self._checksum = solutions, checksum(solutions.task.X, now=False)
         self.model_ = model_of(solutions)
         self.status_, self.route_ = solutions.status, solutions.route
         return self
@@ -175,6 +176,11 @@ class KernelEstimator(KernelParameters, BaseEstimator):
 
     def checked_items(self, X: Any) -> Any:
         """Return new items in the form that the fitted model takes."""
+        known = self.__dict__
+        few = _plain(X, 2, "f") and 0 < len(X) <= FEW_ROWS and np.isfinite(X).all()
+        unnamed = "model_" in known and "feature_names_in_" not in known
+        if few and unnamed and X.shape[1] == known.get("n_features_in_"):
+            return X  # scikit-learn's checks would pass, and take longer than predicting
         check_is_fitted(self, "model_", msg=NOT_FITTED)
         if self.model_.machine.kernel.takes_vectors:
             return validate_data(self, X, accept_sparse="csr", reset=False)

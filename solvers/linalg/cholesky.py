@@ -12,26 +12,27 @@ from marginlab.kernels.gram.operator import spans
 SYMMETRIC_ROWS, STRIP = 8192, 1024
 
 
-def factorise(A: Array) -> bool:
-    """Overwrite a float64 A, in Fortran order, with its lower factor.
+def factorise(A: Array, clean: bool = True) -> bool:
+    """Overwrite a float64 A, in Fortran order, with its lower factor. Return False if it has none.
 
-    Return False if it has none.
+    Unless it is to be `clean`, the values above the diagonal stay as they were.
     """
     with factorising(len(A) ** 3 / 3):
-        return _factorise(A)
+        return _factorise(A, clean)
 
 
-def _factorise(A: Array) -> bool:
+def _factorise(A: Array, clean: bool) -> bool:
     if len(A) <= SYMMETRIC_ROWS:
-        return not lapack.dpotrf(A, lower=True, overwrite_a=True)[1]
+        return not lapack.dpotrf(A, lower=True, clean=clean, overwrite_a=True)[1]
     for strip in spans(len(A), STRIP):
         start, end = strip.start, strip.stop
-        A[:start, strip] = 0.0
+        A[:start, strip] *= not clean
+        above = np.triu(A[strip, strip], 1) * (not clean)
         A[start:, strip] -= (A[strip, :start] @ A[start:, :start].T).T
         L, failed = lapack.dpotrf(A[strip, strip], lower=True)
         if failed:
             return False
-        A[strip, strip] = L
+        A[strip, strip] = L + above
         A[end:, strip] = solve_triangular(L, A[end:, strip].T, lower=True, check_finite=False).T
     return True
 

@@ -164,7 +164,7 @@ def _least_squares(
     if feasible := sums_to_zero(a) if problem.intercept else allowed:
         D = float(t @ a - a @ (a / penalties) / 2) - dual.squared_norm / 2
         residual = max(float(np.linalg.norm(errors - a / penalties)), distance)
-        kkt = residual / residual_unit(t, problem.intercept)
+        kkt = float(residual / residual_unit(t, problem.intercept))
     margin = margin_of(model.squared_norm)
     return Certificate(feasible, D, P, relative_gap(P, D), kkt, 0, 0, 0, margin, 0.0)
 

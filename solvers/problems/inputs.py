@@ -13,22 +13,22 @@ def fraction(name: str, value: Any) -> float:
     return float(value)
 
 
-def _one_a_row(name: str, values: Array, rows: int) -> Array:
-    if values.shape != (rows,):
+def _one_a_row(name: str, values: Array, rows: int, several: bool = False) -> Array:
+    if values.shape[: 1 if several else None] != (rows,):
         raise ValueError(
             f"{name} must have one value for each of {rows} rows, not shape {values.shape}"
         )
     return values
 
 
-def as_targets(y: Any, rows: int, name: str = "y") -> Array:
+def as_targets(y: Any, rows: int, name: str = "y", several: bool = False) -> Array:
     try:
         values = np.array(y, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers ({error})") from None
     if not np.isfinite(values).all():
         raise ValueError(f"{name} contains NaN or infinity; remove those rows")
-    return _one_a_row(name, values, rows)
+    return _one_a_row(name, values, rows, several)
 
 
 def as_weights(weights: Any, rows: int) -> Array:

@@ -58,8 +58,8 @@ def no_least_squares(problem: Problem) -> str | None:
     return "C = inf would make λ = 0; use a finite C" if problem.hard_margin else None
 
 
-def residual_unit(targets: Array, intercept: bool) -> float:
-    """Return the norm of the part of the targets that an intercept cannot explain."""
-    if not np.ptp(targets):
-        return float(abs(targets[0])) or 1.0
-    return float(np.linalg.norm(targets - targets.mean() * intercept))
+def residual_unit(targets: Array, intercept: bool) -> Any:
+    """Return the norm of what an intercept cannot explain, for a vector of targets or each row."""
+    rest = np.linalg.norm(targets - targets.mean(axis=-1, keepdims=True) * intercept, axis=-1)
+    unit = np.where(np.ptp(targets, axis=-1), rest, np.abs(targets[..., 0]))
+    return np.where(unit, unit, 1.0)

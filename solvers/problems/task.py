@@ -69,10 +69,8 @@ class Task:
             if class_weight is not None and not self.class_weights.all():
                 self.classes, self.y = as_labels(y, self.weights)
                 self.class_weights = self.class_weights[self.class_weights > 0]
-        elif self.formulation.regresses and np.ndim(y) == 2:
-            self.y = np.array([as_targets(column, len(plain)) for column in np.transpose(y)]).T
         elif self.formulation.regresses:
-            self.y = as_targets(y, len(plain))
+            self.y = as_targets(y, len(plain), several=np.ndim(y) == 2)
         check_class_count(len(self.classes))
         names = self.formulation.setting_names
         self.settings = {n: getattr(self.formulation, n) for n in names} | self._checked(settings)
@@ -166,7 +164,7 @@ class Task:
         index = range(self.part_count)[index]
         if self._problem is not None:
             return self._problem
-        X, kernel, weights, y = self.X, self.kernel, self.weights, self._targets(index)
+        X, kernel, weights, y = self.X, self.kernel, self.weights, self._y(index)
         if self.pairwise:
             rows = np.concatenate([self.rows(index), np.array(others, np.intp)])
             X, kernel = (rows, self.shared) if shared else (X[rows], kernel)
@@ -187,8 +185,7 @@ class Task:
         else:
             kept = self.weights.nonzero()[0]
             starts, rows = len(kept) * np.arange(len(starts)), np.tile(kept, len(parts))
-            targets = np.concatenate([self._targets(part)[kept] for part in parts])
-            targets = 2.0 * targets - 1 if len(self.classes) else targets
+            targets = np.concatenate([self.targets(part)[kept] for part in parts])
         data = TrainingRows(starts, rows, targets, self.weights[rows])
         batch = self.formulation.duals(data, self.settings | settings)
         if not self.has_pairs:
@@ -241,7 +238,11 @@ class Task:
         single = {key: v for key, v in settings.items() if not targets or np.shape(v) != targets}
         return settings | dict(self.formulation.checked_settings(single))
 
-    def _targets(self, index: int) -> Array:
+    def targets(self, index: int) -> Array:
+        """Return each row's target in a part. For classes it is 1 or −1."""
+        return 2.0 * self._y(index) - 1 if len(self.classes) else self._y(index)
+
+    def _y(self, index: int) -> Array:
         if len(self.classes):
             return np.asarray(self.y == (self.pairs[index, 0] if self.has_pairs else index))
         return self.y[:, index] if self.y.ndim == 2 else self.y

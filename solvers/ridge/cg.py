@@ -5,7 +5,7 @@ and Webber, 2023). It takes out K's large eigenvalues, and what is left is close
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,8 +37,7 @@ class RidgeCG(RidgeSolver):
         if self.rank is not None:
             whole("rank", self.rank, 1)
 
-    def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:
-        system = systems[0]
+    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
         if system.kernel.mercer is False:
             raise Declined(NOT_MERCER)
         M = len(system.rows)
@@ -52,7 +51,9 @@ class RidgeCG(RidgeSolver):
         single = system.gram.single()
         needs_float64 = single.rounding * system.gram.diagonal().max() > 0.1 * system.ridge.min()
         grams = system.gram if needs_float64 else single, system.gram
-        return [_refined(one, grams, precondition, tol, clock) for one in systems]
+        each = (replace(system, targets=targets) for targets in system.targets)
+        a, residual, steps = zip(*(_refined(one, grams, precondition, tol, clock) for one in each))
+        return np.array(a), np.array(residual), np.array(steps)
 
 
 def _refined(
@@ -61,7 +62,7 @@ def _refined(
     precondition: Callable[[Array], Array],
     tol: float,
     clock: Clock,
-) -> Answer:
+) -> tuple[Array, Array, int]:
     """Solve in float32 where λ is well above its rounding; refine what that leaves in float64."""
     a, residual, iterations = np.zeros(len(system.rows)), system.targets, 0
     for gram in grams:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,19 +12,25 @@ from marginlab.kernels.compute.work import computing_kernel
 
 from ..clock import Clock
 from ..interface import COUNTED, Answers, Solver
-from ..problems.base import THEN, THROUGH_W, Problem, Solution, uncentred
+from ..problems.base import STATUSES, THEN, THROUGH_W, Problem, uncentred
 from ..problems.certify import confirmed
 from ..problems.least_squares import LeastSquares, no_least_squares, residual_unit
 from ..problems.scaled_features import factorisation_flops
+from ..problems.solutions import Solutions
 from ..problems.task import Task
 from .primal import ridge_in_primal
 
-Answer = tuple[Array, Array, int | None]
+Answer = tuple[
+    Array, Array, Array
+]  # a, its residual, and the iterations, with a row for each target
 
 
 @dataclass(frozen=True)
 class System:
-    """(K + diag(ridge)) a + b = t over `rows`. With an intercept Σa = 0; without, b = 0."""
+    """(K + diag(ridge)) a + b = t over `rows`. With an intercept Σa = 0; without, b = 0.
+
+    With several targets, t, a and the residual have a row for each.
+    """
 
     kernel: Kernel
     gram: Gram
@@ -41,21 +47,21 @@ class System:
         return cls(kernel, gram, rows, problem.targets[rows], ridge, problem.intercept)
 
     def times(self, a: Array, gram: Gram) -> Array:
-        """Multiply a vector, or each column of a matrix, by K + diag(ridge)."""
+        """Multiply a vector, or each row of a matrix, by K + diag(ridge)."""
         with computing_kernel():
-            values = gram.product(a[:, 0] if a.shape[1:] == (1,) else a, self.rows, self.rows)
-        return values.reshape(a.shape) + (self.ridge * a.T).T
+            values = gram.product(a[0] if a.shape[:-1] == (1,) else a.T, self.rows, self.rows)
+        return values.T + self.ridge * a
 
     def residual(self, a: Array) -> Array:
         """Return the residual in float64, with the bias still in it."""
         return self.targets - (self.times(a, self.gram) if a.any() else 0.0)
 
     def without_bias(self, values: Array) -> Array:
-        return values - values.mean() if self.intercept else values
+        return values - values.mean(axis=-1, keepdims=True) if self.intercept else values
 
-    def error(self, residual: Array) -> float:
+    def error(self, residual: Array) -> Any:
         unit = residual_unit(self.targets, self.intercept)
-        return float(np.linalg.norm(self.without_bias(residual))) / unit
+        return np.linalg.norm(self.without_bias(residual), axis=-1) / unit
 
 
 @dataclass(frozen=True)
@@ -68,8 +74,8 @@ class RidgeSolver(Solver, ABC):
     method: ClassVar[str]  # its route
 
     @abstractmethod
-    def coefficients(self, systems: list[System], tol: float, clock: Clock) -> list[Answer]:
-        """Return a, its residual and the iterations, for systems that differ only in targets."""
+    def coefficients(self, system: System, tol: float, clock: Clock) -> Answer:
+        """Solve a system that has a row of targets for each part."""
 
     def declines(self, problem: Problem) -> str | None:
         return no_least_squares(problem)
@@ -78,36 +84,33 @@ class RidgeSolver(Solver, ABC):
         """Solve with one factorisation for all parts that have the same rows and the same C."""
         if task.pairwise:
             return super().solve_task(task, tol, time_limit)
-        clock, parts = Clock(time_limit), range(task.part_count)
-        found: dict[int, Solution] = {}
-        problems = [LeastSquares.of(task.problem(k), self.intercept) for k in parts]
-        for C in {problem.C for problem in problems}:
-            alike = {k: problem for k, problem in enumerate(problems) if C == problem.C}
-            found.update(zip(alike, self._solve_targets([*alike.values()], tol, clock)))
-        return [found[k] for k in range(len(problems))]
-
-    def _solve_targets(
-        self, problems: list[LeastSquares], tol: float, clock: Clock
-    ) -> list[Solution]:
-        first = System.of(problems[0])
-        systems = [replace(first, targets=problem.targets[first.rows]) for problem in problems]
-        answers = self.coefficients(systems, tol, clock)
-        ending = "time_limit" if clock.expired else "stalled"
-        solutions: list[Solution] = []
-        for problem, system, (a, residual, iterations) in zip(problems, systems, answers):
-            coef = np.zeros(len(problem.weights))
-            coef[system.rows] = a
-            bias = float(problem.intercept * residual.mean())
-            status = "converged" if system.error(residual) <= tol else ending
-            counts = iterations, 0 if solutions else system.gram.evaluations
-            found = Solution(problem, coef, bias, status, *counts, route=self.method)
-            found = uncentred(found, system.kernel)
-            solutions.append(found if found.primal is None else confirmed(found, tol))
-        stalled = [k for k, solution in enumerate(solutions) if solution.status == "stalled"]
-        if stalled and factorisation_flops(problems[0]):
-            targets = np.column_stack([problems[k].targets for k in stalled])
-            coefs, biases, ws = ridge_in_primal(problems[0], targets)
-            for k, coef, bias, w in zip(stalled, coefs.T, biases.tolist(), ws.T):
-                through_w = replace(solutions[k], coef=coef, bias=bias, primal=w, message=THROUGH_W)
-                solutions[k] = replace(through_w, route=f"{self.method}{THEN}the scaled primal")
+        clock, solutions = Clock(time_limit), Solutions(task)
+        Cs = np.broadcast_to(task.settings["C"], task.part_count)
+        for C in dict.fromkeys(Cs.tolist()):
+            self._solve_parts(solutions, np.flatnonzero(Cs == C), tol, clock)
         return solutions
+
+    def _solve_parts(self, solutions: Solutions, parts: Array, tol: float, clock: Clock) -> None:
+        problem = LeastSquares.of(solutions.task.problem(parts[0]), self.intercept)
+        targets, system = np.array([*map(solutions.task.targets, parts)]), System.of(problem)
+        system = replace(system, targets=targets[:, system.rows])
+        a, residual, iterations = self.coefficients(system, tol, clock)
+        bias, met = problem.intercept * residual.mean(axis=1), system.error(residual) <= tol
+        solutions.loss, solutions.intercept = problem.loss, problem.balanced
+        solutions.balanced, solutions.coef[np.ix_(system.rows, parts)] = problem.balanced, a.T
+        solutions.counts["kernel_evaluations"][parts[0]] = system.gram.evaluations
+        for status, some in (
+            ("converged", met),
+            ("time_limit" if clock.expired else "stalled", ~met),
+        ):
+            solutions.put_many(parts[some], bias[some], status, iterations[some], self.method)
+        for index in parts.tolist() if system.kernel is not problem.kernel else ():
+            found = uncentred(replace(solutions.part(index), kernel_evaluations=0), system.kernel)
+            solutions.put(index, found if found.primal is None else confirmed(found, tol))
+        stalled = solutions.statuses[parts] == STATUSES.index("stalled")
+        if stalled.any() and factorisation_flops(problem):
+            coefs, biases, ws = ridge_in_primal(problem, targets[stalled].T)
+            route = f"{self.method}{THEN}the scaled primal"
+            for index, coef, b, w in zip(parts[stalled].tolist(), coefs.T, biases.tolist(), ws.T):
+                found = replace(solutions.part(index), coef=coef, bias=b, primal=w, route=route)
+                solutions.put(index, replace(found, message=THROUGH_W, kernel_evaluations=0))

@@ -31,7 +31,16 @@ from ..problems.tiles import Tile, positions, rows_and_pairs, tiles
 from ..progress import Callback, Progress
 from .batch import Limits, minimise_batch
 from .by_rows import minimise_by_rows
-from .route import ERROR, ROWS_ON_DEMAND, STORED, batch_route, may_batch, pointwise, stored_rows
+from .route import (
+    ERROR,
+    ROWS_ON_DEMAND,
+    STORED,
+    batch_route,
+    may_batch,
+    pointwise,
+    stored_rows,
+    trial_on_demand,
+)
 
 Folds = Sequence[Sequence[Solutions]]  # a row for each fold, and a column for each setting
 
@@ -48,23 +57,13 @@ def solve_in_batches(
     scale = float(np.abs(gram.diagonal()).max())
     if not (route := batch_route(tasks, len(every), gram, scale, cache_mb)):
         return
-    error = 0.0
-    if route != ROWS_ON_DEMAND:  # Σ|β| is at most C times the weights, for each variable of a row
-        most = max(path[-1][0] for path in paths) * task.weights.max() * 2 * task.largest_part
-        if (precise := gram.within(ERROR * tol / most)).cost < gram.cost:
-            gram, error = precise, float(precise.error_bounds().max())
-    job = _Job(route, gram, error, scale, paths, tol, limits, callback)
+    job = _Job(route, gram, 0.0, scale, paths, tol, limits, callback)
     with contextlib.suppress(OutOfTime):
-        if route == STORED:
-            job.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
-        for fold in () if route == STORED else grid:
-            if route == ROWS_ON_DEMAND:
-                job.solve_on_demand(fold)
-            elif gram.costly:  # fewer, larger tiles repeat fewer values, and have their own threads
-                for tile in tiles(fold[0].task, stored_rows(gram, cache_mb) // 2):
-                    job.solve_tile(fold, tile)
-            else:
-                parallel_map(functools.partial(job.solve_tile, fold), tiles(fold[0].task))
+        if trial := trial_on_demand(task, len(every), gram):
+            trial[0].tally = gram.tally
+            replace(job, route=ROWS_ON_DEMAND, gram=trial[0]).try_on_demand(grid[0], trial[1])
+        if not all(solutions.solved.all() for solutions in every):
+            job.cheapest(task).solve_grid(grid, cache_mb)
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
         _uncentre(solutions, kernel, tol)
@@ -112,6 +111,38 @@ class _Job:
     limits: Limits
     callback: Callback | None
 
+    def cheapest(self, task: Task) -> "_Job":
+        """Return the job with the fastest operator that is precise enough to fill a stored K."""
+        if self.route == ROWS_ON_DEMAND:
+            return self
+        # Σ|β| is at most C times the weights, for each variable of a row.
+        most = max(path[-1][0] for path in self.paths) * task.weights.max() * 2 * task.largest_part
+        if (precise := self.gram.within(ERROR * self.tol / most)).cost < self.gram.cost:
+            return replace(self, gram=precise, error=float(precise.error_bounds().max()))
+        return self
+
+    def solve_grid(self, grid: Folds, cache_mb: float) -> None:
+        tasks = [fold[0].task for fold in grid]
+        if self.route == STORED:
+            self.solve_stored(grid, _used_rows(tasks), [np.arange(t.part_count) for t in tasks])
+        for fold, task in () if self.route == STORED else zip(grid, tasks):
+            if self.route == ROWS_ON_DEMAND:
+                self.solve_on_demand(fold, np.arange(task.part_count))
+            elif self.gram.costly:  # larger tiles repeat fewer values, and have their own threads
+                for tile in tiles(task, stored_rows(self.gram, cache_mb) // 2):
+                    self.solve_tile(fold, tile)
+            else:
+                parallel_map(functools.partial(self.solve_tile, fold), tiles(task))
+
+    def try_on_demand(self, fold: Sequence[Solutions], share: float) -> None:
+        """Solve more and more class pairs, for as long as they keep to their `share` of values."""
+        order, done = np.random.default_rng(0).permutation(len(fold[0])), 0
+        for parts in np.split(order, [1, len(order) // 4 + 1]):
+            if self.gram.evaluations > share * done:
+                return
+            self.solve_on_demand(fold, parts)
+            done += len(parts)
+
     def solve_tile(self, fold: Sequence[Solutions], tile: Tile) -> None:
         rows, parts = rows_and_pairs(fold[0].task, tile)
         self.solve_stored([fold], rows, [parts])
@@ -121,11 +152,11 @@ class _Job:
         K = symmetric_block(self.gram, rows, self.limits.clock.check)
         self._solve(grid, parts, K, positions(grid[0][0].task, rows))
 
-    def solve_on_demand(self, fold: Sequence[Solutions]) -> None:
-        task, engine = fold[0].task, cast(PanelGram, pointwise(self.gram))
-        for some in spans(task.part_count, 1 + 2**20 // task.largest_part):
+    def solve_on_demand(self, fold: Sequence[Solutions], parts: Array) -> None:
+        engine = cast(PanelGram, pointwise(self.gram))
+        for some in spans(len(parts), 1 + 2**20 // fold[0].task.largest_part):
             self.limits.clock.check()
-            self._solve([fold], [np.arange(some.start, some.stop)], engine, None)
+            self._solve([fold], [parts[some]], engine, None)
 
     def _solve(
         self, grid: Folds, parts: list[Array], K: Array | PanelGram, position: Array | None
@@ -133,8 +164,11 @@ class _Job:
         """Solve each path along C. `position` gives the rows' places in K, if it is stored."""
         for path in self.paths:
             Cs, columns = zip(*path)
-            tasks = [fold[columns[0]].task for fold in grid]
-            batches, places = zip(*(task.duals(own, C=1.0) for task, own in zip(tasks, parts)))
+            left = (own[~fold[columns[0]].solved[own]] for fold, own in zip(grid, parts))
+            if not (work := [(fold, own) for fold, own in zip(grid, left) if len(own)]):
+                continue
+            tasks = [fold[columns[0]].task for fold, _ in work]
+            batches, places = zip(*(t.duals(own, C=1.0) for t, (_, own) in zip(tasks, work)))
             batch, limits = Batch.join(batches), self.limits
             if self.callback:
                 report = functools.partial(self._report, tasks[0], batch.rows)
@@ -143,7 +177,7 @@ class _Job:
                 batch = batch._replace(rows=position[batch.rows])
             coef, bias, steps, met = self._solutions(tasks[0], K, batch, np.array(Cs), limits)
             first = q = 0
-            for fold, own, where in zip(grid, parts, places):
+            for (fold, own), where in zip(work, places):
                 variables, qps = slice(first, first + len(where)), slice(q, q + len(own))
                 for c, column in enumerate(columns):
                     np.add.at(fold[column].coef.reshape(-1), where, coef[c, variables])

@@ -12,9 +12,12 @@ import numpy as np
 
 from marginlab.kernels import Gram
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.custom import MatrixFunction
+from marginlab.kernels.gram.gemm import GemmGram
 from marginlab.kernels.gram.linear import LinearGram
 from marginlab.kernels.gram.operator import COSTLY
-from marginlab.kernels.gram.panel import PanelGram
+from marginlab.kernels.gram.panel import NARROW_FEATURES, PanelGram
+from marginlab.kernels.shared import unshared
 
 from ..linear.solver import COORDINATE_DESCENT, unsuited
 from ..problems.base import ILL_SCALED, Problem
@@ -30,6 +33,7 @@ from .working_set import LARGEST
 ROWS_ON_DEMAND = "a batch with kernel rows on demand"
 STORED = "a batch with a stored kernel matrix"
 TILED = "a batch with a kernel matrix in tiles"
+TWINS = "equal rows with both labels"
 WORKING_SETS = "working sets"
 FROM_SAMPLE = "working sets from a sample's solution"
 FROM_ROUNDED = "working sets from the solution on rounded rows"
@@ -53,6 +57,7 @@ def may_batch(folds: Sequence[Task], fits: int) -> bool:
     kinds = (Classification, Regression, *[NuClassification] * task.has_pairs)
     in_grid = fits > FEW_FITS and len(task.weights) <= STORED_ROWS_OF_GRID
     small = largest <= max(_on_demand_rows(task), LARGEST)
+    small |= _is_callable(task) and len(task.weights) <= STORED_ROWS
     small |= _has_small_classes(task, whole_block_at(COSTLY))
     return task.formulation in kinds and task.y.ndim == 1 and (small or in_grid)
 
@@ -67,6 +72,8 @@ def batch_route(
     room = STORED_ROWS_OF_GRID if many else stored_rows(gram, cache_mb)
     can_store = len(task.weights) <= room
     shares = gram.costly and not many and _has_small_classes(task, whole_block(gram))
+    if _is_callable(task) and len(task.weights) <= STORED_ROWS:
+        return STORED
     if shares and (can_store or (task.pairwise and 2 * largest <= room)):
         return STORED if can_store else TILED
     engine, tiled = pointwise(gram), has_small_pairs(task)
@@ -79,6 +86,25 @@ def batch_route(
     if can_store and (many or tiled or small):
         return STORED
     return TILED if tiled else None
+
+
+def trial_on_demand(task: Task, fits: int, gram: Gram) -> tuple[PanelGram, float] | None:
+    """Return an operator to try class pairs with before K is stored, and a pair's share of values.
+
+    Well-separated classes need few rows of K. A row on demand costs more, the wider the items are.
+    """
+    engine, sized = pointwise(gram), WHOLE < task.largest_part <= ON_DEMAND_ROWS_OF_MANY
+    if not (fits == 1 and task.pairwise and len(task.classes) > 3 and sized):
+        return None
+    if not isinstance(engine, GemmGram) or engine.terms > NARROW_FEATURES:
+        return None
+    panels = PanelGram(engine.left[0], engine.right[0], engine.profile, engine.terms)
+    return panels, 100 / engine.terms * len(task.weights) ** 2 / task.part_count
+
+
+def _is_callable(task: Task) -> bool:
+    """A call of such a function can cost as much as 100,000 values, so few large ones are best."""
+    return isinstance(unshared(task.kernel), MatrixFunction)
 
 
 def _has_small_classes(task: Task, rows: int) -> bool:

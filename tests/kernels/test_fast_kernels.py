@@ -197,3 +197,12 @@ def test_a_study_tells_a_list_of_widths_from_a_width_for_each_feature(tmp_path):
 def test_a_mistake_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make().gram(clouds(20)[0])
+
+
+def test_sparse_rows_that_are_rescaled_and_nearly_equal_keep_their_distances():
+    """Rescaling leaves a row's indices unsorted, and near duplicates are subtracted one by one."""
+    rng, widths = np.random.default_rng(0), np.arange(1.0, 9)
+    X = np.tile(rng.normal(size=(20, 8)) * (rng.random((20, 8)) < 0.5), (2, 1))
+    X[20:, 3] += 1e-3
+    kernel = Matern(sigma=tuple(widths), nu=0.5)
+    np.testing.assert_allclose(kernel.gram(sparse.csr_array(X)), kernel.gram(X), atol=1e-10)

@@ -93,7 +93,7 @@ def test_a_plug_in_is_given_a_feasible_start_from_the_last_c():
 
 def test_ridge_factorises_once_for_all_classes_and_once_for_each_alpha(monkeypatch):
     made, factorise = [], direct.factorise
-    monkeypatch.setattr(direct, "factorise", lambda K: made.append(1) or factorise(K))
+    monkeypatch.setattr(direct, "factorise", lambda K, **k: made.append(1) or factorise(K, **k))
     assert SVC(solver="ridge", multiclass="ovr").fit(X, y).certificate_.meets(1e-9)
     assert len(made) == 1
     Y, options = np.sin(X), {"alpha": [1, 0.1, 1, 0.1], "kernel": "rbf"}

@@ -167,7 +167,9 @@ def test_assigning_the_intercept_moves_the_model_and_its_certificate():
 
 def test_several_targets_share_a_factorisation(monkeypatch):
     sizes, factorise = [], direct.factorise
-    monkeypatch.setattr(direct, "factorise", lambda A: sizes.append(len(A)) or factorise(A))
+    monkeypatch.setattr(
+        direct, "factorise", lambda A, **k: sizes.append(len(A)) or factorise(A, **k)
+    )
     options = {"kernel": "rbf", "alpha": np.array([1, 0.1, 1, 1])}
     expected = kernel_ridge.KernelRidge(**options).fit(X, X**2).predict(X)
     model = KernelRidge(**options).fit(X, X**2)

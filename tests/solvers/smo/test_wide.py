@@ -102,7 +102,7 @@ def test_the_threads_change_no_bit():
 def test_many_classes_share_their_values_within_the_memory_given(cache_mb, taken):
     X, y = rows(0, 3300, 5)
     found = solve_task(Task("classification", X, y, KERNEL), cache_mb=cache_mb)
-    assert (found.route, found.status) == (taken, "converged")
+    assert ({*found.routes} - {route.ROWS_ON_DEMAND}, found.status) == ({taken}, "converged")
     assert certify_all(found).meets(1e-3)
 
 
