@@ -41,7 +41,8 @@ class _Compiled(Kernel):
 
 def _tried(gram: Gram) -> Gram:
     """Raise if the function fails on a sample of pairs, which has some of a row with itself."""
-    if not np.isfinite(gram.tile(*(sample(np.arange(count)) for count in gram.shape))).all():
+    some = (sample(np.arange(count)).copy() for count in gram.shape)
+    if not np.isfinite(gram.tile(*some)).all():
         raise ValueError("the kernel's function returned NaN or infinity")
     return gram
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import Array, Items, as_objects, positive, whole
 from .base import Kernel
-from .compute.jit import inline, jit_allocating
+from .compute.jit import inline, jit
 from .counts import Counting
 from .gram.operator import Gram, spans
 
@@ -98,7 +98,8 @@ class _SubsequenceGram(Gram):
     def __init__(self, A: Items, B: Items, k: int, decay: float) -> None:
         super().__init__((len(A), len(B)))
         self.left, self.right, self.k, self.decay = _code_points(A), _code_points(B), k, decay
-        self.steps = k * (1 + max(map(len, A), default=0)) * (1 + max(map(len, B), default=0))
+        self.width = 1 + max(map(len, B), default=0)
+        self.steps = k * (1 + max(map(len, A), default=0)) * self.width
 
     def tile(self, rows: Array, columns: Array) -> Array:
         pairs = np.repeat(rows, len(columns)), np.tile(columns, len(rows))
@@ -108,10 +109,10 @@ class _SubsequenceGram(Gram):
         return self._values(np.arange(self.shape[0]), np.arange(self.shape[0]))
 
     def _values(self, rows: Array, columns: Array) -> Array:
-        out = np.empty(len(rows))
+        out, room = np.empty(len(rows)), np.empty((min(self.k, self.width), self.width))
         for part in spans(len(rows), max(1, 10**8 // self.steps)):  # to see Ctrl-C between
             pairs = rows[part], columns[part]
-            _subsequences(*self.left, *self.right, *pairs, self.k, self.decay, out[part])
+            _subsequences(*self.left, *self.right, *pairs, self.k, self.decay, room, out[part])
         if not np.isfinite(out).all():
             raise ValueError("the subsequence kernel overflows; lower k or decay")
         return out
@@ -122,7 +123,7 @@ def _code_points(strings: Items) -> tuple[Array, Array]:
     return np.frombuffer(text, "<u4"), np.cumsum([0, *map(len, strings)])
 
 
-@jit_allocating
+@jit
 def _subsequences(
     S: Array,
     s_at: Array,
@@ -132,21 +133,22 @@ def _subsequences(
     columns: Array,
     k: int,
     decay: float,
+    room: Array,
     out: Array,
 ) -> None:
     for n in range(len(out)):
         i, j = rows[n], columns[n]
-        out[n] = _subsequence(S[s_at[i] : s_at[i + 1]], T[t_at[j] : t_at[j + 1]], k, decay)
+        out[n] = _subsequence(S[s_at[i] : s_at[i + 1]], T[t_at[j] : t_at[j + 1]], k, decay, room)
 
 
 @inline
-def _subsequence(s: Array, t: Array, k: int, decay: float) -> float:
+def _subsequence(s: Array, t: Array, k: int, decay: float, open_: Array) -> float:
     """Run Lodhi's recursion. `open_[p, j]` is their K′ₚ of what has been read of s, and t[:j]."""
     if k > min(len(s), len(t)):
         return 0.0
-    open_ = np.zeros((k, len(t) + 1))
-    for j in range(len(t) + 1):
-        open_[0, j] = 1.0
+    for p in range(k):
+        for j in range(len(t) + 1):
+            open_[p, j] = p == 0
     result = 0.0
     for letter in s:
         for j in range(len(t)):

@@ -201,6 +201,13 @@ def start_up() -> Rows:
             )
 
 
+def first_day() -> Rows:
+    with tempfile.TemporaryDirectory() as empty:
+        command = [sys.executable, "-m", "benchmarks.tools.first_day"]
+        compiling = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": empty})
+    yield "compiling, over the 28 fits of a first day", f"{float(compiling):.3g} s"
+
+
 MEASURES = {
     f.__name__: f
     for f in (
@@ -216,6 +223,7 @@ MEASURES = {
         threads,
         large,
         start_up,
+        first_day,
     )
 }
 

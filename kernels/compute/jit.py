@@ -27,9 +27,15 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 
-KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
+from .pipeline import Lean, Unrolled
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
+NOTICE = (
+    "marginlab is compiling, which takes a few seconds the first time that each kind of fit is "
+    "made. `marginlab compile` does it all at once."
+)
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _addressing, _addressed = threading.Lock(), dict[Any, Any]()
 _CONSTANTS = (int, float, complex, str, bytes, tuple, np.generic, np.ndarray)
 
@@ -60,9 +66,13 @@ def _home(function: Any) -> str:
     return module.__name__ if module else ""
 
 
+def cache_root() -> Path:
+    return Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("marginlab") / "numba")
+
+
 @functools.cache
 def _cache_folder(module: str) -> Path:
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("marginlab") / "numba")
+    root = cache_root()
     lanes = Path(__file__).with_name("lanes.py").read_bytes()  # its names lead to `intrinsics`
     digest = hashlib.sha256(lanes + _source_hash(module).encode())
     folder = root / f"{module}-{digest.hexdigest()[:16]}"
@@ -90,15 +100,12 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     The function is given all the arrays that it needs. Then Numba need count no references, which
     is slow to compile and costs an atomic operation whenever an array is passed or sliced.
     """
-    return _cached(function, allocating=False)
+    return _cached(function, Lean)
 
 
-def jit_allocating(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Do as `jit` does, for a function that makes arrays.
-
-    It must not return one: if Ctrl-C comes while Numba converts it, Numba raises SystemError.
-    """
-    return _cached(function, allocating=True)
+def jit_unrolled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Do as `jit` does, and unroll loops. Short loops gain a tenth, but compiling is slower."""
+    return _cached(function, Unrolled)
 
 
 class _QuickCache(FunctionCache):
@@ -106,22 +113,25 @@ class _QuickCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            if (found := self._load_overload(sig, target_context)) is not None:
+                return found
+        compiling.announce()
+        return None
 
 
-def _cached(function: Callable[..., Any], allocating: bool) -> Callable[..., Any]:
+def _cached(function: Callable[..., Any], pipeline: Any) -> Callable[..., Any]:
     if numba.config.DISABLE_JIT:
         return function
-    compiled = numba.njit(**_OPTIONS, _nrt=allocating)(function)
-    _keep_on_disk(compiled, function, FunctionCache if allocating else _QuickCache)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=pipeline)(function)
+    _keep_on_disk(compiled, function)
     return compiled
 
 
-def _keep_on_disk(compiled: Any, function: Callable[..., Any], cache: Any) -> None:
+def _keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
-        compiled._cache = cache(function)
+        compiled._cache = _QuickCache(function)
     except RuntimeError:  # nowhere to write: every process compiles for itself
         pass
     finally:
@@ -140,7 +150,7 @@ def address(function: Callable[[Any, float], None], dtype: Any) -> Any:
             signature = (numba.types.CPointer(numba.from_dtype(dtype)), numba.float64), numba.void
             compiled = CFunc(function, signature, {}, {"error_model": "numpy"})
             if function.__closure__ is None:  # otherwise it holds a user's code
-                _keep_on_disk(compiled, function, _QuickCache)
+                _keep_on_disk(compiled, function)
             compiled.compile()
             known[dtype] = compiled
     return known[dtype].address
@@ -148,7 +158,14 @@ def address(function: Callable[[Any, float], None], dtype: Any) -> Any:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a helper that is to be compiled into its callers."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, pipeline_class=Lean, **_OPTIONS)(
+        function
+    )
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a large helper that is called from several places, so that one copy can serve them."""
+    return numba.njit(no_cpython_wrapper=True, pipeline_class=Lean, **_OPTIONS)(function)
 
 
 class _Compiling(event.Listener):
@@ -160,6 +177,14 @@ class _Compiling(event.Listener):
     def __init__(self) -> None:
         self.lock, self.depth, self.collecting = threading.Lock(), 0, False
         self.since = self.seconds = 0.0
+        self.announced = False
+
+    def announce(self) -> None:
+        """Say once why there is a wait, if a person is watching a terminal or a notebook."""
+        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        if watched and not self.announced:
+            print(NOTICE, file=sys.stderr, flush=True)
+        self.announced = True
 
     def on_start(self, _: Any) -> None:
         with self.lock:

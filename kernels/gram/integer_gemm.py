@@ -133,6 +133,6 @@ def _measure(X: Array, squares: Array, extremes: Array) -> None:
     for i in range(len(X)):
         found = 0
         for k in range(len(least)):
-            found += int(X[i, k]) ** 2
+            found += int(X[i, k]) * int(X[i, k])
             least[k], most[k] = min(least[k], X[i, k]), max(most[k], X[i, k])
         squares[i] = found

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compute.amx import SIDE, STEP, claim_tiles, multiply_tiles, release_tiles, take_sums
-from ..compute.jit import inline, jit
+from ..compute.jit import inline, jit_unrolled
 from ..compute.lanes import (
     TWO_REGISTERS,
     add_products,
@@ -215,7 +215,7 @@ def _write(tile: Array, panel: Panel, at: int, lanes: int, count: int) -> None:
                 tile[at // stride + r, at % stride + lane] = panel.K[r, lane]
 
 
-@jit
+@jit_unrolled
 def sweep(
     shape: Shape,
     panel: Panel,

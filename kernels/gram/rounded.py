@@ -33,7 +33,7 @@ class RoundedGram(IntegerGram):
         super().__init__(X, X, exact.profile, X.shape[1] * self.kind.itemsize / 4)
         self.cost -= 0.75 * self.terms * self.amx
         self.tally, self.max_half_norm = exact.tally, exact.max_half_norm
-        rows, columns = (sample(np.arange(first, len(X), 2), 48) for first in (0, 1))
+        rows, columns = (sample(np.arange(first, len(X), 2), 48).copy() for first in (0, 1))
         errors = self.tile(rows, columns) - exact.tile(rows, columns)
         self.noise = float(np.sqrt(np.mean(errors**2)))
 
@@ -89,7 +89,7 @@ def _round(
             value = factor * (X[i, k] - centre[k])
             values[i, k] = whole = np.int32(np.rint(value))
             error = np.int32(64 * abs(value - whole)) + 1  # in 64ths of a step, rounded up
-            total, squares, errors = total + whole, squares + whole**2, errors + error**2
+            total, squares, errors = total + whole, squares + whole * whole, errors + error * error
         terms[i, 0], scales[i] = total, squares**-0.5
         sine = min((errors / squares) ** 0.5 / 64, 1.0)  # bounds that of the angle between the two
         moved[i] = 2 * np.sin(np.arcsin(sine) / 2)

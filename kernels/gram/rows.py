@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, PackedRows
-from ..compute.jit import inline, jit
+from ..compute.jit import helper, inline, jit
 from ..compute.lanes import NARROW, WIDE, aligned, item_size, load_wide, store
 from .sweep import Panel, lay_out, values_of
 
@@ -66,11 +66,16 @@ def kernel_row(source: RowSource | None, k: int) -> int:
     """Return where in K item k's row is, computing it if it is new. Without a source, that is k."""
     if source is None:
         return k
+    if source.line_of[k] < 0:
+        _add_row(source, k)
+    return source.line_of[k]
+
+
+@helper
+def _add_row(source: RowSource, k: int) -> None:
     panel, packed, items, K, line_of, counts = source
-    if line_of[k] < 0:
-        line_of[k], counts[1], counts[2] = counts[1], counts[1] + 1, counts[2] + counts[0]
-        for first in range(0, counts[0], WIDE // item_size(K)):
-            others = load_wide(panel.half_norms, first)
-            values = values_of(panel, first * panel.height, others, packed, items[k])
-            store(K, line_of[k] * K.shape[1] + first, values)
-    return line_of[k]
+    line_of[k], counts[1], counts[2] = counts[1], counts[1] + 1, counts[2] + counts[0]
+    for first in range(0, counts[0], WIDE // item_size(K)):
+        others = load_wide(panel.half_norms, first)
+        values = values_of(panel, first * panel.height, others, packed, items[k])
+        store(K, line_of[k] * K.shape[1] + first, values)

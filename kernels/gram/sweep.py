@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, PackedRows
-from ..compute.jit import inline, jit
+from ..compute.jit import inline, jit, jit_unrolled
 from ..compute.lanes import (
     WIDE,
     Lanes,
@@ -119,7 +119,7 @@ class Product(NamedTuple):
     done: Array  # 1 for each panel that is finished; and last, the next that no thread has taken
 
 
-@jit
+@jit_unrolled
 def multiply(panel: Panel, product: Product, count: int) -> None:
     """Take panels until the first `count` rows are all taken. A lane is a row."""
     left, rows, columns, weights, sums, done = product

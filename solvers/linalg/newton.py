@@ -9,68 +9,101 @@ import numpy as np
 from scipy.linalg import lapack
 
 from marginlab.kernels.arrays import EPSILON, Array
-from marginlab.kernels.compute.jit import inline, jit_allocating
+from marginlab.kernels.compute.jit import helper, inline, jit
+from marginlab.kernels.compute.lanes import NARROW, load, total
 from marginlab.kernels.compute.work import count, factorising
 
 from .cholesky import cholesky
+
+LANES = NARROW // 8
 
 
 def newton_steps(
     K: Array, gradient: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> Array:
     """Return a β no worse than the given one, within the box and with the same sums."""
-    L = cholesky(K, 0.0)
+    L = cholesky(K := np.ascontiguousarray(K, float), 0.0)
     with factorising(len(K) ** 3 / 3):
         root = lapack.dtrtri(L, lower=True, overwrite_c=True)[0]
     beta = beta.copy()
     for k in (0, 1):  # a constant in the gradient does not matter, and would only cost digits
         if (member := group == k).any():
             gradient = gradient - member * gradient[member].mean()
-    steps = _active_set_steps(K, np.ascontiguousarray(root.T), gradient, beta, low, high, group)
+    S, room = np.ascontiguousarray(root.T), np.empty((5, len(K)))
+    steps = _active_set_steps(K, S, gradient, beta, low, high, group, room)
     count(10 * K.size * (steps + 1))  # four products with a vector, and an update of rank one
     return beta
 
 
-@inline
+@helper
+def _dot(a: Array, b: Array) -> float:
+    whole, found = len(a) - len(a) % LANES, 0.0
+    if whole:
+        sums = load(a, 0) * load(b, 0)
+        for k in range(LANES, whole, LANES):
+            sums = sums + load(a, k) * load(b, k)
+        found = total(sums)
+    for k in range(whole, len(a)):
+        found += a[k] * b[k]
+    return found
+
+
+@helper
+def _add(out: Array, factor: float, row: Array) -> None:
+    for k in range(len(out)):
+        out[k] += factor * row[k]
+
+
+@helper
+def _combine_rows(weights: Array, S: Array, out: Array) -> None:
+    for k in range(len(out)):
+        out[k] = 0.0
+    for i in range(len(S)):
+        _add(out, weights[i], S[i])
+
+
+@helper
 def _project_out(S: Array, u: Array) -> None:
     """Remove the direction u = Sᵀa from S, where S·Sᵀ is the inverse Hessian on those allowed."""
-    length = np.dot(u, u)
-    if length > 0:
-        along = np.dot(S, u)
-        for i in range(len(S)):
-            share = along[i] / length
-            for j in range(len(u)):
-                S[i, j] -= share * u[j]
+    length = _dot(u, u)
+    for i in range(len(S) if length > 0 else 0):
+        _add(S[i], -_dot(S[i], u) / length, u)
 
 
 @inline
 def _restore_constraints(direction: Array, moving: Array, group: Array) -> None:
     """Take out what rounding put into a direction: moves of fixed variables and of the sums."""
-    sums, counts = np.zeros(2), np.zeros(2)
-    for i in range(len(direction)):
-        sums[group[i]] += moving[i] * direction[i]
-        counts[group[i]] += moving[i]
-    for i in range(len(direction)):
-        direction[i] = direction[i] - sums[group[i]] / counts[group[i]] if moving[i] else 0.0
+    for k in range(2):
+        excess = members = 0.0
+        for i in range(len(direction)):
+            if group[i] == k and moving[i]:
+                excess, members = excess + direction[i], members + 1
+        for i in range(len(direction)):
+            if group[i] == k:
+                direction[i] = direction[i] - excess / members if moving[i] else 0.0
 
 
-@jit_allocating
+@jit
 def _active_set_steps(
-    K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array
+    K: Array, S: Array, g: Array, beta: Array, low: Array, high: Array, group: Array, room: Array
 ) -> int:
     n = len(beta)
-    moving, member, noise = np.ones(n), np.empty(n), 0.0
+    moving, member, u, ascent, hessian_product = room[0], room[1], room[2], room[3], room[4]
     for k in range(2):
         for i in range(n):
-            member[i] = group[i] == k
-        _project_out(S, np.dot(member, S))
+            moving[i], member[i] = 1.0, group[i] == k
+        _combine_rows(member, S, u)
+        _project_out(S, u)
     for taken in range(n):
-        ascent = np.dot(S, np.dot(g, S))
-        _restore_constraints(ascent, moving, group)
-        hessian_product, noise = np.dot(K, ascent), 0.0
+        _combine_rows(g, S, u)
         for i in range(n):
+            ascent[i] = _dot(S[i], u)
+        _restore_constraints(ascent, moving, group)
+        noise = 0.0
+        for i in range(n):
+            hessian_product[i] = _dot(K[i], ascent)
             noise += EPSILON * abs(K[i, i]) * ascent[i] ** 2
-        slope, curvature = np.dot(g, ascent), max(np.dot(ascent, hessian_product), noise)
+        slope, curvature = _dot(g, ascent), max(_dot(ascent, hessian_product), noise)
         if not (slope > 0 and curvature < np.inf):
             return taken
         step, blocked = slope / max(curvature, 1e-200), -1

@@ -73,8 +73,9 @@ def minimise_batch(
     paths = Paths(beta, np.zeros(len(batch.p)), np.zeros(len(batch.p)), results)
     limit = STEP_LIMIT * max(largest, 128) if max_iter is None else int(max_iter)
     pause = 1.0 if report and count == 1 else WORK_BETWEEN_CLOCK_CHECKS  # it changes no result
-    job = batch, groups, Cs, None if len(Cs) == 1 else Cs[:-1] / Cs[1:], tol, limit, pause, paths
     K, diagonal = None if isinstance(gram, PanelGram) else gram, gram.diagonal()
+    ratios = None if K is None and len(Cs) == 1 else Cs[:-1] / Cs[1:]
+    job = batch, groups, Cs, ratios, tol, limit, pause, paths
 
     computed: list[int] = []
 
@@ -172,7 +173,7 @@ def _advance(
 ) -> bool:
     """Solve the QPs before `last`, for a while. True if it stopped at a block that needs Newton.
 
-    One fit has no `ratios`, and small QPs no `selection`, which spares compiling their branches.
+    A first small fit has None for `ratios` and `selection`, which spares compiling their branches.
     """
     at, block, chosen, work = cursor[0], space.block, space.chosen, 0
     rough = item_size(block.K) == 4  # one run of pair steps, for float64 to finish

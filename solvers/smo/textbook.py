@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from marginlab.kernels.arrays import Array, whole
-from marginlab.kernels.compute.jit import jit_allocating
+from marginlab.kernels.compute.jit import jit
 from marginlab.kernels.compute.work import computing_kernel, count
 from marginlab.kernels.gram.operator import checked
 
@@ -70,7 +70,7 @@ class TextbookSMO(DualSolver):
         return Outcome(beta, g, status, iteration, f"{self.selection} pair steps")
 
 
-@jit_allocating
+@jit
 def _most_violating_pair(
     g: Array, beta: Array, low: Array, high: Array, group: Array
 ) -> tuple[int, int, float]:
@@ -88,7 +88,7 @@ def _most_violating_pair(
     return best
 
 
-@jit_allocating
+@jit
 def _best_partner(
     i: int, Ki: Array, diagonal: Array, g: Array, beta: Array, low: Array, _: Array, group: Array
 ) -> int:
@@ -102,7 +102,7 @@ def _best_partner(
     return j
 
 
-@jit_allocating
+@jit
 def _step(
     i: int, j: int, Ki: Array, Kj: Array, g: Array, beta: Array, low: Array, high: Array
 ) -> None:

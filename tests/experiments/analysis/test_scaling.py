@@ -58,10 +58,10 @@ def results(folder):
 def test_the_counts_are_those_of_a_hand_calculation(results):
     ridge = results[results.solver == "ridge"]
     M = ridge.n_train.to_numpy(float)
-    # K is computed to factorise it, and again for the residual. Two sides are solved for.
-    assert ridge.kernel_evaluations.tolist() == [*2 * M**2]
+    # K is computed once. Two sides are solved for, and one product gives the residual.
+    assert ridge.kernel_evaluations.tolist() == [*M**2]
     assert ridge.factor_flops.to_numpy() == pytest.approx(M**3 / 3)
-    assert ridge.flops.to_numpy() == pytest.approx(M**3 / 3 + 2 * M**2 * (2 * 10 + 2) + 4 * M**2)
+    assert ridge.flops.to_numpy() == pytest.approx(M**3 / 3 + M**2 * (2 * 10 + 2) + 6 * M**2)
     textbook = results[results.solver == "smo-textbook"]
     steps = 11 * textbook.n_train * textbook.iterations
     assert textbook.flops.tolist() == [*22 * textbook.kernel_evaluations + steps]
