@@ -10,11 +10,11 @@ from scipy import sparse
 
 from . import Gram, Kernel
 from .arrays import Array, Items, centre_of, is_vectors, shifted
-from .compute.jit import jit
 from .compute.threads import parallel_map, serial_blas
 from .gram.direct import FEW_ROWS
 from .gram.linear import LinearGram
 from .gram.operator import TILE, checked_tile, spans
+from .terms import FEW, MANY, Terms, start_values
 
 BOUND_VALUES = 2**22  # of new items, and of their results, that are in hand at a time
 BLOCK_VALUES = 2**18  # of f, for class pairs, that a thread holds at a time
@@ -109,14 +109,19 @@ class Machine:
         )
         if len(self.sizes) == 1:
             return np.einsum("im,mf->if", K, self.coef) + bias
-        values = bias[:, None].repeat(len(K), axis=1)
-        self._add_terms(K, slice(None), values)
-        return values.T
+        return self._pair_values(bias, len(K), lambda side: K[:, side])
 
-    def _add_terms(self, K: Array, side: slice, values: Array) -> None:
-        group = np.arange(len(self.sizes)).repeat(self.sizes)[side]
-        K, coef, outputs = map(np.ascontiguousarray, (K, self.coef[side], self.outputs))
-        _add_terms(K, coef, group, outputs, values, np.empty(len(K)))
+    @cached_property
+    def _terms(self) -> list[tuple[slice, Terms]]:
+        group, sides = np.arange(len(self.sizes)).repeat(self.sizes), spans(len(self.coef), TILE)
+        return [(side, Terms.of(self.coef[side], group[side], self.outputs)) for side in sides]
+
+    def _pair_values(self, bias: Array, items: int, K: Callable[[slice], Array]) -> Array:
+        """Return items × functions, given their kernel values with each run of support vectors."""
+        values = start_values(bias, items)
+        for side, terms in self._terms:
+            terms.add(K(side), values)
+        return values[:, :items].T
 
     def _map_features(self, Z: Items, weights: Array, function: Callable[[Array], Array]) -> Array:
         parts = spans(Z.shape[0], BOUND_VALUES // max(weights.shape) + 1) or [slice(0)]
@@ -151,13 +156,15 @@ class Machine:
             if w is not None:
                 out[part] = function(gram.A[part] @ w + bias)  # type: ignore[attr-defined]
                 return
-            values = bias[:, None].repeat(part.stop - part.start, axis=1)
-            for side in spans(len(self.coef), TILE):
-                self._add_terms(checked_tile(gram, every[part], every[side]), side, values)
-            out[part] = function(values.T)
+            rows = every[part]
+            values = self._pair_values(
+                bias, len(rows), lambda s: checked_tile(gram, rows, every[s])
+            )
+            out[part] = function(values)
 
+        least = MANY if len(bias) * MANY <= BOUND_VALUES else FEW
         with serial_blas:
-            height = min(max(BLOCK_VALUES // len(bias), 8), 256)
+            height = min(max(BLOCK_VALUES // len(bias) // MANY * MANY, least), 256)
             parallel_map(block, spans(len(out), height))
 
 
@@ -168,18 +175,3 @@ def offsets(kernel: Kernel, X: Items, coef: Array, groups: list[tuple[Array, Arr
         rows = rows[coef[rows].any(axis=1)]
         found[outputs] += kernel.offset(X[rows], coef[rows] if len(outputs) > 1 else coef[rows, 0])
     return found
-
-
-@jit
-def _add_terms(
-    K: Array, coef: Array, group: Array, outputs: Array, values: Array, line: Array
-) -> None:
-    """Add each support vector's terms to `values`, which is functions × items, to vectorise."""
-    for m in range(len(coef)):
-        for item in range(len(K)):
-            line[item] = K[item, m]
-        for c in range(coef.shape[1]):
-            weight, f = coef[m, c], np.uintp(outputs[group[m], c])
-            if weight != 0:
-                for item in range(len(K)):
-                    values[f, item] += weight * line[item]

@@ -4,12 +4,14 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import IO, Any, cast
 
 import numpy as np
 from sklearn import kernel_approximation, kernel_ridge, svm
@@ -46,6 +48,14 @@ def dense_rows(name: str, rows: int | None = None) -> tuple[Any, Any]:
     return dense(data.X), data.y
 
 
+def plant_margin() -> tuple[Any, Any]:
+    """Read Mallah, Cope and Orwell's leaves, as Fernández-Delgado and others standardised them."""
+    with tarfile.open(Path(os.environ["MARGINLAB_DATA"], "uci-121", "data.tar.gz")) as archive:
+        text = archive.extractfile("plant-margin/plant-margin_R.dat")
+        table = np.loadtxt(cast(IO[bytes], text), skiprows=1)
+    return table[:, 1:-1], table[:, -1]
+
+
 def small() -> Rows:
     workloads = {
         "300 classes of 5 rows": clusters(300, 1500),
@@ -72,6 +82,7 @@ def grid() -> Rows:
         "scaled svmguide1": (minmax_scale(X, (-1, 1)), y),
         "dna": dense_rows("dna"),
         "the first 1,500 rows of satimage, in two classes": dense_rows("satimage", 1500),
+        "plant-margin, in 100 classes": plant_margin(),
         "svmguide2 (not profiled)": dense_rows("svmguide2"),
     }
     for name, data in workloads.items():

@@ -38,7 +38,9 @@ class Model:
             return np.where(values[:, 0] > 0, 1, -1)
         if len(self.classes) == 2:
             return self.classes[(values[:, 0] > 0).astype(int)]
-        return self.classes[(self._tally(values)[0].T if self.pairwise else values).argmax(1)]
+        return self.classes[
+            (self._tally(values, False)[0].T if self.pairwise else values).argmax(1)
+        ]
 
     def scores(self, values: Array) -> Array:
         """Return a column of scores for each class; for two classes, only the second's."""
@@ -49,28 +51,30 @@ class Model:
         votes, confidence = self._tally(values)
         return (votes + confidence / (3 * (np.abs(confidence) + 1))).T
 
-    def _tally(self, values: Array) -> Array:
+    def _tally(self, values: Array, confident: bool = True) -> tuple[Array, Array]:
         if values.shape[1] != math.comb(len(self.classes), 2):  # compiled code would not notice
             raise ValueError(
                 f"{values.shape[1]} functions are not those of {len(self.classes)} classes"
             )
-        totals = np.zeros((2, len(self.classes), len(values)))
+        count = len(self.classes)
+        totals = np.zeros((count, len(values))), np.zeros((count * confident, len(values)))
         _count_votes(np.ascontiguousarray(values.T), *totals)
         return totals
 
 
 @jit
 def _count_votes(values: Array, votes: Array, confidence: Array) -> None:
-    """Add up by class the pairs that it wins, and their f. Items are the last axis."""
+    """Add up by class the pairs that it wins and, if there is room, their f. Items are last."""
     pair = 0
     for a in range(len(votes)):
         for b in range(a + 1, len(votes)):
             for item in range(values.shape[1]):
-                f = values[pair, item]
-                votes[a, item] += f > 0
-                votes[b, item] += f <= 0
-                confidence[a, item] += f
-                confidence[b, item] -= f
+                won = 1.0 if values[pair, item] > 0 else 0.0
+                votes[a, item] += won
+                votes[b, item] += 1 - won
+            for item in range(values.shape[1] if len(confidence) else 0):
+                confidence[a, item] += values[pair, item]
+                confidence[b, item] -= values[pair, item]
             pair += 1
 
 
