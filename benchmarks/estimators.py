@@ -4,6 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
 from .common import Timed, blobs, gaussian, indicators, public, surface
 
 FITS: dict[str, tuple[dict[str, Any], Callable[[], Any]]] = {
@@ -37,6 +40,25 @@ class SmallFits(Timed):
         self.call()
 
 
+def _precomputed() -> tuple[Any, Any]:
+    X, y = blobs(2500)
+    return gaussian(0.05).gram(X), y
+
+
+def _priced() -> tuple[Any, Any]:
+    X, y = indicators(400)
+    return sparse.hstack([X, np.geomspace(100, 1e5, 400)[:, None]], "csr"), y
+
+
+def _bits() -> tuple[Any, Any]:
+    X, y = blobs(1000, 6, classes=3, apart=1)
+    return 1.0 * (X > 0), y
+
+
+def _targets() -> tuple[Any, Any]:
+    return blobs(600)[0], blobs(600, 200)[0]
+
+
 PATHS: dict[str, tuple[str, dict[str, Any], Callable[[], Any]]] = {
     "linear dense": ("SVC", {"kernel": "linear", "C": 0.1}, partial(blobs, 20000)),
     "linear sparse": ("SVC", {"kernel": "linear", "C": 0.1}, partial(indicators, 10000)),
@@ -48,6 +70,14 @@ PATHS: dict[str, tuple[str, dict[str, Any], Callable[[], Any]]] = {
     "wide stored pairs": ("SVC", {}, partial(blobs, 3200, 150, classes=8)),
     "wide tiled pairs": ("SVC", {"cache_size": 1}, partial(blobs, 3200, 150, classes=8)),
     "grid of pairs": ("SVCCV", {"gammas": [0.01, 0.1]}, partial(blobs, 400, classes=4)),
+    "grid of many pairs": ("SVCCV", {"gammas": [0.02]}, partial(blobs, 300, 30, classes=30)),
+    "separate wide pairs": ("SVC", {"kernel": "linear"}, partial(blobs, 3000, 100, 10, apart=30)),
+    "precomputed": ("SVC", {"kernel": "precomputed"}, _precomputed),
+    "callable": ("SVC", {"kernel": lambda A, B: (A @ B.T / 80 + 1) ** 2}, partial(blobs, 2000)),
+    "a column of prices": ("SVC", {"gamma": 0.1}, _priced),
+    "equal rows": ("NuSVC", {"nu": 0.05}, _bits),
+    "probabilities": ("SVC", {"probability": True}, partial(blobs, 300, classes=3)),
+    "many targets": ("KernelRidge", {"kernel": "rbf"}, _targets),
 }
 
 
@@ -97,6 +127,18 @@ class Predict(Timed):
         return partial(model.predict, blobs(40000 // classes)[0])
 
     def time_predict(self, classes: int) -> None:
+        self.call()
+
+
+class PredictRows(Timed):
+    params, param_names = [2, 8], ["classes"]
+
+    def prepare(self, classes: int) -> Callable[[], Any]:
+        X, y = blobs(1000, classes=classes)
+        model = public("solvers.SVC")().fit(X, y)
+        return lambda: [model.predict(row) for row in X[:200, None]]
+
+    def time_one_at_a_time(self, classes: int) -> None:
         self.call()
 
 

@@ -34,6 +34,38 @@ class Product(Timed):
         self.call()
 
 
+def _kernel(name: str, *parts: Any, **settings: Any) -> Any:
+    return public(f"kernels.{name}")(*parts, **settings)
+
+
+def _with_widths() -> Any:
+    public("kernels.Matern")  # they came in the same commit
+    return _kernel("Gaussian", sigma=tuple(range(1, 21)))
+
+
+KERNELS: dict[str, Callable[[], Any]] = {
+    "Laplacian": partial(_kernel, "Laplacian", gamma=0.05),
+    "Sigmoid": partial(_kernel, "Sigmoid", gamma=0.01),
+    "Matern": partial(_kernel, "Matern", sigma=4, nu=0.5),
+    "NTK": partial(_kernel, "NTK"),
+    "Radial": partial(_kernel, "Radial", lambda d: 1 / (1 + d * d), sigma=4),
+    "widths": _with_widths,
+    "sum": lambda: gaussian(0.05) + _kernel("Linear"),
+    "product": lambda: gaussian(0.05) * _kernel("Polynomial", gamma=0.05),
+    "normalised": lambda: _kernel("Normalized", _kernel("Polynomial", gamma=0.05)),
+}
+
+
+class OtherKernels(Timed):
+    params, param_names = list(KERNELS), ["kernel"]
+
+    def prepare(self, name: str) -> Callable[[], Any]:
+        return partial(KERNELS[name]().bind(blobs(3000)[0]).product, np.ones(3000))
+
+    def time_product(self, name: str) -> None:
+        self.call()
+
+
 def _strings(count: int) -> list[str]:
     return ["".join(row) for row in np.random.default_rng(0).choice([*"ACGT "], (count, 60))]
 

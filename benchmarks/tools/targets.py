@@ -29,6 +29,7 @@ from marginlab.solvers.approximate.nystroem import Nystroem
 from marginlab.solvers.peers.libsvm import as_csr32
 from marginlab.solvers.problems.task import Task
 
+from .kernel_targets import products
 from .linear_targets import linear, linear_growth
 from .situations import ordinary
 from .timing import Rows, against, certified, in_turns, seconds
@@ -222,6 +223,7 @@ def first_day() -> Rows:
 MEASURES = {
     f.__name__: f
     for f in (
+        products,
         linear,
         linear_growth,
         small,
