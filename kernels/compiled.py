@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import BuiltinFunctionType, FunctionType
 
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
@@ -21,9 +22,12 @@ class _Compiled(Kernel):
     function: Callable[[float], float]
 
     def __post_init__(self) -> None:
-        if not inspect.isfunction(inspect.unwrap(self.function)):
+        if not isinstance(
+            inspect.unwrap(self.function), FunctionType | BuiltinFunctionType | np.ufunc
+        ):
             raise ValueError(
-                f"{type(self).__name__} takes a function of one number, not {self.function!r}"
+                f"{type(self).__name__} takes a function of one number, such as a lambda, "
+                f"not {self.function!r}"
             )
 
     def _profile(self, centre: Items, scale: float, degree: int) -> Profile:
@@ -31,10 +35,13 @@ class _Compiled(Kernel):
         profile = Profile(centre, scale, degree, 0.0, formula)
         try:
             profile.shape(np.float64)
-        except (NumbaError, UnsupportedBytecodeError, TypeError) as error:
+        except (NumbaError, UnsupportedBytecodeError, TypeError, AttributeError) as error:
+            lines = str(error).splitlines()
+            cause = next((line for line in lines if line and not line.startswith("Failed in")), "")
             raise ValueError(
-                f"Numba cannot compile the function of {type(self).__name__}. It must turn one "
-                "number into another by arithmetic, math or numpy; Custom takes any other function"
+                f"Numba cannot compile the function of {type(self).__name__}: {cause.strip(': ')}. "
+                "It must turn one number into another by arithmetic, math or numpy, and call no "
+                "other Python function; Custom takes any function"
             ) from error
         return profile
 
@@ -43,7 +50,9 @@ def _tried(gram: Gram) -> Gram:
     """Raise if the function fails on a sample of pairs, which has some of a row with itself."""
     some = (sample(np.arange(count)).copy() for count in gram.shape)
     if not np.isfinite(gram.tile(*some)).all():
-        raise ValueError("the kernel's function returned NaN or infinity")
+        raise ValueError(
+            "the kernel's function returned NaN or infinity; it needs a value everywhere, even at 0"
+        )
     return gram
 
 

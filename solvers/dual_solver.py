@@ -66,6 +66,7 @@ class DualSolver(Solver, ABC):
             size = problem.size(qp, end.beta, end.gradient)
             is_noise = not size > 4 * used  # then the true size may be 0
             patient = end.iterations < 25 * max(len(beta), 2000)
+            patient = patient and not (is_noise and problem.has_no_size())
             if violation <= finest and (not patient if is_noise else violation <= tol * size):
                 break
             used = used / 30 if is_noise or violation > used else 0.8 * tol * size

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from marginlab.kernels import NTK, Gaussian, Laplacian, Linear, Matern, Sigmoid, Subsequence
 from marginlab.kernels.arrays import Array
+from marginlab.kernels.gram.cache import line_sums
 
 from .estimators.classifiers import SVC, NuSVC
 from .estimators.novelty import OneClassSVM
@@ -75,8 +76,8 @@ def compile_all() -> Iterator[str]:
     for count in 200, ROWS:
         K = Gaussian(sigma=3).gram(X[:count])
         _use(SVC(kernel="precomputed"), K, two[:count])
-    _use(OneClassSVM(kernel="precomputed", nu=0.02), K, two)
-    _use(SVC(kernel=lambda A, B: Gaussian(sigma=1).gram(A, B)), X + 3 * two[:, None], two)
+    for dtype in np.float32, np.float64:  # a few rows of a cached K
+        line_sums(K.astype(dtype), np.arange(2), np.ones(2), np.arange(2))
     _use(SVC(kernel=Subsequence()), ["cat", "cart", "bar", "bat"], two[:4])
 
     yield "other problems and solvers"

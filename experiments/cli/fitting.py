@@ -5,6 +5,7 @@ import dataclasses
 import json
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,16 @@ def checked_choices(
     check_items(data, kernel, [scale])
     warn_of_scales(data, kernel, scale)
     return problem, scale
+
+
+def checked_nu(nu: float | None, problem: str, kernel: Kernel) -> float:
+    if nu is not None and "nu" not in PROBLEMS[problem].setting_names:
+        if "nu" in kernel.parameters():
+            raise ValueError(
+                f"--nu is for the nu- problems; for the kernel's own, write -p nu={nu:g}"
+            )
+        warnings.warn(f"{problem} has no nu, so --nu is not used; see --problem", stacklevel=2)
+    return 0.5 if nu is None else nu
 
 
 def target_spread(data: Dataset, problem: str, scale: str) -> float:

@@ -99,7 +99,9 @@ def fit(
     C: Annotated[
         float, Option("-C", "--C", help="The price of an error; inf is the hard margin.")
     ] = 1.0,
-    nu: Annotated[float, Option(help="For the nu- problems and novelty.")] = 0.5,
+    nu: Annotated[
+        float | None, Option(help="For the nu- problems and novelty. [default: 0.5]")
+    ] = None,
     epsilon: Epsilon = None,
     problem: Annotated[
         str | None,
@@ -138,7 +140,7 @@ def fit(
         kernel=made,
         solver=solver,
         C=positive("C", C, infinite=True) * spread,
-        nu=nu,
+        nu=fitting.checked_nu(nu, problem, made),
         epsilon=0.1 * spread if epsilon is None else epsilon,
         tol=positive("tol", tol) * spread,
         time_limit=time_limit,

@@ -31,7 +31,7 @@ from .pipeline import Lean, Unrolled
 
 KEPT_VERSIONS, KEPT_DAYS = 4, 30  # of one module; since a folder was last used
 NOTICE = (
-    "marginlab is compiling, which takes a few seconds the first time that each kind of fit is "
+    "marginlab is compiling, which takes a second or two the first time that each kind of fit is "
     "made. `marginlab compile` does it all at once."
 )
 
@@ -181,9 +181,9 @@ class _Compiling(event.Listener):
 
     def announce(self) -> None:
         """Say once why there is a wait, if a person is watching a terminal or a notebook."""
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        if watched and not self.announced:
-            print(NOTICE, file=sys.stderr, flush=True)
+        terminal = sys.stderr is not None and sys.stderr.isatty()
+        if (terminal or "ipykernel" in sys.modules) and not self.announced:
+            print("\r" * terminal + NOTICE, file=sys.stderr, flush=True)
         self.announced = True
 
     def on_start(self, _: Any) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, read_only
 from ..compute.jit import inline, jit
 from ..compute.threads import parallel_map, thread_count
 from ..compute.work import count
@@ -93,7 +93,8 @@ def line_sums(K: Array, lines: Array, weights: Array, wanted: Array) -> Array:
     count(2 * len(sums) * len(lines))
 
     def add(part: slice) -> None:
-        sum_lines(K, lines, weights, part.start, None if some is None else some[part], sums[part])
+        columns = None if some is None else some[part]
+        sum_lines(read_only(K), lines, weights, part.start, columns, sums[part])
 
     parallel_map(add, spans(len(sums), max(2048, len(sums) // thread_count() + 1)))
     return sums[wanted] if some is None else sums

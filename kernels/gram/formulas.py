@@ -5,11 +5,15 @@ g = −½‖a − b‖², and otherwise it is a·b.
 """
 
 import functools
+import inspect
 import math
+import numbers
+import pickle
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from ..compute.lanes import (
@@ -67,11 +71,24 @@ MATERN = {
 TANH, TANGENT_KERNEL = Formula(_tanh, 1.0), Formula(_tangent_kernel, rough=True)
 
 
-@functools.lru_cache(32)
 def users_formula(function: Callable[[float], float], of_distance: bool) -> Formula:
-    """Return the formula for a function of ‖a − b‖ or of a·b, about which nothing is known."""
+    """Return the formula for a function of ‖a − b‖ or of a·b, about which nothing is known.
+
+    Numba takes outer variables as constants, so the function is compiled again when one changes.
+    """
     plain = function.py_func if isinstance(function, Dispatcher) else function
-    compiled = numba.njit(plain, error_model="numpy", forceinline=True)
+    outer = inspect.getclosurevars(plain)[:2] if inspect.isfunction(plain) else ()
+    values = [value for variables in outer for value in variables.values()]
+    plainly = np.ndarray | np.generic | numbers.Number | tuple
+    state = tuple(pickle.dumps(v) if isinstance(v, plainly) else id(v) for v in values)
+    return _users_formula(plain, of_distance, state)
+
+
+@functools.lru_cache(32)
+def _users_formula(function: Callable[[float], float], of_distance: bool, _: Any) -> Formula:
+    compiled = function
+    if inspect.isfunction(function):  # and not one that Numba knows, such as np.tanh
+        compiled = numba.njit(function, error_model="numpy", forceinline=True)
 
     def apply(pointer: Any, _: float) -> None:
         values = as_array(pointer)

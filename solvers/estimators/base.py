@@ -99,6 +99,8 @@ class KernelEstimator(KernelParameters, BaseEstimator):
     def _kernel_with(self, gamma: Any, degree: Any, X: Any) -> Kernel:
         if isinstance(self.kernel, Kernel):
             return self.kernel
+        if isinstance(self.kernel, type) and issubclass(self.kernel, Kernel):
+            raise ValueError(f"kernel must be an object, such as {self.kernel.__name__}(...)")
         if callable(self.kernel):
             return matrix_function(self.kernel, X)
         kind = KERNELS.find(self.kernel)

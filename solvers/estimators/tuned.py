@@ -26,7 +26,8 @@ class SVCCV(Classifier):
 
     Args:
         Cs: By default 2⁻⁵, 2⁻³, …, 2¹⁵.
-        gammas: By default 2⁻¹⁵, 2⁻¹³, …, 2³. Unused if `kernel` is an object or has no γ.
+        gammas: By default 2⁻¹⁵, 2⁻¹³, …, 2³. A kernel object keeps its own width unless these are
+            given. Unused if the kernel has no γ.
         cv: A number of stratified folds, or any scikit-learn splitter.
         time_limit: Seconds for the search, and as many again for the last fit.
 
@@ -48,12 +49,19 @@ class SVCCV(Classifier):
         given = np.ravel(DEFAULT_CS if self.Cs is None else self.Cs)
         Cs = sorted(positive("C", C, infinite=True) for C in given)
         gammas: list[Any] = [None]
-        if isinstance(self.kernel, str) and "gamma" in parameters_of(KERNELS.find(self.kernel)):
+        named = isinstance(self.kernel, str)
+        kind: Any = KERNELS.find(self.kernel) if named else type(self.kernel)
+        searched = named or (self.gammas is not None and kind in KERNELS.own.values())
+        if searched and "gamma" in parameters_of(kind):
             widths = DEFAULT_GAMMAS if self.gammas is None else self.gammas
             gammas = np.array(widths, object, ndmin=1).tolist()
         if not Cs or not gammas:
             raise ValueError("Cs and gammas must each have at least one value")
-        kernels = [self._kernel_with(gamma, self.degree, X) for gamma in gammas]
+        if searched and not named and gammas != [None]:
+            others = {key: v for key, v in self.kernel.parameters().items() if key != "sigma"}
+            kernels = [kind(**others | {"gamma": gamma}) for gamma in gammas]
+        else:
+            kernels = [self._kernel_with(gamma, self.degree, X) for gamma in gammas]
         X, y = self._training_data(kernels[0], X, y)
         X, solver = kernels[0].items(X), self.configured_solver()
         self._task(kernels[0], X, y, sample_weight, C=Cs[0])  # bad input fails before any search

@@ -19,6 +19,7 @@ from sklearn.pipeline import Pipeline
 from marginlab.kernels import Kernel, Normalized
 from marginlab.kernels.arrays import Array, as_objects, is_frame
 from marginlab.kernels.base import Composite, Multiple, Product, Sum
+from marginlab.kernels.compiled import DotProduct, Radial
 from marginlab.kernels.custom import Custom, Given, GivenFunction, MatrixFunction, Pairwise
 from marginlab.kernels.expansion import Machine
 from marginlab.kernels.items import is_graph
@@ -32,6 +33,7 @@ VERSION = 3  # of the model format
 _KERNELS = KERNELS.own | {
     kind.name: kind for kind in (Normalized, Sum, Product, Multiple, Pairwise)
 }
+_COMPILED: dict[str, Any] = {kind.name: kind for kind in (Radial, DotProduct)}
 _WRAPPERS: dict[str, Any] = {kind.name: kind for kind in (Custom, MatrixFunction, GivenFunction)}
 _RECORDS = {"Machine": Machine, "Model": Model}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -113,7 +115,8 @@ class Writer:
 
     def _users(self, kernel: Any, own: list[Any]) -> Any:
         index = next(k for k, part in enumerate(own) if part is kernel)
-        return {"users": [index, kernel.name if isinstance(kernel, Kernel) else None]}
+        width = [_width(kernel)] if type(kernel) in _COMPILED.values() else []
+        return {"users": [index, kernel.name if isinstance(kernel, Kernel) else None, *width]}
 
     def _kernel(self, kernel: Any, own: list[Any]) -> Any:
         if type(kernel) not in _KERNELS.values():
@@ -202,15 +205,25 @@ class Reader:
         return (builders | _COLLECTIONS)[tag](body)
 
     def _users(self, body: Any) -> Any:
-        index, name = body
+        index, name, *width = body
         if index >= len(self.own):
             raise NeedsKernel(
                 "this model has a kernel of your own, and code is never stored; "
-                "load it with load_model(path, kernel=...)"
+                "load it with load_model(path, kernel=...), giving the kernel that it had"
             )
         part = self.own[index]
+        if width:
+            found = part if isinstance(part, Kernel) else _COMPILED[name](part, *width)
+            if type(found) is not _COMPILED[name] or [_width(found)] != width:
+                fitted = f"{_COMPILED[name].__name__}(function, {width[0]:g})"
+                raise NeedsKernel(f"this model was fitted with {fitted}, and not with {part}")
+            return found
         wrapper = _WRAPPERS.get(name)
         return wrapper(part) if wrapper and not isinstance(part, Kernel) else part
+
+
+def _width(kernel: Any) -> float:
+    return float(kernel.sigma if isinstance(kernel, Radial) else kernel.gamma)
 
 
 def _container(data: Any) -> list[Any]:

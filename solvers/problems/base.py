@@ -158,6 +158,10 @@ class Problem:
         """Return the margin or ρ that `tol` is relative to, or infinity if it is absolute."""
         return math.inf
 
+    def has_no_size(self) -> bool:
+        """Is the optimum's `size` known to be 0? Then a finer tolerance would not find one."""
+        return False
+
     def working_kernel(self, balanced: bool = True) -> Kernel:
         """Return the kernel to compute with: centred, wherever that leaves the model unchanged."""
         return self.kernel.centred(self.X) if self.balanced and balanced else self.kernel

@@ -10,11 +10,13 @@ import numpy as np
 
 from marginlab.kernels import Kernel
 from marginlab.kernels.arrays import EPSILON, Array, Items
+from marginlab.kernels.shared import Shared
 
 from ..errors import InfeasibleNu
 from .base import Problem, Solution
 from .batch import Batch, TrainingRows
 from .dual_qp import DualQP
+from .twins import cancelling_weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +102,10 @@ class NuClassification(_TwoClasses):
 
     def size(self, qp: DualQP, beta: Array, gradient: Array) -> float:
         return float(self.divisor(qp.multipliers(beta, gradient)))
+
+    def has_no_size(self) -> bool:
+        X = self.kernel.X[self.X] if isinstance(self.kernel, Shared) else self.X
+        return 2 * cancelling_weight(X, self.targets, self.weights) >= self.nu * self.weights.sum()
 
     def no_margin(self) -> str:
         """Return the advice for a ν that is too small."""

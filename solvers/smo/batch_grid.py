@@ -7,6 +7,7 @@ import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -20,7 +21,7 @@ from marginlab.kernels.gram.panel import PanelGram
 from marginlab.kernels.gram.symmetric import symmetric_block
 
 from ..clock import OutOfTime
-from ..problems.base import far_from_origin, uncentred
+from ..problems.base import ILL_SCALED, far_from_origin, uncentred
 from ..problems.batch import Batch
 from ..problems.certify import confirmed
 from ..problems.dual_qp import operator_on
@@ -55,15 +56,18 @@ def solve_in_batches(
         return
     gram = operator_on(kernel := task.kernel.centred(task.X), task.X)
     scale = float(np.abs(gram.diagonal()).max())
-    if not (route := batch_route(tasks, len(every), gram, scale, cache_mb)):
+    if not scale <= ILL_SCALED:
+        return  # alone, a problem can turn to the primal, and comes with advice to scale
+    route = batch_route(tasks, len(every), gram, cache_mb)
+    if not ((trial := trial_on_demand(task, len(every), gram, route)) or route):
         return
-    job = _Job(route, gram, 0.0, scale, paths, tol, limits, callback)
+    job = _Job(ROWS_ON_DEMAND, gram, 0.0, scale, paths, tol, limits, callback)
     with contextlib.suppress(OutOfTime):
-        if trial := trial_on_demand(task, len(every), gram):
+        if trial:
             trial[0].tally = gram.tally
-            replace(job, route=ROWS_ON_DEMAND, gram=trial[0]).try_on_demand(grid[0], trial[1])
-        if not all(solutions.solved.all() for solutions in every):
-            job.cheapest(task).solve_grid(grid, cache_mb)
+            replace(job, gram=trial[0]).try_on_demand(grid[0], trial[1])
+        if route and not all(solutions.solved.all() for solutions in every):
+            replace(job, route=route).cheapest(task).solve_grid(grid, cache_mb)
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
         _uncentre(solutions, kernel, tol)
@@ -136,12 +140,14 @@ class _Job:
 
     def try_on_demand(self, fold: Sequence[Solutions], share: float) -> None:
         """Solve more and more class pairs, for as long as they keep to their `share` of values."""
-        order, done = np.random.default_rng(0).permutation(len(fold[0])), 0
-        for parts in np.split(order, [1, len(order) // 4 + 1]):
-            if self.gram.evaluations > share * done:
+        order = np.random.default_rng(0).permutation(len(fold[0]))
+        steps, given = int(4 * share / fold[0].task.largest_part), self.limits.max_iter
+        brief = self.limits._replace(max_iter=steps if given is None else min(steps, given))
+        replace(self, limits=brief).solve_on_demand(fold, order[:1])
+        for done, end in pairwise([1, len(order) // 4 + 1, len(order)]):
+            if self.gram.evaluations > share * done or not fold[0].solved[order[:done]].all():
                 return
-            self.solve_on_demand(fold, parts)
-            done += len(parts)
+            self.solve_on_demand(fold, order[done:end])
 
     def solve_tile(self, fold: Sequence[Solutions], tile: Tile) -> None:
         rows, parts = rows_and_pairs(fold[0].task, tile)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from marginlab.kernels import Gram
-from marginlab.kernels.arrays import Array
+from marginlab.kernels.arrays import Array, read_only
 from marginlab.kernels.compute.jit import inline, jit
 from marginlab.kernels.compute.lanes import (
     NARROW,
@@ -109,7 +109,7 @@ def solve_block(state: State, chosen: Array, goal: float, budget: int) -> Solved
         state.gram.tally[0] += source.evaluations
     change, added = block.beta - state.beta[chosen], np.zeros(size)
     moved = change.nonzero()[0]  # the steps' own sum has rounding errors that have no good bound
-    sum_lines(K, line_of[moved], change[moved], 0, None, added)
+    sum_lines(read_only(K), line_of[moved], change[moved], 0, None, added)
     return Solved(block.beta, added, steps, taken < step_limit)
 
 

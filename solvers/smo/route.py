@@ -33,7 +33,6 @@ from .working_set import LARGEST
 ROWS_ON_DEMAND = "a batch with kernel rows on demand"
 STORED = "a batch with a stored kernel matrix"
 TILED = "a batch with a kernel matrix in tiles"
-TWINS = "equal rows with both labels"
 WORKING_SETS = "working sets"
 FROM_SAMPLE = "working sets from a sample's solution"
 FROM_ROUNDED = "working sets from the solution on rounded rows"
@@ -41,6 +40,7 @@ FROM_ROUNDED = "working sets from the solution on rounded rows"
 STORED_ROWS, STORED_ROWS_OF_GRID = 3000, 8000  # up to which all of K is stored: 72 MB, 512 MB
 # Rows in one problem, and in each of several. Beyond them working sets win, by shrinking.
 ON_DEMAND_ROWS, ON_DEMAND_ROWS_OF_MANY = 1000, 2500
+ROWS_OF_A_TRIAL = 100  # of K on demand, which cost a class pair about what solving it alone would
 FEW_FITS = 3  # more than these read each kernel value often enough to pay for storing it
 FEW_CLASSES = 8  # with more, Python's cost for each pair outweighs what coordinate descent saves
 LINEAR_PATIENCE = 150  # passes over the data in which coordinate descent must halve the violation
@@ -62,13 +62,9 @@ def may_batch(folds: Sequence[Task], fits: int) -> bool:
     return task.formulation in kinds and task.y.ndim == 1 and (small or in_grid)
 
 
-def batch_route(
-    folds: Sequence[Task], fits: int, gram: Gram, scale: float, cache_mb: float
-) -> str | None:
+def batch_route(folds: Sequence[Task], fits: int, gram: Gram, cache_mb: float) -> str | None:
     """Return the batch's route, or None if its problems go one at a time after all."""
     task, many, largest = folds[0], fits > FEW_FITS, max(fold.largest_part for fold in folds)
-    if not scale <= ILL_SCALED:
-        return None  # alone, a problem can turn to the primal, and comes with advice to scale
     room = STORED_ROWS_OF_GRID if many else stored_rows(gram, cache_mb)
     can_store = len(task.weights) <= room
     shares = gram.costly and not many and _has_small_classes(task, whole_block(gram))
@@ -88,18 +84,23 @@ def batch_route(
     return TILED if tiled else None
 
 
-def trial_on_demand(task: Task, fits: int, gram: Gram) -> tuple[PanelGram, float] | None:
-    """Return an operator to try class pairs with before K is stored, and a pair's share of values.
+def trial_on_demand(
+    task: Task, fits: int, gram: Gram, route: str | None
+) -> tuple[PanelGram, float] | None:
+    """Return an operator to try class pairs on before their `route`, and a pair's share of values.
 
     Well-separated classes need few rows of K. A row on demand costs more, the wider the items are.
     """
     engine, sized = pointwise(gram), WHOLE < task.largest_part <= ON_DEMAND_ROWS_OF_MANY
     if not (fits == 1 and task.pairwise and len(task.classes) > 3 and sized):
         return None
-    if not isinstance(engine, GemmGram) or engine.terms > NARROW_FEATURES:
+    if isinstance(engine, GemmGram) and engine.terms <= NARROW_FEATURES:
+        engine = PanelGram(engine.left[0], engine.right[0], engine.profile, engine.terms)
+    elif route or not (isinstance(engine, PanelGram) and engine.narrow):
         return None
-    panels = PanelGram(engine.left[0], engine.right[0], engine.profile, engine.terms)
-    return panels, 100 / engine.terms * len(task.weights) ** 2 / task.part_count
+    if route is None:
+        return engine, ROWS_OF_A_TRIAL * task.largest_part
+    return engine, 100 / engine.terms * len(task.weights) ** 2 / task.part_count
 
 
 def _is_callable(task: Task) -> bool:

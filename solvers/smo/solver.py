@@ -36,7 +36,6 @@ from .route import (
     tiers_of_proof,
 )
 from .state import State
-from .twins import solve_by_twins
 from .verify import verify_kkt
 
 RECHECKS = 6  # that may fail before float64 is taken to be exhausted
@@ -65,9 +64,8 @@ class SMO(DualSolver):
 
     def solve_grid(self, grid: Grid, tol: float, time_limit: float | None) -> list[list[Solutions]]:
         clock, found = Clock(time_limit), [list(map(Solutions, fold)) for fold in grid]
-        for solutions in (solutions for fold in found for solutions in fold):
-            solutions.task.check_nu()
-            solve_by_twins(solutions)
+        for task in (task for fold in grid for task in fold):
+            task.check_nu()
         solve_in_batches(found, tol, Limits(self.max_iter, clock), self.cache_mb, self.callback)
         if unfinished := [fold for fold in found if not all(one.solved.all() for one in fold)]:
             parallel_map(functools.partial(self._solve_the_rest, tol=tol, clock=clock), unfinished)

@@ -206,3 +206,28 @@ def test_sparse_rows_that_are_rescaled_and_nearly_equal_keep_their_distances():
     X[20:, 3] += 1e-3
     kernel = Matern(sigma=tuple(widths), nu=0.5)
     np.testing.assert_allclose(kernel.gram(sparse.csr_array(X)), kernel.gram(X), atol=1e-10)
+
+
+def test_a_function_sees_the_present_value_of_an_outer_variable():
+    X, table = clouds()[0], np.ones(2)
+
+    def function(d):
+        return table[1] / (1 + steepness * d * d)
+
+    for steepness, table[1] in ((1.0, 1), (50.0, 1), (50.0, 3)):
+        expected = table[1] / (1 + steepness * cdist(X, X) ** 2)
+        np.testing.assert_allclose(Radial(function).gram(X), expected)
+    np.testing.assert_allclose(DotProduct(np.tanh, 0.1).gram(X), np.tanh(0.1 * X @ X.T))
+    with pytest.raises(ValueError, match="misspelt"):
+        Radial(lambda d: math.misspelt(d)).gram(X)
+
+
+def test_a_model_file_keeps_the_width_of_a_users_function(tmp_path):
+    (X, y), path, function = clouds(), tmp_path / "m.mlab", lambda d: 1 / (1 + d * d)
+    save_model(model := SVC(kernel=Radial(function, 2)).fit(X, y), path)
+    for kernel in function, Radial(function, 2):
+        loaded = load_model(path, kernel=kernel)
+        np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    for kernel in Radial(function, 0.2), DotProduct(function, 2):
+        with pytest.raises(ValueError, match=r"fitted with Radial\(function, 2\)"):
+            load_model(path, kernel=kernel)

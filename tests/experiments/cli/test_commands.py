@@ -118,3 +118,9 @@ def test_several_labels_on_a_row_are_named_as_such(tmp_path):
     (tmp_path / "t.svm").write_text("0,4 1:1 2:2\n1,5 1:3 2:4\n")
     with pytest.raises(ValueError, match=r":1: '0,4' looks like several labels"):
         load_dataset(tmp_path / "t.svm")
+
+
+def test_nu_is_not_taken_for_the_matern_kernels_own(cli, tmp_path):
+    command = "fit", "iris", "--model", tmp_path / "m.mlab", "--kernel", "matern", "--nu", "0.5"
+    ended = cli(*command)
+    assert (ended.code, "write -p nu=0.5" in ended.err) == (2, True)

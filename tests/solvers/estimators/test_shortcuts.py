@@ -7,13 +7,13 @@ from scipy.optimize import minimize
 from scipy.special import log_expit
 from sklearn import kernel_ridge, svm
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from helpers import AWKWARD, clouds
 from marginlab import kernels
-from marginlab.solvers import SVC, SVR, KernelRidge, NuSVC
+from marginlab.solvers import SVC, SVCCV, SVR, KernelRidge, NuClassification, NuSVC
 from marginlab.solvers.models import calibration
-from marginlab.solvers.smo.route import ROWS_ON_DEMAND, STORED, TWINS
+from marginlab.solvers.smo.route import ROWS_ON_DEMAND, STORED
 
 KERNELS = [
     "linear",
@@ -112,30 +112,46 @@ def test_each_sigmoid_is_at_the_least_of_platts_loss(kind, noise):
         assert loss(point) <= minimize(loss, point, method="Nelder-Mead").fun + 1e-8
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_equal_rows_with_both_labels_end_a_nu_fit_only_if_they_make_up_nu(form):
-    rng = np.random.default_rng(0)
-    X = rng.integers(2, size=(600, 4)).astype(float)
-    y = np.where(rng.random(600) < 0.1, rng.integers(3, size=600), X[:, :2].sum(axis=1))
-    weights = rng.uniform(0.5, 2, 600)
-    small = NuSVC(nu=0.01).fit(form(X), y, weights)
-    assert (small.route_, small.certificate_.meets(1e-3)) == (TWINS, True)
-    for solution in small.solutions_:  # w = 0, which no other point can better
-        K = rbf_kernel(sparse.csr_array(solution.problem.X))
-        assert np.abs(K @ solution.coef).max() < 1e-9 * np.abs(solution.coef).sum()
-    large = NuSVC(nu=0.3, gamma=1).fit(form(X), y)
-    assert TWINS not in large.route_
-    assert (large.predict(form(X)) == svm.NuSVC(nu=0.3, gamma=1).fit(X, y).predict(X)).all()
+def test_a_few_contradictions_leave_no_margin_but_a_useful_model_in_few_steps(form):
+    X, y = clouds(600, 30, apart=3)
+    X, y = 1.0 * (np.r_[X, X[:6]] > 0.5), np.r_[y, 1 - y[:6]]
+    with pytest.warns(UserWarning, match="no margin"):
+        model = NuSVC(nu=0.019).fit(form(X), y)
+    theirs = svm.NuSVC(nu=0.019).fit(X, y)
+    assert model.score(form(X), y) > 0.9  # the exact optimum, w = 0, would be right half the time
+    assert model.n_iter_.sum() < 10 * theirs.n_iter_.sum()
+    kernel = kernels.Gaussian(gamma=0.1)
+    known = [NuClassification(form(X), y, kernel, nu).has_no_size() for nu in (0.0197, 0.0199)]
+    assert known == [True, False]  # 12 of 606 rows cancel
+
+
+@pytest.mark.parametrize("features", [20, 100])
+@pytest.mark.parametrize("apart", [30, 0.5])
+def test_large_linear_class_pairs_stay_on_demand_only_if_they_are_far_apart(features, apart):
+    model = SVC(kernel="linear", C=0.1).fit(*clouds(4000, features, classes=5, apart=apart))
+    assert (model.route_ == ROWS_ON_DEMAND) == (apart == 30)
+    assert model.certificate_.meets(1e-3)
+
+
+def test_a_kernel_objects_width_is_searched_only_if_gammas_are_given():
+    (X, y), gammas = clouds(90), [1e-6, 0.3, 1e4]
+    found = SVCCV(kernel=kernels.Matern(0.5), Cs=[1], gammas=gammas).fit(X, y)
+    each = [SVC(kernel=kernels.Matern(0.5, gamma=gamma)) for gamma in gammas]
+    scores = [cross_val_score(model, X, y).mean() for model in each]
+    np.testing.assert_allclose(found.cv_results_["mean_test_score"], scores)
+    assert SVCCV(kernel=kernels.Matern(0.5), Cs=[1]).fit(X, y).gamma_ is None
+    with pytest.raises(ValueError, match=r"such as Matern\(...\)"):
+        SVC(kernel=kernels.Matern).fit(X, y)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-@pytest.mark.parametrize(("apart", "routes"), [(30, set()), (0.5, {STORED})])
-def test_wide_class_pairs_store_k_only_if_they_need_much_of_it(kernel, apart, routes):
+@pytest.mark.parametrize(("apart", "route"), [(30, ROWS_ON_DEMAND), (0.5, STORED)])
+def test_wide_class_pairs_store_k_only_if_they_need_much_of_it(kernel, apart, route):
     X, y = clouds(750, 300, classes=5, apart=apart)
     settings = {"kernel": kernel, "gamma": 1e-4, "C": 100, "decision_function_shape": "ovo"}
     model = SVC(**settings).fit(X, y)
-    assert set(model.route_.split("; ")) == {ROWS_ON_DEMAND, *routes}
+    assert model.solutions_.routes.tolist().count(route) >= 9  # of ten, one of which is the trial
     assert model.certificate_.meets(1e-3)
     theirs = svm.SVC(**settings).fit(X, y).decision_function(X)
     np.testing.assert_allclose(model.decision_function(X), theirs, atol=1e-2)
