@@ -139,13 +139,16 @@ class _Job:
                 parallel_map(functools.partial(self.solve_tile, fold), tiles(task))
 
     def try_on_demand(self, fold: Sequence[Solutions], share: float) -> None:
-        """Solve more and more class pairs, for as long as they keep to their `share` of values."""
-        order = np.random.default_rng(0).permutation(len(fold[0]))
-        steps, given = int(4 * share / fold[0].task.largest_part), self.limits.max_iter
+        """Solve more and more class pairs, for as long as they keep to a mean `share` of values."""
+        task, order = fold[0].task, np.random.default_rng(0).permutation(len(fold[0]))
+        areas = np.diff(task.by_class[1])[task.pairs].sum(axis=1) ** 2
+        order = order[np.argsort(-areas[order], kind="stable")]  # a tiny pair would tell nothing
+        allowed = share * areas[order].cumsum() / areas.mean()
+        steps, given = int(4 * share / task.largest_part), self.limits.max_iter
         brief = self.limits._replace(max_iter=steps if given is None else min(steps, given))
         replace(self, limits=brief).solve_on_demand(fold, order[:1])
         for done, end in pairwise([1, len(order) // 4 + 1, len(order)]):
-            if self.gram.evaluations > share * done or not fold[0].solved[order[:done]].all():
+            if self.gram.evaluations > allowed[done - 1] or not fold[0].solved[order[:done]].all():
                 return
             self.solve_on_demand(fold, order[done:end])
 
