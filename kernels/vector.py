@@ -113,6 +113,11 @@ class _Scaled(Kernel):
         gamma = width.gamma_from(self.gamma, self.items(X), weights)
         return type(self)(**self.parameters() | {"gamma": gamma})
 
+    def with_gamma(self, gamma: Any) -> Self:
+        """Return the same kernel with this γ, in place of the γ or σ that it was given."""
+        others = {key: value for key, value in self.parameters().items() if key != "sigma"}
+        return type(self)(**others | {"gamma": gamma})
+
     def _check_gamma(self) -> None:
         if not (isinstance(self.gamma, str) and self.gamma in width.GAMMA_RULES):
             positive('gamma (if not "scale" or "auto")', self.gamma)

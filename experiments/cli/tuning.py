@@ -17,7 +17,6 @@ from marginlab.kernels import (
 )
 from marginlab.kernels.arrays import Array, Items, positive
 from marginlab.kernels.base import Composite, Multiple
-from marginlab.kernels.named import make_kernel
 from marginlab.kernels.vector import RadialKernel
 from marginlab.solvers.clock import Clock
 from marginlab.solvers.estimators.tuned import search_results
@@ -109,8 +108,7 @@ def _kernels(kernel: Kernel, gammas: list[float] | None) -> dict[float | None, K
         raise ValueError(f"a {kernel.name} of kernels has no one γ; leave out --gamma")
     if gammas == [] or not isinstance(kernel, RadialKernel | Polynomial | Sigmoid):
         return {None: kernel}
-    fixed = {key: v for key, v in kernel.parameters().items() if key not in ("sigma", "gamma")}
-    return {g: make_kernel(kernel.name, gamma=g, **fixed) for g in gammas or DEFAULT_GAMMAS}
+    return {gamma: kernel.with_gamma(gamma) for gamma in gammas or DEFAULT_GAMMAS}
 
 
 def _score_of_a_constant(y: Array, classifies: bool, folds: Any, metric: str) -> float:

@@ -58,8 +58,7 @@ class SVCCV(Classifier):
         if not Cs or not gammas:
             raise ValueError("Cs and gammas must each have at least one value")
         if searched and not named and gammas != [None]:
-            others = {key: v for key, v in self.kernel.parameters().items() if key != "sigma"}
-            kernels = [kind(**others | {"gamma": gamma}) for gamma in gammas]
+            kernels = [self.kernel.with_gamma(gamma) for gamma in gammas]
         else:
             kernels = [self._kernel_with(gamma, self.degree, X) for gamma in gammas]
         X, y = self._training_data(kernels[0], X, y)

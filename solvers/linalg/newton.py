@@ -10,12 +10,10 @@ from scipy.linalg import lapack
 
 from marginlab.kernels.arrays import EPSILON, Array
 from marginlab.kernels.compute.jit import helper, inline, jit
-from marginlab.kernels.compute.lanes import NARROW, load, total
 from marginlab.kernels.compute.work import count, factorising
 
 from .cholesky import cholesky
-
-LANES = NARROW // 8
+from .vectors import add_multiple, dot
 
 
 def newton_steps(
@@ -36,38 +34,19 @@ def newton_steps(
 
 
 @helper
-def _dot(a: Array, b: Array) -> float:
-    whole, found = len(a) - len(a) % LANES, 0.0
-    if whole:
-        sums = load(a, 0) * load(b, 0)
-        for k in range(LANES, whole, LANES):
-            sums = sums + load(a, k) * load(b, k)
-        found = total(sums)
-    for k in range(whole, len(a)):
-        found += a[k] * b[k]
-    return found
-
-
-@helper
-def _add(out: Array, factor: float, row: Array) -> None:
-    for k in range(len(out)):
-        out[k] += factor * row[k]
-
-
-@helper
 def _combine_rows(weights: Array, S: Array, out: Array) -> None:
     for k in range(len(out)):
         out[k] = 0.0
     for i in range(len(S)):
-        _add(out, weights[i], S[i])
+        add_multiple(out, weights[i], S[i])
 
 
 @helper
 def _project_out(S: Array, u: Array) -> None:
     """Remove the direction u = Sᵀa from S, where S·Sᵀ is the inverse Hessian on those allowed."""
-    length = _dot(u, u)
+    length = dot(u, u)
     for i in range(len(S) if length > 0 else 0):
-        _add(S[i], -_dot(S[i], u) / length, u)
+        add_multiple(S[i], -dot(S[i], u) / length, u)
 
 
 @inline
@@ -97,13 +76,13 @@ def _active_set_steps(
     for taken in range(n):
         _combine_rows(g, S, u)
         for i in range(n):
-            ascent[i] = _dot(S[i], u)
+            ascent[i] = dot(S[i], u)
         _restore_constraints(ascent, moving, group)
         noise = 0.0
         for i in range(n):
-            hessian_product[i] = _dot(K[i], ascent)
+            hessian_product[i] = dot(K[i], ascent)
             noise += EPSILON * abs(K[i, i]) * ascent[i] ** 2
-        slope, curvature = _dot(g, ascent), max(_dot(ascent, hessian_product), noise)
+        slope, curvature = dot(g, ascent), max(dot(ascent, hessian_product), noise)
         if not (slope > 0 and curvature < np.inf):
             return taken
         step, blocked = slope / max(curvature, 1e-200), -1

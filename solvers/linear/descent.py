@@ -14,9 +14,10 @@ from scipy import sparse
 
 from marginlab.kernels.arrays import Array, Items, read_only
 from marginlab.kernels.compute.jit import inline, jit
-from marginlab.kernels.compute.lanes import NARROW, full_like, load, prefetch, total
+from marginlab.kernels.compute.lanes import prefetch
 from marginlab.kernels.compute.work import count
 
+from ..linalg.vectors import add_multiple, dot
 from ..problems.dual_qp import DualQP
 
 PENALTY = 0.1  # ρ, as a share of the mean ‖x − μ‖²
@@ -146,21 +147,12 @@ def _unsigned(indices: Array) -> Array:
 
 @inline
 def _dot(values: Array, indices: Array | None, start: int, end: int, w: Array) -> float:
-    found = 0.0
     if indices is not None:
+        found = 0.0
         for k in range(start, end):
             found += values[k] * w[indices[k]]
         return found
-    lanes, row = NARROW // 8, values[start:end]
-    whole = len(w) - len(w) % lanes
-    if whole:
-        sums = full_like(load(w, 0), 0.0)
-        for k in range(0, whole, lanes):
-            sums = sums + load(row, k) * load(w, k)
-        found = total(sums)
-    for k in range(whole, len(w)):
-        found += row[k] * w[k]
-    return found
+    return dot(values[start:end], w)
 
 
 @inline
@@ -169,9 +161,7 @@ def _add(values: Array, indices: Array | None, start: int, end: int, w: Array, s
         for k in range(start, end):
             w[indices[k]] += step * values[k]
         return
-    row = values[start:end]
-    for k in range(len(w)):
-        w[k] += step * row[k]
+    add_multiple(w, step, values[start:end])
 
 
 @inline

@@ -20,9 +20,7 @@ from ..problems.solutions import Solutions
 from ..problems.task import Task
 from .primal import ridge_in_primal
 
-Answer = tuple[
-    Array, Array, Array
-]  # a, its residual, and the iterations, with a row for each target
+Answer = tuple[Array, Array, Array]  # a, its residual and the iterations, for each target
 
 
 @dataclass(frozen=True)

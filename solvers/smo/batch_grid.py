@@ -61,13 +61,13 @@ def solve_in_batches(
     route = batch_route(tasks, len(every), gram, cache_mb)
     if not ((trial := trial_on_demand(task, len(every), gram, route)) or route):
         return
-    job = _Job(ROWS_ON_DEMAND, gram, 0.0, scale, paths, tol, limits, callback)
+    job = _Job(route or ROWS_ON_DEMAND, gram, 0.0, scale, paths, tol, limits, callback)
     with contextlib.suppress(OutOfTime):
         if trial:
             trial[0].tally = gram.tally
-            replace(job, gram=trial[0]).try_on_demand(grid[0], trial[1])
+            replace(job, route=ROWS_ON_DEMAND, gram=trial[0]).try_on_demand(grid[0], trial[1])
         if route and not all(solutions.solved.all() for solutions in every):
-            replace(job, route=route).cheapest(task).solve_grid(grid, cache_mb)
+            job.cheapest(task).solve_grid(grid, cache_mb)
     every[0].counts["kernel_evaluations"][0] = gram.evaluations
     for solutions in every if kernel is not task.kernel else ():
         _uncentre(solutions, kernel, tol)

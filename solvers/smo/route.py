@@ -2,7 +2,7 @@
 
 Small problems are solved many at a time, as a batch. Any other, and any that the batch leaves
 unfinished, is solved alone. To add a route, name it here. Then return it from `batch_route` and
-give it a branch in `solve_in_batches`, or do so with `route_alone` and `SMO.minimise`. The reasons
+give it a branch in `batch_grid.py`, or do so with `route_alone` and `SMO.minimise`. The reasons
 below were measured on the workloads of `make yardstick` and `make targets`.
 """
 
@@ -57,7 +57,7 @@ def may_batch(folds: Sequence[Task], fits: int) -> bool:
     kinds = (Classification, Regression, *[NuClassification] * task.has_pairs)
     in_grid = fits > FEW_FITS and len(task.weights) <= STORED_ROWS_OF_GRID
     small = largest <= max(_on_demand_rows(task), LARGEST)
-    small |= _is_callable(task) and len(task.weights) <= STORED_ROWS
+    small |= _stores_calls(task)
     small |= _has_small_classes(task, whole_block_at(COSTLY))
     return task.formulation in kinds and task.y.ndim == 1 and (small or in_grid)
 
@@ -68,7 +68,7 @@ def batch_route(folds: Sequence[Task], fits: int, gram: Gram, cache_mb: float) -
     room = STORED_ROWS_OF_GRID if many else stored_rows(gram, cache_mb)
     can_store = len(task.weights) <= room
     shares = gram.costly and not many and _has_small_classes(task, whole_block(gram))
-    if _is_callable(task) and len(task.weights) <= STORED_ROWS:
+    if _stores_calls(task):
         return STORED
     if shares and (can_store or (task.pairwise and 2 * largest <= room)):
         return STORED if can_store else TILED
@@ -103,9 +103,9 @@ def trial_on_demand(
     return engine, 100 / engine.terms * len(task.weights) ** 2 / task.part_count
 
 
-def _is_callable(task: Task) -> bool:
-    """A call of such a function can cost as much as 100,000 values, so few large ones are best."""
-    return isinstance(unshared(task.kernel), MatrixFunction)
+def _stores_calls(task: Task) -> bool:
+    """One call of a callable kernel can cost 100,000 values, so a few large calls are best."""
+    return isinstance(unshared(task.kernel), MatrixFunction) and len(task.weights) <= STORED_ROWS
 
 
 def _has_small_classes(task: Task, rows: int) -> bool:
