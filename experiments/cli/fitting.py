@@ -5,7 +5,6 @@ import dataclasses
 import json
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -98,11 +97,10 @@ def checked_choices(
 
 def checked_nu(nu: float | None, problem: str, kernel: Kernel) -> float:
     if nu is not None and "nu" not in PROBLEMS[problem].setting_names:
+        remedy = "leave it out, or choose one of those with --problem"
         if "nu" in kernel.parameters():
-            raise ValueError(
-                f"--nu is for the nu- problems; for the kernel's own, write -p nu={nu:g}"
-            )
-        warnings.warn(f"{problem} has no nu, so --nu is not used; see --problem", stacklevel=2)
+            remedy = f"for the kernel's own, write -p nu={nu:g}"
+        raise ValueError(f"--nu is for the nu- problems and novelty, not {problem}; {remedy}")
     return 0.5 if nu is None else nu
 
 

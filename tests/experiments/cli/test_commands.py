@@ -124,3 +124,9 @@ def test_nu_is_not_taken_for_the_matern_kernels_own(cli, tmp_path):
     command = "fit", "iris", "--model", tmp_path / "m.mlab", "--kernel", "matern", "--nu", "0.5"
     ended = cli(*command)
     assert (ended.code, "write -p nu=0.5" in ended.err) == (2, True)
+
+
+def test_a_nu_that_the_problem_lacks_stops_the_fit(cli, tmp_path):
+    ended = cli("fit", "iris", "--model", tmp_path / "m.mlab", "--nu", "0.1")
+    assert (ended.code, "--problem" in ended.err) == (2, True)
+    assert not (tmp_path / "m.mlab").exists()
