@@ -8,7 +8,7 @@ RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
 
-.PHONY: demo test end-to-end drop-in check bench perf perf-history results targets yardstick rivals ridge uci forecasts reading playground mismatches gates plants lessons docs
+.PHONY: demo test end-to-end lowest newest wheels aarch64 drop-in check bench perf perf-history results targets yardstick rivals ridge uci forecasts reading playground mismatches gates plants lessons docs
 
 demo: .venv/base  ## compare four solvers, and write runs/quick/report.html
 	$(BIN)/marginlab run quick
@@ -21,6 +21,15 @@ test: .venv/full
 
 end-to-end: .venv/full  ## whole jobs, with a browser, a cluster, git and LaTeX
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m end_to_end
+
+lowest newest: .venv/uv  ## install a wheel beside those versions of its libraries, on PYTHON, and test it
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/versions $@ "$$(command -v $(PYTHON))"
+
+wheels: .venv/uv  ## see whether each platform and Python can install without a compiler
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/wheels
+
+aarch64: .venv/uv  ## fit by each route on an emulated ARM processor; needs qemu-user and micromamba
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/aarch64
 
 drop-in: .venv/full  ## run scikit-learn's own tests on our estimators; docs/scikit-learn.md explains those that fail
 	PYTHONPATH=tests $(BIN)/python -m pytest -p drop_in --quiet --tb=no -c /dev/null -p no:cacheprovider --pyargs \
@@ -70,6 +79,10 @@ build/typing:
 
 $(BIN)/python:
 	@$(PYTHON) -m venv .venv
+
+.venv/uv: constraints.txt | $(BIN)/python
+	$(INSTALL) uv
+	@touch $@
 
 .venv/base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .

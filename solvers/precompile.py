@@ -20,11 +20,12 @@ from .estimators.novelty import OneClassSVM
 from .estimators.regressors import SVR
 from .estimators.ridge import KernelRidge
 from .estimators.tuned import SVCCV
+from .qp.interior import missing_cvxopt
 
 ROWS = 3200
 
 
-def _rows(rng: np.random.Generator, y: Array) -> dict[str, Any]:
+def kinds_of_rows(rng: np.random.Generator, y: Array) -> dict[str, Any]:
     wide = rng.normal(size=(ROWS, 400)) + np.eye(5, 400)[y] * 3
     words = sparse.random_array((ROWS, 3000), density=0.01, format="csr", rng=rng)
     return {
@@ -52,7 +53,7 @@ def _use(model: Any, X: Any, y: Array) -> None:
 def compile_all() -> Iterator[str]:
     """Yield the name of each part before it is compiled, or is loaded if that has been done."""
     rng, y = np.random.default_rng(0), np.arange(ROWS) % 5
-    kinds, two = _rows(rng, y), y < 2
+    kinds, two = kinds_of_rows(rng, y), y < 2
     for name, X in kinds.items():
         yield name
         for count, labels in ((200, two), (200, y), (ROWS, two), (ROWS, y)):
@@ -90,5 +91,5 @@ def compile_all() -> Iterator[str]:
         _use(model, X, y)
         _use(model, X, two)
     _use(SVC(kernel="linear", C=100), X[:200] * np.logspace(0, 2, 8), two[:200])  # Newton steps
-    for solver in "smo-textbook", "qp", "nystroem":
+    for solver in "smo-textbook", "nystroem", *["qp"] * (not missing_cvxopt()):
         _use(SVCCV(Cs=[1, 2], gammas=[0.1], solver=solver), X[:60], two[:60])

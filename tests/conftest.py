@@ -84,6 +84,25 @@ def one_warm_worker():
     shared.close()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def skip_what_needs_cvxopt():
+    """Where cvxopt has no wheel, skip a test once it asks for cvxopt, here or in a worker."""
+    from marginlab.experiments.results.store import Store
+    from marginlab.solvers.qp import dual, interior, primal, scaled_primal
+
+    def commit(store, record, original=Store.commit):
+        if reason in (record.outcome.get("message") or ""):
+            pytest.skip(reason)
+        original(store, record)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if reason := interior.missing_cvxopt():
+            patch.setattr(Store, "commit", commit)
+            for module in dual, primal, scaled_primal:
+                patch.setattr(module, "missing_cvxopt", lambda: pytest.skip(reason))
+        yield
+
+
 @pytest.fixture
 def warm_worker(one_warm_worker, monkeypatch):
     """For a test whose own solvers leave nothing behind in the worker, and need no files."""

@@ -16,14 +16,14 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v3  # .ci/run gets actionlint with it
+      - uses: mamba-org/setup-micromamba@v3  # .ci/run gets actionlint and the newest Python with it
       - run: .ci/run
 
   quick:
     strategy:
       fail-fast: false
       matrix:
-        system: [macos-latest, macos-15-intel, windows-latest]
+        system: [macos-latest, macos-15-intel, ubuntu-24.04-arm, windows-latest]
     runs-on: ${{ matrix.system }}
     steps:
       - uses: actions/checkout@v7

@@ -19,6 +19,8 @@ def play(
     """Open a page on which fits follow sliders, SMO is stepped through and solvers are raced."""
     from ..playground.server import serve, warm_up
 
+    os.environ["BOKEH_RESOURCES"] = "server"  # nothing comes from the network
+    os.environ.pop("BOKEH_ALLOW_WS_ORIGIN", None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a race is ended too
     with contextlib.suppress(KeyboardInterrupt):
         address = serve(port)

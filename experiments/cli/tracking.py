@@ -1,6 +1,7 @@
 """The commands that track a git repository. They exist to run its code, so plug-ins are loaded."""
 
 import contextlib
+import importlib.util
 import json
 import re
 import signal
@@ -17,6 +18,15 @@ app = Typer(
     rich_markup_mode=None,
 )
 Bench = Annotated[str, Option(metavar="REGEX", help="Only the benchmarks whose asv names match.")]
+
+
+@app.callback()
+def _require_asv() -> None:
+    if not importlib.util.find_spec("asv"):
+        raise ValueError(
+            "tracking needs asv, which has no wheel for ARM Linux or Windows on ARM; install a C++ "
+            'compiler, and then run: pip install "asv>=0.6.5,<0.7"'
+        )
 
 
 @app.command()

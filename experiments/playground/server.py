@@ -33,7 +33,6 @@ def _open_tab(document: Any) -> None:
 def _listen(port: int) -> int:
     from bokeh.server.server import BaseServer
     from bokeh.server.tornado import BokehTornado
-    from bokeh.settings import settings
     from tornado import httpserver, ioloop, netutil, routing, web
 
     class Elsewhere(web.RequestHandler):
@@ -47,8 +46,6 @@ def _listen(port: int) -> int:
         raise ValueError(f"port {port} {cause}; give another with --port, or 0 for any") from None
     port = sockets[0].getsockname()[1]
     origins = [f"{host}:{port}" for host in HOSTS]
-    settings.resources = "server"  # whatever the environment says, nothing comes from the network
-    settings.allowed_ws_origin = origins
     application = BokehTornado(
         {"/": _open_tab},
         extra_websocket_origins=origins,

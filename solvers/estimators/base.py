@@ -113,9 +113,8 @@ class KernelEstimator(KernelParameters, BaseEstimator):
         kind = KERNELS.find(self.kernel)
         given = {"gamma": gamma, "degree": degree, "coef0": self.coef0}
         given = {key: given[key] for key in given if key in parameters_of(kind)}
-        if (
-            np.array_equal(given.get("gamma", 1), 0) and kind in SCIKIT_LEARN_NAMES
-        ):  # a constant kernel
+        is_constant = np.isscalar(gamma) and given.get("gamma") == 0
+        if is_constant and kind in SCIKIT_LEARN_NAMES:
             return Pairwise(SCIKIT_LEARN_NAMES[kind], **given)
         return kind(**given)
 

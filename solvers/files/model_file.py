@@ -49,8 +49,10 @@ def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
         raise ValueError(f"this model {_long_header(len(text))}; pickle it")
     if len(text) + sum(array.nbytes + 128 for array in writer.arrays.values()) > MAX_UNPACKED:
         raise ValueError(f"a model file is limited to {MAX_UNPACKED / 2**30:g} GiB; pickle it")
+    if any(array.dtype.hasobject for array in writer.arrays.values()):  # NumPy would pickle them
+        raise ValueError("a model file cannot hold records with Python objects; pickle it")
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, header=text, **writer.arrays)
+        np.savez_compressed(file, header=text, **writer.arrays)
 
 
 def load_model(path: str | os.PathLike[str], kernel: Any = None) -> Any:

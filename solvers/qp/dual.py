@@ -11,9 +11,10 @@ from ..clock import Clock
 from ..dual_solver import DualSolver, Outcome
 from ..linalg.cholesky import cholesky, solve_factored
 from ..linalg.guards import kernel_matrix, require_memory
+from ..problems.base import Problem
 from ..problems.dual_qp import DualQP
 from .crossover import solve_programme
-from .interior import BLAS_REMARK, Point, Programme, Solve
+from .interior import BLAS_REMARK, Point, Programme, Solve, missing_cvxopt
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class QP(DualSolver):
 
     name, order = "qp", 3
     remark, distributions = BLAS_REMARK, ("cvxopt",)
+
+    def declines(self, problem: Problem) -> str | None:
+        return missing_cvxopt()
 
     def minimise(self, qp: DualQP, beta: Array, tol: float, clock: Clock) -> Outcome:
         n = len(beta)

@@ -4,6 +4,7 @@ cvxopt's own KKT solver would treat the bounds as dense constraints, and its BLA
 Here the one factorisation an iteration runs on SciPy's.
 """
 
+import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +49,16 @@ class Point:
     multipliers: Array
     levels: Array
     iterations: int
+
+
+def missing_cvxopt() -> str | None:
+    """Return a sentence that says how to get cvxopt, or None if it is installed."""
+    if importlib.util.find_spec("cvxopt"):
+        return None
+    return (
+        "cvxopt is not installed, as it has no wheel for this Python or processor; use Python 3.14 "
+        "or older, or build it with `pip install cvxopt`"
+    )
 
 
 def interior_point(

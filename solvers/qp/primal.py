@@ -11,7 +11,7 @@ from ..linalg.guards import require_memory
 from ..problems.base import Problem, Solution
 from ..problems.dual_qp import DualQP
 from .crossover import solve_programme
-from .interior import BLAS_REMARK
+from .interior import BLAS_REMARK, missing_cvxopt
 from .primal_programme import dual_point, primal_programme
 from .scaled_primal import finish_in_primal
 
@@ -26,7 +26,7 @@ class PrimalQP(DualSolver):
     def declines(self, problem: Problem) -> str | None:
         if problem.kernel.dimension(problem.X) is None:
             return f"this {problem.kernel.name} kernel has no finite feature map; use qp or smo"
-        return None
+        return missing_cvxopt()
 
     def solve_dual(
         self, problem: Problem, qp: DualQP, beta: Array, tol: float, clock: Clock

@@ -16,7 +16,7 @@ from ..problems.certify import certify
 from ..problems.dual_qp import DualQP
 from ..problems.scaled_features import ScaledFeatures, factorisation_flops, sorted_qr
 from .crossover import onto_bounds
-from .interior import interior_point
+from .interior import interior_point, missing_cvxopt
 from .primal_programme import dual_point, primal_programme
 
 SCALED_PRIMAL = "cvxopt on the scaled primal"  # the route
@@ -48,6 +48,9 @@ def finish_in_primal(
     fell_short = found.status == "stalled" or (found.status == "infeasible" and ill_scaled)
     if not (fell_short and problem.balanced and factorisation_flops(problem)):
         return found
+    if missing := missing_cvxopt():
+        advice = f"scale the columns, for only cvxopt can finish on these, and {missing}"
+        return replace(found, status="stalled", message=advice)
     found = replace(found, route=found.route + THEN + SCALED_PRIMAL)
     if not (optimum := primal_optimum(problem, qp, clock)):
         late = clock.expired and found.status == "stalled"

@@ -106,7 +106,7 @@ def test_no_ending_leaves_a_process_and_none_is_mistaken_for_slowness(started, n
 
 
 @pytest.mark.end_to_end
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, getattr(signal, "SIGKILL", signal.SIGTERM)])
 def test_nor_does_a_run_that_is_stopped(started, tmp_path, how):
     (tmp_path / "s.toml").write_text(
         'datasets = [{ name = "moons", rows = 80 }]\nfolds = 1\nplugins = ["wrapper"]\n'
