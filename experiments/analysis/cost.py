@@ -25,8 +25,8 @@ from .scaling import (
 FEWEST_SIZES, LEAST_SPAN = 3, 3.9  # prices come from the largest sizes, as few as these allow
 COUNTED_SIZES = 4  # the law of a count, which changes less with M than a price does
 NOISE = 0.07  # the usual scatter of a time about its law, as a logarithm
-# Prices rise as the arrays outgrow the processor's caches. Without this exponent over the first
-# fourfold, the median forecast there was 12% short, for each solver alike.
+# Prices rise as the arrays outgrow the processor's caches. This exponent raises every solver's
+# prices by 12% between the largest measured size and four times that size.
 PRICE_DRIFT = 0.08
 DRAWS = 4096
 CUBIC, FACTORISING, OVERHEAD = 3, "factorising", "overhead, fixed and per row"

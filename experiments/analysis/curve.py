@@ -30,8 +30,9 @@ from .summary import by
 
 GUESS = 30  # times the largest measured size
 MOST_ROWS = 10**12
-# The interval's half-width as a logarithm: an error in the level, and one in the exponent, which
-# is smaller where a factorisation leads. docs/cost.md says how well they cover.
+# The interval's half-width, as a logarithm, is an error in the level plus an error in the exponent.
+# The exponent's error is smaller where a factorisation is the leading term. At four times the
+# largest measured size, at least four intervals in five are meant to contain the true time.
 LEVEL_ERROR, EXPONENT_ERROR, FACTORISING_ERROR = 0.2, 0.35, 0.25
 BYTES_A_ROW = 400  # of a solver's own vectors, at most
 MEGABYTE = 2**20
