@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Each peer is installed by itself, so that one that cannot be had stops nothing else.
 PEERS := $(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['peers'], sep='\n')"
+LESSONS := $(wildcard experiments/lessons/*.md)
+SOURCE := $(shell find kernels solvers experiments -name "*.py")
 RANGE ?= HEAD~5..HEAD
 BENCH ?= .
 export BASE BENCH RANGE
@@ -62,14 +64,15 @@ targets yardstick rivals ridge uci forecasts reading playground mismatches gates
 	git log -1 --format='%nThe package was that of commit `%h`.' -- kernels solvers experiments >> build/$@.md
 	mv build/$@.md results/$@.md
 
-lessons: .venv/full  ## run the notebooks into build/lessons/; LESSONS_TO=docs/lessons stores them
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \
-		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.timeout=300 \
-		--Exporter.preprocessors=nbconvert.preprocessors.TagRemovePreprocessor \
-		--TagRemovePreprocessor.remove_all_outputs_tags=live \
-		--output-dir $(or $(LESSONS_TO),build/lessons) docs/lessons/*.ipynb
+lessons: $(LESSONS:experiments/lessons/%.md=build/lessons/%.ipynb)  ## run the lessons, with their answers
 
-docs: .venv/full build/typing  ## build the manual in build/site/
+build/lessons/%.ipynb: experiments/lessons/%.md $(SOURCE) .venv/full
+	rm -rf build/answers && $(BIN)/marginlab lessons build/answers --answers > /dev/null
+	$(BIN)/ruff check --quiet --no-respect-gitignore --ignore E501 build/answers/$*.ipynb
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter nbconvert --execute --to notebook \
+		--ExecutePreprocessor.timeout=600 --output-dir build/lessons build/answers/$*.ipynb
+
+docs: lessons build/typing  ## build the manual in build/site/
 	$(BIN)/mkdocs build --strict
 
 # mypy and mkdocstrings do not follow setuptools' mapping of folders to packages, so link them under one name.

@@ -51,10 +51,11 @@ nav:
       - Speed: speed.md
   - Reference:
       - Formats and limits: formats.md
-      - Notation: notation.md
+      - Other books' notation: notation.md
       - Architecture and extending: extending.md
       - API: api.md
   - Lessons:
+      - lessons/notation.md
       - lessons/1-kernel-trick.md
       - lessons/2-kernel-ridge.md
       - lessons/3-maximum-margin.md

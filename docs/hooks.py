@@ -1,20 +1,25 @@
-"""Put the stored notebooks and results/ into the manual, so that neither is kept twice."""
+"""Put results/ and the lessons that `make lessons` has run into the manual, without the answers."""
 
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from mkdocs.structure.files import File, InclusionLevel
 from nbconvert import MarkdownExporter
 
 ROOT = Path(__file__).parents[1]
+HIDDEN = {"answer", "check"}
 
 
 def on_files(files: Any, config: Any) -> Any:
-    for notebook in sorted(ROOT.glob("docs/lessons/*.ipynb")):
-        text, resources = MarkdownExporter().from_filename(
-            str(notebook), {"unique_key": notebook.stem}
-        )
-        for name, content in {f"{notebook.stem}.md": text, **resources["outputs"]}.items():
+    for path in sorted(ROOT.glob("build/lessons/*.ipynb")):
+        lesson = nbformat.read(path, as_version=4)
+        lesson.cells = [cell for cell in lesson.cells if not HIDDEN & {*cell.metadata.tags}]
+        for cell in lesson.cells:
+            if "live" in cell.metadata.tags:
+                cell.outputs = []
+        text, resources = MarkdownExporter().from_notebook_node(lesson, {"unique_key": path.stem})
+        for name, content in {f"{path.stem}.md": text, **resources["outputs"]}.items():
             files.append(File.generated(config, f"lessons/{name}", content=content))
     for path in sorted(ROOT.glob("results/**/*.*")):
         name, unlisted = path.relative_to(ROOT).as_posix(), InclusionLevel.NOT_IN_NAV
@@ -23,5 +28,6 @@ def on_files(files: Any, config: Any) -> Any:
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
-    """In the repository results/ is beside docs/, and in the manual it is inside."""
+    """Mend the links to results/ and the lessons, which in the repository are outside docs/."""
+    markdown = markdown.replace("](../experiments/lessons/", "](lessons/")
     return markdown.replace("](../results/", "](results/").replace(".ipynb)", ".md)")

@@ -20,58 +20,59 @@ HELD_OUT = [
     ("nu", "problem=nu-classification&data=circles"),
     ("sigma", "problem=regression"),
 ]
-BESIDE = {"caption": ", the SVM", "legend": ", ridge too"}
+BESIDE = {False: ", the SVM", True: ", ridge too"}
 KEYS = [*["ArrowLeft"] * 5, *["ArrowRight"] * 10, *["ArrowLeft"] * 5]
-# From the key until the caption of the new fit is in the page, and two frames have passed: the
-# first paints the picture, which came in the same message. The legend comes with the last picture.
-STOPWATCH = """(name) => {
-    const caption = Bokeh.documents[0].get_model_by_name(name)
-    window[`${name}Followed`] = new Promise((resolve) => {
+# From the key until the page has the new fit, and two frames have passed, of which the first
+# paints it. With `whole` it also waits for a picture that comes later, as ridge's does.
+STOPWATCH = """(whole) => {
+    const stage = document.querySelector(".stage"), before = stage.dataset.shown
+    window.followed = new Promise((resolve) => {
         let start
         const pressed = (event) => { start = event.timeStamp }
         const painted = () => resolve(performance.now() - start)
         addEventListener("keydown", pressed, {once: true, capture: true})
-        const changed = () => {
-            caption.properties.text.change.disconnect(changed)
+        const watcher = new MutationObserver(() => {
+            const {shown, complete} = stage.dataset
+            if (shown === before || (whole && complete !== "true")) return
+            watcher.disconnect()
             requestAnimationFrame(() => requestAnimationFrame(painted))
-        }
-        caption.properties.text.change.connect(changed)
+        })
+        watcher.observe(stage, {attributes: true})
     })
 }"""
 
 
 @contextlib.contextmanager
-def playing() -> Iterator[tuple[str, Any]]:
-    """The address of a new `marginlab play`, and a browser."""
+def serving(*options: str) -> Iterator[str]:
+    """Yield the address of a new `marginlab play`."""
     command = [sys.executable, "-m", "marginlab.experiments.cli", "play", "--no-browser"]
-    with contextlib.ExitStack() as stack:
-        server = subprocess.Popen([*command, "--port=0"], stdout=subprocess.PIPE, text=True)
-        stack.enter_context(server)
-        stack.callback(server.kill)
-        chromium = stack.enter_context(sync_playwright()).chromium
-        browser = stack.enter_context(chromium.launch(executable_path=shutil.which("chromium")))
-        yield server.stdout.readline().strip(), browser  # type: ignore[union-attr]
-        server.terminate()
-        server.wait(30)
+    with subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()  # type: ignore[union-attr]
+        finally:
+            server.terminate()
 
 
-def delays(page: Any, slider: str, caption: str) -> list[float]:
+@contextlib.contextmanager
+def browsing() -> Iterator[Any]:
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def delays(page: Any, slider: str, whole: bool) -> list[float]:
     """Each key moves it by a tenth of a decade. The first pass also warms the solver."""
-    title = {"sigma": "σ", "nu": "ν"}.get(slider, slider)
-    page.locator("[data-shown]").wait_for()
-    page.locator(".bk-Slider", has_text=f"{title}:").get_by_role("slider").focus()
+    page.get_by_label({"sigma": "σ", "nu": "ν"}.get(slider, slider), exact=True).focus()
     found = []
     for key in KEYS * 3:
-        for name in {caption, "legend"}:
-            page.evaluate(STOPWATCH, name)
+        page.locator("[data-complete=true]").wait_for()  # so that the key finds the server idle
+        page.evaluate(STOPWATCH, whole)
         page.keyboard.press(key)
-        found.append(page.evaluate(f"window.{caption}Followed"))
-        page.evaluate("window.legendFollowed")  # so that the next key finds the server idle
+        found.append(page.evaluate("window.followed"))
     return found[len(KEYS) :]
 
 
 def main() -> None:
-    with playing() as (address, browser):
+    with serving("--port=0") as address, browsing() as browser:
         print("# The playground\n")
         print(
             f"Made by `make playground` on {date.today()}: {machine()}, Chromium {browser.version}."
@@ -88,8 +89,8 @@ def main() -> None:
                 for width, height in [(1280, 720), (1920, 1080)][: 2 if cases is PROFILED else 1]:
                     page = browser.new_page(viewport={"width": width, "height": height})
                     page.goto(f"{address}?rows=2000&{query}")
-                    for caption, part in (BESIDE if "ridge" in query else {"legend": ""}).items():
-                        median, high = np.percentile(delays(page, slider, caption), [50, 90])
+                    for whole, part in (BESIDE if "ridge" in query else {False: ""}).items():
+                        median, high = np.percentile(delays(page, slider, whole), [50, 90])
                         cells = [slider, f"`{query}`{part}" if query else "the usual"]
                         cells += [f"{width} × {height}", f"{median:.0f} ms", f"{high:.0f} ms"]
                         print(f"| {' | '.join(cells)} |", flush=True)

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from . import compiling, forecast, listing, models, playground, studies, tracking
+from . import compiling, forecast, listing, models, studies, teaching, tracking
 
 app = typer.Typer(
     help="Compare kernel machines, with a certificate on every result.",
@@ -26,7 +26,8 @@ for command in (studies.run, studies.report, forecast.forecast, studies.compare,
     app.command()(command)
 for command in (models.fit, models.tune, models.predict, models.score, models.export):  # type: ignore[assignment]
     app.command()(command)
-app.command()(playground.play)
+app.command()(teaching.play)
+app.command()(teaching.lessons)
 app.command("compile")(compiling.compile_everything)
 app.command("list")(listing.list_names)
 app.add_typer(tracking.app, name="track")

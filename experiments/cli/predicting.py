@@ -48,7 +48,8 @@ class Saved:
         """Return the rows to predict: the data's test rows if it has any, unless told otherwise."""
         if not Path(file).exists():
             return _chosen_rows(load_dataset(file), training_rows)
-        data = read_files(Request([Path(file)], layout=self.layout, **options))
+        layout = self.layout | {"features": getattr(self.last, "n_features_in_", None)}
+        data = read_files(Request([Path(file)], layout=layout, **options))
         known = getattr(self.first, "categories_", {}) if "columns" in data.layout else {}
         for note in (*data.notes, *new_categories(file, known, data.X)):
             print(note, file=sys.stderr)

@@ -21,7 +21,7 @@ def run(
     workers: Annotated[int, Option(help="Processes on this machine; they divide its threads.")] = 1,
     scheduler: Annotated[str | None, Option(help="Run on this Dask scheduler's workers.")] = None,
     retry_failed: Annotated[
-        bool, Option("--retry-failed", help="Run failed and timed-out trials again.")
+        bool, Option("--retry-failed", help="Run failed, skipped and timed-out trials again.")
     ] = False,
     allow_plugins: Annotated[
         bool, Option("--allow-plugins", help="Let the study run code that it names.")

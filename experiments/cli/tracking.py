@@ -25,7 +25,7 @@ def _require_asv() -> None:
     if not importlib.util.find_spec("asv"):
         raise ValueError(
             "tracking needs asv, which has no wheel for ARM Linux or Windows on ARM; install a C++ "
-            'compiler, and then run: pip install "asv>=0.6.5,<0.7"'
+            'compiler, and then run: pip install "asv<0.7"'
         )
 
 

@@ -1,6 +1,5 @@
 """One fit, its figures, and the test score over σ and C."""
 
-import inspect
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from marginlab import kernels, solvers
-from marginlab.solvers import Problem, Solution, certify, solve
+from marginlab.experiments.plots import plot_boundary, plot_tube
+from marginlab.solvers import Certificate, Problem, Solution, solve
 
 from .points import CLASSES, CURVES, Edited, Points
+from .program import arguments, program
+from .score_map import MAP_AXES, draw_map
 from .settings import Choice, Scale, setting
 
 PROBLEMS: dict[str, Any] = {
@@ -29,14 +31,10 @@ KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (kernels.Linear, ()),
 }
 SOLVERS = ("smo", "smo-textbook", "libsvm", "qp")
-TOL, SECONDS = 1e-3, 5.0
+CLICKS = {"adds ●": -1, "adds ▲": 1, "deletes": 0}
+TOL, SECONDS, MAP_SECONDS = 1e-3, 5.0, 1
 LIBSVM_STEPS = 300_000  # it does not watch the clock
-MAP_AXES: dict[str, list[Any]] = {
-    "sigma": [0.03, 0.06, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0],
-    "degree": [1, 2, 3, 4, 5, 6],
-    "C": [0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0],
-    "nu": [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.8],
-}
+CURVE_NOISE = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,18 @@ class Margins(Edited):
     nu: float = setting(0.2, Scale("ν", 0.001, 1.0))
     epsilon: float = setting(0.1, Scale("ε", 0.0, 0.5, 0.01))
     beside: str = setting("map", Choice("Beside it", ("map", "ridge")))
+    click: str = setting("adds ●", Choice("A click", tuple(CLICKS)))
+
+    @property
+    def formulation(self) -> Any:
+        return PROBLEMS[self.problem]
 
     @property
     def regresses(self) -> bool:
-        return bool(PROBLEMS[self.problem].regresses)
+        return bool(self.formulation.regresses)
 
     def changed(self, **values: Any) -> Self:
-        """A curve needs a regression, and other data have none of the edits."""
+        """A curve needs a regression. Noise and added points mean something else there."""
         new = super().changed(**values)
         if new.data != "blank" and new.regresses != (new.data in CURVES):
             if "problem" not in values:
@@ -64,20 +67,39 @@ class Margins(Edited):
             else:
                 values["data"] = next(iter(CURVES if new.regresses else CLASSES))
             new = super().changed(**values)
-        if new.data in CURVES and self.data not in CURVES and not new.noise:
-            values.setdefault("noise", 0.1)
-        if (new.data, new.rows) != (self.data, self.rows):
-            values = {"removed": (), "added": ()} | values
+        if new.regresses != self.regresses:
+            values.setdefault("noise", CURVE_NOISE if new.regresses else 0.0)
+            values.setdefault("added", self.added if new.data == self.data else ())
+        if (new.data, new.rows) != (self.data, self.rows):  # those points no longer exist
+            values.setdefault("removed", ())
+        if new.click not in new.clicks:
+            values["click"] = new.clicks[0]
         return super().changed(**values)
+
+    @property
+    def clicks(self) -> tuple[str, ...]:
+        """What a click can do. Without classes there is only one kind of point."""
+        return tuple(name for name in CLICKS if self.formulation.classifies or CLICKS[name] < 1)
 
     def uses(self, name: str) -> bool:
         if name in ("rows", "noise"):
-            return self.data != "blank"
+            return self.data != "blank" and (name, self.problem) != ("noise", "novelty")
         if name in ("sigma", "degree"):
             return name in KERNELS[self.kernel][1]
         if name in ("C", "nu", "epsilon"):
-            return name in PROBLEMS[self.problem].setting_names and self.problem != "hard margin"
+            return name in self.formulation.setting_names and self.problem != "hard margin"
         return True
+
+    @property
+    def has_ridge(self) -> bool:
+        """Has this problem a least-squares counterpart?"""
+        return self.uses("C") and not self.uses("nu")
+
+    @property
+    def map_axes(self) -> tuple[str | None, str | None]:
+        """The settings that the map has across and up, if there are any."""
+        across = next((name for name in ("nu", "C") if self.uses(name)), None)
+        return across, next(iter(KERNELS[self.kernel][1]), None)
 
     @property
     def _kernel_arguments(self) -> dict[str, Any]:
@@ -86,69 +108,112 @@ class Margins(Edited):
 
     @property
     def _problem_arguments(self) -> dict[str, Any]:
-        names = PROBLEMS[self.problem].setting_names
+        names = self.formulation.setting_names
         return {name: getattr(self, name) if self.uses(name) else math.inf for name in names}
 
     def _options(self, solver: str) -> dict[str, Any]:
-        return {"max_iter": LIBSVM_STEPS} if solver == "libsvm" else {"time_limit": SECONDS}
+        """A slack as large as `tol` adds C × `tol` to the gap, so a large C needs a small `tol`."""
+        tol = float(f"{TOL / np.clip(self.C / 10, 1, 1000):.0e}") if self.uses("C") else TOL
+        limit = {"max_iter": LIBSVM_STEPS} if solver == "libsvm" else {"time_limit": SECONDS}
+        return {"tol": tol} | limit
 
     def posed(self, points: Points) -> Problem:
-        kind = PROBLEMS[self.problem]
         if not len(points.y):
-            raise ValueError("There are no points. Click to add some, or choose other data")
-        if kind.classifies and len(np.unique(points.y)) < 2:
-            raise ValueError("All the points are of one class. Add one of the other")
-        data = (points.X,) if kind is solvers.Novelty else (points.X, points.y)
+            raise ValueError("There are no points. Click to add some, or choose other data.")
+        if self.formulation.classifies and len(np.unique(points.y)) < 2:
+            raise ValueError("All the points are of one class. Add one of the other class.")
+        data = (points.X,) if self.problem == "novelty" else (points.X, points.y)
         kernel = KERNELS[self.kernel][0](**self._kernel_arguments)
-        return kind(*data, kernel, **self._problem_arguments)
+        return self.formulation(*data, kernel, **self._problem_arguments)
 
     def solved(self, points: Points, solver: str) -> Solution:
-        solution = solve(self.posed(points), solver, **self._options(solver))
-        if solution.status == "infeasible":
-            raise ValueError(
-                "No hard margin exists: this kernel cannot separate these points. "
-                "Narrow σ, or choose the soft margin"
-            )
-        return solution
+        return solve(self.posed(points), solver, **self._options(solver))
 
     @property
-    def map_axes(self) -> tuple[str | None, str | None]:
-        """The settings that the map has across and up, if there are any."""
-        across = next((name for name in ("nu", "C") if self.uses(name)), None)
-        return across, next(iter(KERNELS[self.kernel][1]), None)
+    def plot(self) -> Any:
+        return plot_tube if self.regresses else plot_boundary
+
+    def _problem_python(self, **names: str) -> str:
+        """Return the expression that poses the problem, with `names` in place of some values."""
+
+        def listed(values: dict[str, Any]) -> str:
+            return arguments({key: names.get(key, value) for key, value in values.items()})
+
+        kernel = f"{KERNELS[self.kernel][0].__name__}({listed(self._kernel_arguments)})"
+        data = "X" if self.problem == "novelty" else "X, y"
+        return f"{self.formulation.__name__}({data}, {kernel}, {listed(self._problem_arguments)})"
+
+    def _fit_python(self, solver: str, ax: str) -> list[str]:
+        score = score_for(self.formulation).__name__
+        drawn = f"{self.plot.__name__}(solution, ax={ax}, limits={self.limits()})"
+        lines = [
+            "f, found = solution.decision_function, certify(problem, solution)",
+            f'print(f"training: {{{score}(f(X), y):.3f}}")',
+            *[f'print(f"test: {{{score}(f(X_test), y_test):.3f}}")'] * (self.data != "blank"),
+            'print(f"kept: {found.n_support}")',
+            *['print(f"free: {found.n_free}\\nbound: {found.n_bound}")'] * (solver != "ridge"),
+            'print(f"KKT violation: {found.kkt:.1e}\\ngap: {found.gap:.1e}")',
+            f'{drawn}.set_title("{self.title(solver)}")',
+        ]
+        if self.problem == "hard margin":
+            refusal = ['if solution.status == "infeasible":', '    print("No margin was found.")']
+            lines = [*refusal, "else:", *(f"    {line}" for line in lines)]
+        options = arguments(self._options(solver))
+        return ["", f'solution = solve(problem, "{solver}", {options})', *lines]
+
+    def _map_python(self) -> list[str]:
+        (across, up), score = self.map_axes, score_for(self.formulation)
+        names = {name: name for name in (across, up) if name}
+        return [
+            "",
+            f"across, up = {MAP_AXES[across]}, {MAP_AXES[up]}",
+            "scores = np.full((len(up), len(across)), np.nan)",
+            "for row, column in np.ndindex(scores.shape):",
+            f"    {across or '_'}, {up or '_'} = across[column], up[row]",
+            "    try:",
+            f"        cell = solve({self._problem_python(**names)}, time_limit={MAP_SECONDS})",
+            "    except ValueError:  # there is no solution",
+            "        continue",
+            '    if cell.status == "converged":',
+            "        f = cell.decision_function(X_test)",
+            f"        scores[row, column] = {score.__name__}(f, y_test)",
+            f"draw_map(right, scores, across, up).set({arguments(self.map_labels(repr))})",
+        ]
+
+    def map_labels(self, written: Any = str) -> dict[str, str]:
+        controls: dict[Any, Any] = self.controls()
+        across, up = (controls[name].title if name else "" for name in self.map_axes)
+        title = f"Test {SCORE_NAMES[score_for(self.formulation)]}"
+        return {"title": written(title), "xlabel": written(across), "ylabel": written(up)}
+
+    def title(self, solver: str) -> str:
+        """Return a panel's title, which names the settings that its picture has."""
+        controls: dict[str, Any] = self.controls()
+        names = ["sigma", "degree", "C", *["nu", "epsilon"] * (solver != "ridge")]
+        values = [f"{controls[n].title} = {getattr(self, n):g}" for n in names if self.uses(n)]
+        return ", ".join(["Kernel ridge" if solver == "ridge" else "SVM", *values])
 
     def python(self) -> str:
-        kind, kernel = PROBLEMS[self.problem], KERNELS[self.kernel][0]
-        score, names = score_for(kind), sorted([kind.__name__, "certify", "solve"])
-        data = "X" if kind is solvers.Novelty else "X, y"
-        made = f"{kernel.__name__}({_arguments(self._kernel_arguments)})"
-        has_ridge = self.beside == "ridge" and self.uses("C") and not self.uses("nu")
-        fits = [self.solver, "ridge"] if has_ridge else [self.solver]
+        has_map = self.beside == "map" and self.data != "blank"
+        imports = {
+            "experiments": ["load_dataset"] * (self.data in CLASSES),
+            "experiments.plots": [self.plot.__name__],
+            "kernels": [KERNELS[self.kernel][0].__name__],
+            "solvers": [self.formulation.__name__, "certify", "solve"],
+        }
         lines = [
-            "import numpy as np\n",
-            *["from marginlab.experiments import load_dataset"] * (self.data in CLASSES),
-            f"from marginlab.kernels import {kernel.__name__}",
-            f"from marginlab.solvers import {', '.join(names)}\n\n",
-            inspect.getsource(score).replace(": Any", "").replace(" -> Any", "") + "\n",
             *self.data_python(),
-            f"problem = {kind.__name__}({data}, {made}, {_arguments(self._problem_arguments)})",
+            f"problem = {self._problem_python()}",
+            '_, (left, right) = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")',
+            *self._fit_python(self.solver, "left"),
         ]
-        for solver in fits:
-            lines += [
-                f'solution = solve(problem, "{solver}", {_arguments(self._options(solver))})',
-                "f, found = solution.decision_function, certify(problem, solution)",
-                f'print(f"training: {{{score.__name__}(f(X), y):.3f}}")',
-                *[f'print(f"test: {{{score.__name__}(f(X_test), y_test):.3f}}")']
-                * (self.data != "blank"),
-                'print(f"kept: {found.n_support}")',
-                *['print(f"free: {found.n_free}\\nbound: {found.n_bound}")'] * (solver != "ridge"),
-                'print(f"KKT violation: {found.kkt:.1e}\\ngap: {found.gap:.1e}")',
-            ]
-        return "\n".join(lines) + "\n"
-
-
-def _arguments(values: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value}".replace("=inf", "=np.inf") for key, value in values.items())
+        if has_map:
+            lines += self._map_python()
+        elif self.beside == "ridge" and self.has_ridge:
+            lines += self._fit_python("ridge", "right")
+        else:
+            lines.append("right.remove()")
+        return program(imports, [score_for(self.formulation), *[draw_map] * has_map], lines)
 
 
 def accuracy(f: Any, y: Any) -> Any:
@@ -170,30 +235,28 @@ def score_for(kind: Any) -> Any:
     return accuracy if kind.classifies else r_squared if kind.regresses else share_inside
 
 
-def figures(solution: Solution, points: Points) -> tuple[dict[str, str], bool]:
-    """What the Python prints, and whether the certificate accepts the solution."""
+def figures(solution: Solution, found: Certificate, points: Points) -> dict[str, str]:
+    """Return what the Python program prints."""
     score, f = score_for(solution.problem), solution.decision_function
-    found = certify(solution.problem, solution)
     shown = {"training": f"{score(f(points.X), points.y):.3f}"}
     if len(points.y_test):
         shown["test"] = f"{score(f(points.X_test), points.y_test):.3f}"
     shown["kept"] = str(found.n_support)
     if solution.loss == "svm":
         shown |= {"free": str(found.n_free), "bound": str(found.n_bound)}
-    shown |= {"KKT violation": f"{found.kkt:.1e}", "gap": f"{found.gap:.1e}"}
-    return shown, found.meets(TOL)
+    return shown | {"KKT violation": f"{found.kkt:.1e}", "gap": f"{found.gap:.1e}"}
 
 
-def map_cells(settings: Margins) -> Iterator[dict[str, Any]]:
-    """Each cell's settings and test score, by `smo`. One that cannot be fitted in time has NaN."""
+def map_scores(settings: Margins) -> Iterator[tuple[tuple[int, int], float]]:
+    """Yield each cell's row and column, and its test score by `smo`, or NaN if it has none."""
     points, (across, up) = settings.points(), settings.map_axes
-    for first in MAP_AXES[across] if across else [None]:
-        for second in MAP_AXES[up] if up else [None]:
-            cell = {name: value for name, value in ((across, first), (up, second)) if name}
-            try:
-                solution = solve(settings.changed(**cell).posed(points), time_limit=1, threads=1)
-                f = solution.decision_function(points.X_test)
-                score = score_for(solution.problem)(f, points.y_test)
-                yield cell | {"score": score if solution.status == "converged" else math.nan}
-            except ValueError:
-                yield cell | {"score": math.nan}
+    for row, column in np.ndindex(len(MAP_AXES[up]), len(MAP_AXES[across])):
+        cell = {name: MAP_AXES[name][k] for name, k in ((across, column), (up, row)) if name}
+        try:
+            solution = solve(settings.changed(**cell).posed(points), time_limit=MAP_SECONDS)
+        except ValueError:
+            yield (row, column), math.nan
+            continue
+        f = solution.decision_function(points.X_test)
+        score = score_for(solution.problem)(f, points.y_test)
+        yield (row, column), score if solution.status == "converged" else math.nan

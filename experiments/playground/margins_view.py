@@ -1,269 +1,245 @@
 """Margins: a fit that follows the sliders and the points, beside ridge or a map of test scores."""
 
 import dataclasses
-import math
+import html
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh import events, models
-from bokeh.layouts import column, row
-from bokeh.palettes import Cividis256
 
-from .margins import MAP_AXES, PROBLEMS, SCORE_NAMES, TOL, Margins, figures, map_cells, score_for
-from .page import RED, View, chart, of_settings, shown, sized, styled
-from .plane import Plane, box_around, legend, picture
-from .points import MOST_EDITS, Points
+from marginlab.solvers import Solution, certify
 
-SIDE = "min(calc(50vw - 9.3rem), calc(100vh - 13rem))"
-CLICKS = {"adds ●": -1, "adds ▲": 1, "deletes": 0}
-MAP_KEY = """<p>Click a cell to go there. The frame is where you are.
-A dash has no solution, or none within a second.</p>"""
+from .advice import advice, is_certified, why_no_hard_margin
+from .margins import CLICKS, MAP_SECONDS, SCORE_NAMES, Margins, figures, map_scores, score_for
+from .points import MOST_EDITS
+from .score_map import MAP_AXES, PENDING, draw_frame, draw_map, place_on
+from .settings import Choice, Control
+from .view import Action, Panel, Screen, View, button, paragraphs, shown
+
 QUICK_RIDGE = 1000  # points; with more, ridge is fitted only once the sliders rest
-REST_SECONDS = 0.1
-REACH = 0.03  # of the picture's side, within which a click is on a point
+REST_SECONDS, MAP_TURN_SECONDS = 0.25, 0.15
+RESOLUTION = 100  # of the grid on which f is evaluated, along each side
 
 
-class MarginsView(View[Margins]):
-    name, kind = "margins", Margins
-
-    def body(self) -> tuple[list[Any], Any]:
-        self.planes = Plane("svm"), Plane("ridge")
-        self.map = ScoreMap(lambda cell: self.adopt(self.settings.changed(**cell)))
-        self.fitting, self.mapping = self.worker(), self.worker()
-        self.legend, *self.captions = (styled(models.Div) for _ in range(3))
-        self.legend.name, self.captions[0].name = "legend", "caption"
-        self.click = styled(models.Select, title="A click", options=list(CLICKS), value="adds ●")
-        typed = styled(models.TextInput, title="Or type", placeholder="x, y", name="typed")
-        typed.on_event(events.ValueSubmit, lambda event: self._typed(event.value))
-        self.held: float | None = None  # the class of the point that is being dragged
-        plot = self.planes[0].plot
-        plot.on_event(events.Tap, lambda event: self._clicked(event.x, event.y))
-        plot.on_event(events.PanStart, self._grabbed)
-        plot.on_event(events.Pan, self._dragged)
-        self.others = {"ridge": self.planes[1].plot, "map": self.map.plot}
-        self.plots = [plot, *self.others.values()]
-        self.second = sized(self.others[self.settings.beside], SIDE, SIDE)
-        panels = row(sized(plot, SIDE, SIDE), self.second)
-        captions = row(*(sized(caption, SIDE, "auto") for caption in self.captions))
-        return [*self.widgets.values(), self.click, typed], column(panels, self.legend, captions)
-
-    def refresh(self, before: Margins | None) -> None:
-        settings = self.settings
-        self.second.children = [self.others[settings.beside]]
-        self.fitting.ask(partial(self._fit, settings))
-        self.map.mark(settings)
-        if before is None or _map_key(before) != _map_key(settings):
-            self.map.clear(settings)
-            self.mapping.ask(partial(self._map, settings))
-
-    def _fit(self, settings: Margins) -> Iterator[Callable[[], None] | None]:
-        points, box = settings.points(), box_around(settings.generated())
-        fits = [_fitted(settings, points, box, settings.solver)]
-
-        def draw() -> None:
-            kind = PROBLEMS[settings.problem]
-            for plane, caption, (title, layers, text, _) in zip(self.planes, self.captions, fits):
-                plane.draw(layers, points, box, kind.classifies)
-                plane.plot.title.text, caption.text = title, text
-            if settings.beside == "map":
-                self.captions[1].text = self.map.caption(settings)
-            if settings.beside == "map" or len(fits) == 2:
-                self.legend.text = of_settings(settings, legend(kind))
-            self.say(fits[0][3])
-
-        if settings.beside == "ridge":
-            if len(points.y) > QUICK_RIDGE:  # the SVM need not wait for an M × M factorisation
-                yield draw
-                time.sleep(REST_SECONDS)
-                yield None
-            fits.append(_fitted(settings, points, box, "ridge"))
-        yield draw
-
-    def _map(self, settings: Margins) -> Iterator[Callable[[], None] | None]:
-        if settings.beside != "map" or settings.data == "blank":
-            return
-        cells: list[dict[str, Any]] = []
-        for cell in map_cells(settings):
-            cells.append(cell)
-            while self.fitting.running:  # the picture comes first
-                time.sleep(0.05)
-            yield None if len(cells) % 8 else partial(self.map.fill, settings, cells[:])
-        yield partial(self.map.fill, settings, cells)
-
-    def _nearest(self, u: float, v: float) -> int | None:
-        box, places = box_around(self.settings.generated()), self.settings.points().plane
-        away = np.hypot(*((places - [u, v]) / np.diff(box)[::2]).T)
-        return int(away.argmin()) if away.min(initial=1) < REACH else None
-
-    def _edit(self, settings: Margins) -> None:
-        if max(len(settings.added), len(settings.removed)) > MOST_EDITS:
-            self.say(f"An address holds only {MOST_EDITS} added or deleted points")
-        else:
-            self.adopt(settings)
-
-    def _clicked(self, u: float, v: float) -> None:
-        left, right, bottom, top = box_around(self.settings.generated())
-        if not (left <= u <= right and bottom <= v <= top):
-            self.say("That point is outside the picture")
-        elif label := CLICKS[self.click.value]:
-            self._edit(self.settings.with_point(u, v, label))
-        elif (nearest := self._nearest(u, v)) is not None:
-            self._edit(self.settings.without(nearest))
-
-    def _typed(self, text: str) -> None:
-        try:
-            u, v = map(float, text.replace(",", " ").replace("−", "-").split())
-        except ValueError:
-            self.say("Type a point as two numbers, such as 0.5, -1")
-        else:
-            self._clicked(u, v)
-
-    def _grabbed(self, event: Any) -> None:
-        self.held = None
-        if (nearest := self._nearest(event.x, event.y)) is not None:
-            label = 1 if self.settings.points().y[nearest] > 0 else -1
-            self._edit(moved := self.settings.without(nearest).with_point(event.x, event.y, label))
-            self.held = label if self.settings == moved else None
-
-    def _dragged(self, event: Any) -> None:
-        if self.held is not None and self.settings.added:
-            box = box_around(self.settings.generated())
-            u, v = float(np.clip(event.x, *box[:2])), float(np.clip(event.y, *box[2:]))
-            rest = self.settings.changed(added=self.settings.added[:-1])
-            self.adopt(rest.with_point(u, v, self.held))
+class Fit(NamedTuple):
+    solution: Solution | None
+    caption: str = ""
+    message: str = ""
 
 
-def _map_key(settings: Margins) -> Margins:
-    """The same for all settings that have the same map."""
-    axes = {name: 1 for name in settings.map_axes if name}
-    return dataclasses.replace(settings, solver="smo", **axes)  # type: ignore[arg-type]
-
-
-def _fitted(settings: Margins, points: Points, box: Any, solver: str) -> tuple[str, Any, str, str]:
-    """A panel's title, layers and caption, and the sentence that is due."""
-    title, started = "Kernel ridge, λ = 1/C" if solver == "ridge" else "SVM", time.perf_counter()
+def fitted(settings: Margins, solver: str) -> Fit:
+    points, started = settings.points(), time.perf_counter()
     try:
         solution = settings.solved(points, solver)
     except ValueError as error:
-        text = "<p>Ridge is for the soft margin and for regression.</p>" * (solver == "ridge")
-        return title, picture(None, points, box), text, str(error)
-    seconds, (found, certified) = time.perf_counter() - started, figures(solution, points)
-    figure = {name: shown(name, value) for name, value in found.items()}
-    score = SCORE_NAMES[score_for(solution.problem)]
-    kept = f"◯ Rows kept: {figure['kept']} of {len(points.y)}"
+        text = str(error).replace(", or balance the classes with weights", "").replace("nu", "ν")
+        return Fit(None, message=text if settings.uses("nu") else str(error))
+    if solution.status == "infeasible":
+        return Fit(None, message=why_no_hard_margin(settings, points))
+    seconds, found = time.perf_counter() - started, certify(solution.problem, solution)
+    figure, score = shown(figures(solution, found, points)), score_for(solution.problem)
+    kept = f"Points kept: {figure['kept']} of {len(points.y)}"
     if "free" in figure:
         kept = f"Support vectors: {figure['kept']} of {len(points.y)}"
         kept += f" ({figure['free']} free, {figure['bound']} bound)"
-    verdict = (
-        "✓ Certified" if certified else f'<span style="color:{RED}">✗ Not within {TOL:g}</span>'
-    )
-    lines = [
-        f"{score[0].upper()}{score[1:]}: training {figure['training']}"
+    verdict = "✓ Certified" if is_certified(found) else '<i class="bad">✗ Not certified</i>'
+    caption = paragraphs(
+        f"Training {SCORE_NAMES[score]} {figure['training']}"
         + (f", test {figure['test']}" if "test" in figure else ""),
         kept,
-        f"{verdict}: KKT violation {figure['KKT violation']}, gap {figure['gap']}",
-    ]
-    late = "It ran out of time; try smo, fewer points or a smaller C" * (
-        solution.status == "time_limit"
+        f'<span class="verdict">{verdict}: KKT violation {figure["KKT violation"]}, '
+        f"gap {figure['gap']}</span>",
+        f"{solver} took {1000 * seconds:,.0f} ms",
     )
-    title += f": {solver} took {1000 * seconds:,.0f} ms" if solver != "ridge" else ""
-    text = "".join(f"<p>{line}</p>" for line in lines)
-    return title, picture(solution, points, box), text, late or solution.message
+    return Fit(solution, caption, advice(settings, solution, found))
 
 
-class ScoreMap:
-    """The test score over two settings. Cells are evenly spaced, whatever their values."""
+@dataclass
+class MarginsView(View[Margins]):
+    name, title, kind = "margins", "Margins", Margins
 
-    def __init__(self, choose: Callable[[dict[str, Any]], None]) -> None:
-        self.plot = plot = chart(x_range=(-0.5, 7.5), y_range=(-0.5, 7.5), name="map", title=" ")
-        self.cells = models.ColumnDataSource(self._columns([], [], []))
-        self.here = models.ColumnDataSource({"x": [], "y": []})
-        plot.grid.visible = False
-        plot.rect("x", "y", 1, 1, source=self.cells, color="colour", line_color="white")
-        middle = {"text_align": "center", "text_baseline": "middle", "text_font_size": "0.9rem"}
-        plot.text("x", "y", "text", source=self.cells, text_color="ink", **middle)
-        for colour, width in (("white", 7), (RED, 4)):
-            plot.rect(
-                "x",
-                "y",
-                1,
-                1,
-                source=self.here,
-                fill_color=None,
-                line_color=colour,
-                line_width=width,
+    fits: dict[str, tuple[Margins, Fit]] = field(default_factory=dict)  # the last of each panel
+    mapped: Margins | None = None
+    scores: Any = None
+    cells: Iterator[Any] = field(init=False)
+    held: float | None = None  # the class of the point that is being dragged
+
+    def controls(self, settings: Margins) -> dict[str, Control]:
+        return settings.controls() | {"click": Choice("A click", settings.clicks)}
+
+    def tools(self, settings: Margins) -> list[dict[str, Any]]:
+        typed = {"kind": "text", "name": "typed", "title": "Or type", "placeholder": "x, y"}
+        return [typed, button("Clear my edits", enabled=bool(settings.added or settings.removed))]
+
+    def act(self, settings: Margins, action: Action) -> Margins:
+        match action:
+            case {"kind": "tap", "panel": "map", "to": place}:
+                return _at_cell(settings, place)
+            case {"kind": "tap", "to": (u, v), "reach": reach}:
+                return _within_limit(_clicked(settings, u, v, reach))
+            case {"kind": "type", "value": text}:
+                return _within_limit(_clicked(settings, *_typed(text), reach=0.03))
+            case {"kind": "drag"}:
+                return self._dragged(settings, action)
+            case {"kind": "press"}:
+                return settings.changed(added=(), removed=())
+        new = super().act(settings, action)
+        if settings.added and not new.added:
+            self.remark = "Your own points do not suit this problem. Undo brings them back."
+        return new
+
+    def _dragged(self, settings: Margins, action: Action) -> Margins:
+        """The point in hand is always the last that was added."""
+        if action["first"]:
+            self.held = None
+            u, v = action["from"]
+            if (row := _nearest(settings, u, v, action["reach"])) is None:
+                return settings
+            label = 1 if settings.points().y[row] > 0 else -1
+            settings = _within_limit(settings.without(row).with_point(u, v, label))
+            self.held = label
+        if self.held is None or not settings.added:
+            return settings
+        limits = settings.limits()
+        u, v = np.clip(action["to"], limits[::2], limits[1::2]).tolist()
+        return settings.changed(added=settings.added[:-1]).with_point(u, v, self.held)
+
+    def settle(self, settings: Margins, is_idle: bool) -> Margins:
+        self._fit("svm", settings, settings.solver)
+        if settings.beside == "ridge" and settings.has_ridge:
+            if is_idle or len(settings.points().y) <= QUICK_RIDGE:
+                self._fit("ridge", settings, "ridge")
+        elif settings.beside == "map":
+            self._continue_map(settings, MAP_TURN_SECONDS if is_idle else 0)
+        return settings
+
+    def _fit(self, panel: str, settings: Margins, solver: str) -> None:
+        if self._known(panel, settings) is None:
+            self.fits[panel] = _fit_key(settings), fitted(settings, solver)
+
+    def _known(self, panel: str, settings: Margins) -> Fit | None:
+        key, fit = self.fits.get(panel, (None, None))
+        return fit if key == _fit_key(settings) else None
+
+    def _continue_map(self, settings: Margins, seconds: float) -> None:
+        axes: dict[str, Any] = {name: 1 for name in settings.map_axes if name}
+        key = dataclasses.replace(_fit_key(settings), solver="smo", **axes)
+        if key != self.mapped:
+            shape = [len(MAP_AXES[name]) for name in reversed(settings.map_axes)]
+            self.mapped, self.scores = key, np.full(shape, PENDING)
+            self.cells = map_scores(settings)
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and (cell := next(self.cells, None)):
+            self.scores[cell[0]] = cell[1]
+
+    def screen(self, settings: Margins) -> Screen:
+        fit = self._known("svm", settings) or Fit(None)
+        first = _plane("svm", settings, fit, settings.title(settings.solver))
+        if settings.beside == "map":
+            second, caption, done = self._map(settings)
+        else:
+            second, caption, done = self._ridge(settings)
+        columns, again = [[first], [second]], None if done else REST_SECONDS
+        return Screen(columns, [fit.caption, caption], fit.message, again, is_complete=done)
+
+    def _ridge(self, settings: Margins) -> tuple[Panel, str, bool]:
+        if not settings.has_ridge:
+            reason = "Ridge goes with the soft margin and with regression."
+            return _nothing(), paragraphs(reason), True
+        if (fit := self._known("ridge", settings)) is None:
+            return (
+                _nothing("Kernel ridge"),
+                paragraphs("It is fitted once the sliders rest."),
+                False,
             )
-        self.axes: tuple[str | None, ...] = (None, None)
+        caption = fit.caption or paragraphs(html.escape(fit.message))
+        return _plane("ridge", settings, fit, settings.title("ridge")), caption, True
 
-        def tapped(event: Any) -> None:
-            places = list(zip(self.axes, map(round, (event.x, event.y))))
-            if all(0 <= k < len(_values(name)) for name, k in places):
-                choose({name: MAP_AXES[name][k] for name, k in places if name})
-
-        plot.on_event(events.Tap, tapped)
-
-    def clear(self, settings: Margins) -> None:
-        self.axes, controls = settings.map_axes, settings.controls()
-        sides = zip(
-            self.axes, (self.plot.xaxis, self.plot.yaxis), (self.plot.x_range, self.plot.y_range)
-        )
-        for name, axis, span in sides:
-            span.end, axis.ticker = len(_values(name)) - 0.5, list(range(len(_values(name))))
-            axis.major_label_overrides = {
-                k: f"{v:g}" if name else "" for k, v in enumerate(_values(name))
-            }
-            axis.axis_label = controls[name].title if name else ""  # type: ignore[attr-defined]
-        self.plot.title.text = f"Test {SCORE_NAMES[score_for(PROBLEMS[settings.problem])]}"
-        self.cells.data = self._columns([], [], [])
-
-    def caption(self, settings: Margins) -> str:
+    def _map(self, settings: Margins) -> tuple[Panel, str, bool]:
         if settings.data == "blank":
-            return "<p>Points of your own have no test set, and so no map.</p>"
-        return MAP_KEY
-
-    def mark(self, settings: Margins) -> None:
-        x, y = (
-            np.interp(
-                math.log(getattr(settings, name)),
-                np.log(MAP_AXES[name]),
-                range(len(MAP_AXES[name])),
-            )
-            if name
-            else 0
-            for name in settings.map_axes
+            return _nothing(), paragraphs("Your own points have no test set, and so no map."), True
+        scores, labels = self.scores.copy(), settings.map_labels()
+        across, up = (MAP_AXES[name] for name in settings.map_axes)
+        x, y = (place_on(name, getattr(settings, name or "C")) for name in settings.map_axes)
+        done, is_inside = not (scores == PENDING).any(), x is not None and y is not None
+        panel = Panel(
+            "map",
+            (*labels.values(), scores.tobytes()),
+            lambda ax: draw_map(ax, scores, across, up).set(**labels),
+            f"{labels['title']} for each value of {labels['xlabel']} and {labels['ylabel']}",
+            overlay=lambda ax: [] if x is None or y is None else draw_frame(ax, x, y),
+            pointer="tap",
         )
-        self.here.data = {"x": [x], "y": [y]} if settings.data != "blank" else {"x": [], "y": []}
-
-    def fill(self, settings: Margins, cells: list[dict[str, Any]]) -> None:
-        if settings.map_axes == self.axes:
-            x, y = (
-                [_values(name).index(cell.get(name or "", 0)) for cell in cells]
-                for name in self.axes
-            )
-            self.cells.data = self._columns(x, y, [cell["score"] for cell in cells])
-
-    @staticmethod
-    def _columns(x: list[int], y: list[int], scores: list[float]) -> dict[str, Any]:
-        """The colours span 0.3 below the best."""
-        best = np.nanmax([*scores, -np.inf])
-        ranks = np.clip(1 - (best - np.array(scores)) / 0.3, 0, 1)
-        looks = [
-            ("–", "#eeeeee", "black")
-            if math.isnan(score)
-            else (
-                f"{max(score, -9):.2f}",
-                Cividis256[int(255 * rank)],
-                "black" if rank > 0.55 else "white",
-            )
-            for score, rank in zip(scores, ranks)
-        ]
-        return {"x": x, "y": y} | {
-            name: [look[k] for look in looks] for k, name in enumerate(("text", "colour", "ink"))
-        }
+        caption = paragraphs(
+            "Click a cell to go there." if done else "The map is being filled in…",
+            "The frame is where you are." if is_inside else "Your settings are outside this map.",
+            f"A dash has no solution within {MAP_SECONDS} s." * bool(np.isnan(scores).any()),
+        )
+        return panel, caption, done
 
 
-def _values(name: str | None) -> list[Any]:
-    return MAP_AXES[name] if name else [0]
+def _fit_key(settings: Margins) -> Margins:
+    """Return the same for all settings that have the same fit."""
+    return dataclasses.replace(settings, beside="map", click="deletes")
+
+
+def _plane(name: str, settings: Margins, fit: Fit, title: str) -> Panel:
+    def draw(ax: Any) -> None:
+        if fit.solution:
+            settings.plot(fit.solution, ax=ax, limits=settings.limits(), resolution=RESOLUTION)
+        else:
+            points = settings.points()
+            second = (points.y > 0) & settings.formulation.classifies
+            ax.plot(*points.plane[~second].T, "o", color="#0072B2", markersize=4)
+            ax.plot(*points.plane[second].T, "^", color="#E69F00", markersize=4)
+            ax.axis(settings.limits())
+        ax.set(title=title, aspect="auto" if settings.regresses else "equal")
+        ax.locator_params(nbins=4)
+
+    description = f"{title}, on {settings.data}" + ", with no solution" * (fit.solution is None)
+    pointer = "drag" if name == "svm" else None
+    return Panel(name, _fit_key(settings), draw, description, legend_entries=5, pointer=pointer)
+
+
+def _nothing(title: str = "") -> Panel:
+    return Panel("nothing", title, lambda ax: (ax.set_title(title), ax.set_axis_off()), title)
+
+
+def _at_cell(settings: Margins, place: list[float]) -> Margins:
+    cells = list(zip(settings.map_axes, map(round, place)))
+    if not all(0 <= k < len(MAP_AXES[name]) for name, k in cells):
+        return settings
+    return settings.changed(**{name: MAP_AXES[name][k] for name, k in cells if name})
+
+
+def _typed(text: str) -> tuple[float, float]:
+    try:
+        u, v = map(float, text.replace(",", " ").replace("−", "-").split())
+    except ValueError:
+        raise ValueError("Type a point as two numbers, such as 0.5, -1.") from None
+    return u, v
+
+
+def _clicked(settings: Margins, u: float, v: float, reach: float) -> Margins:
+    left, right, bottom, top = settings.limits()
+    if not (left <= u <= right and bottom <= v <= top):
+        raise ValueError("That point is outside the picture.")
+    if label := CLICKS[settings.click]:
+        return settings.with_point(u, v, label)
+    if (row := _nearest(settings, u, v, reach)) is None:
+        raise ValueError("There is no point to delete there.")
+    return settings.without(row)
+
+
+def _nearest(settings: Margins, u: float, v: float, reach: float) -> int | None:
+    """Return the nearest point within `reach`, which is a share of the picture's side."""
+    away = np.hypot(*((settings.points().plane - [u, v]) / np.diff(settings.limits())[::2]).T)
+    return int(away.argmin()) if away.min(initial=1) < reach else None
+
+
+def _within_limit(settings: Margins) -> Margins:
+    if max(len(settings.added), len(settings.removed)) > MOST_EDITS:
+        raise ValueError(f"An address holds only {MOST_EDITS} added or deleted points.")
+    return settings

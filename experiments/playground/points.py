@@ -8,11 +8,14 @@ import numpy as np
 
 from marginlab.experiments import load_dataset
 
+from .program import arguments
 from .settings import Choice, Scale, Settings, setting
 
 CLASSES = ("moons", "circles", "xor", "checkerboard", "spirals", "twonorm", "ringnorm")
 CURVES: dict[str, Any] = {"sinc": np.sinc, "sign": np.sign}
 TEST_ROWS, MOST_EDITS = 1000, 300
+ONE_CLASS = "All the points are of one class. Raise Points, or choose other data."
+Limits = tuple[float, float, float, float]  # left, right, bottom and top
 
 
 class Points(NamedTuple):
@@ -23,8 +26,19 @@ class Points(NamedTuple):
 
     @property
     def plane(self) -> Any:
-        """Where each training row is drawn."""
+        """Where each training point is drawn."""
         return self.X if self.X.shape[1] == 2 else np.column_stack([self.X, self.y])
+
+    @property
+    def limits(self) -> Limits:
+        """What a picture shows of the plane. With two features it is a square."""
+        if not len(self.y):
+            return -2.0, 2.0, -2.0, 2.0
+        both = np.vstack([self.plane, Points(self.X_test, self.y_test, None, None).plane])
+        centre, reach = (both.min(axis=0) + both.max(axis=0)) / 2, 0.54 * np.ptp(both, axis=0)
+        reach = np.full(2, reach.max()) if self.X.shape[1] == 2 else reach
+        (left, bottom), (right, top) = np.round([centre - reach, centre + reach], 2).tolist()
+        return left, right, bottom, top
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,9 @@ class Numbers:
         if not (fits and all(abs(value) < 1e4 for value in values)):
             raise ValueError(f"numbers between commas, {self.width} to a point")
         return tuple(zip(*[iter(values)] * self.width))
+
+    def widget(self) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -66,9 +83,8 @@ class Generated(Settings):
 
     def data_python(self) -> list[str]:
         if self.data not in CURVES:
-            arguments = ", ".join(f"{key}={value}" for key, value in self._arguments.items())
             return [
-                f'data = load_dataset("{self.data}", {arguments})',
+                f'data = load_dataset("{self.data}", {arguments(self._arguments)})',
                 "X, y, X_test, y_test = data.X, data.y, data.X_test, data.y_test",
             ]
         rows = self.rows
@@ -110,8 +126,14 @@ class Edited(Generated):
         targets = new[:, 1] if self.regresses else np.where(new[:, 2] > 0, 1, -1)
         return Points(np.vstack([X, new[:, : X.shape[1]]]), np.append(y, targets), X_test, y_test)
 
+    def limits(self) -> Limits:
+        """Return the generated points' limits, widened for any point that was added elsewhere."""
+        left, right, bottom, top = self.generated().limits
+        u, v = ([point[k] for point in self.added] for k in (0, 1))
+        return min([left, *u]), max([right, *u]), min([bottom, *v]), max([top, *v])
+
     def without(self, row: int) -> Self:
-        """Less this row of `points`."""
+        """Return these settings less this row of `points`."""
         kept = np.delete(np.arange(self.rows), self._gone) if self.data != "blank" else np.empty(0)
         if row < len(kept):
             return self.changed(removed=(*self.removed, (int(kept[row]),)))
@@ -134,3 +156,8 @@ class Edited(Generated):
             lines.append(f"new = np.array({list(map(list, self.added))})")
             lines.append(f"X, y = np.vstack([X, new[:, :{width}]]), np.append(y, {targets})")
         return lines
+
+
+def require_two_classes(points: Points) -> None:
+    if len(np.unique(points.y)) < 2:
+        raise ValueError(ONE_CLASS)

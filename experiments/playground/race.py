@@ -1,29 +1,17 @@
-"""A study of fit time against M, run by `marginlab run` and read while it grows."""
+"""A study of fit time against M, and its picture."""
 
-import atexit
-import contextlib
-import json
-import pprint
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
-import psutil
+import numpy as np
 
-from marginlab.experiments import forecast, read_results
-
+from .program import program
 from .settings import Choice, Scale, Settings, Several, setting
 
 SOLVERS = ("smo", "smo-textbook", "libsvm", "qp", "ridge")
-MATRICES = {"qp": 4, "ridge": 1.3}  # of M × M float64 values, that a dense solver holds
 SIZES = [125 * 2**k for k in range(11)]
-TIME_LIMIT, POLL_SECONDS = 20, 0.4
+TIME_LIMIT = 20
 
 
 @dataclass(frozen=True)
@@ -31,86 +19,75 @@ class Race(Settings):
     data: str = setting("twonorm", Choice("Data", ("twonorm", "ringnorm", "moons", "checkerboard")))
     noise: float = setting(0.1, Scale("Noise", 0.0, 0.5, 0.01))
     largest: str = setting("4000", Choice("Up to M", tuple(map(str, SIZES[2:]))))
-    solvers: tuple[str, ...] = setting(("smo", "libsvm", "qp", "ridge"), Several(SOLVERS))
+    solvers: tuple[str, ...] = setting(
+        ("smo", "libsvm", "qp", "ridge"), Several("Solvers", SOLVERS)
+    )
     at: int = setting(100_000, Scale("Forecast at M", 1000, 10_000_000))
 
     @property
-    def sizes(self) -> list[int]:
-        return [size for size in SIZES if size <= int(self.largest)]
+    def title(self) -> str:
+        return f"{self.data}, with {self.noise:.0%} of its labels flipped"
 
-    def study(self) -> dict[str, Any]:
-        """On one thread, which is all that LIBSVM uses."""
+    def heats(self, left_at: Mapping[str, int]) -> dict[int, list[str]]:
+        """Return the solvers of each size. `left_at` has the last size of any that dropped out."""
+        sizes = (size for size in SIZES if size <= int(self.largest))
+        found = {M: [name for name in self.solvers if left_at.get(name, M) >= M] for M in sizes}
+        return {size: solvers for size, solvers in found.items() if solvers}
+
+    def study(self, left_at: Mapping[str, int]) -> dict[str, Any]:
+        """Return the study. Every fit has one thread, which is all that LIBSVM uses."""
         data = {"name": self.data, "rows": int(self.largest), "test_rows": 200, "noise": self.noise}
-        fixed = {"threads": 1, "time_limit": TIME_LIMIT}
-        return {"datasets": [data], "solvers": list(self.solvers), "sizes": self.sizes} | fixed
+        cases = [{"sizes": [M], "solvers": names} for M, names in self.heats(left_at).items()]
+        return {"datasets": [data], "threads": 1, "time_limit": TIME_LIMIT, "cases": cases}
 
-    def check(self) -> None:
-        if not self.solvers:
-            raise ValueError("Choose a solver to race")
-        M, free = int(self.largest), psutil.virtual_memory().available
-        for solver in self.solvers:
-            if (needed := 8 * MATRICES.get(solver, 0) * M**2) > free:
-                raise ValueError(
-                    f"At M = {M:,}, {solver} would need {needed / 1e9:,.0f} GB of memory, and "
-                    f"{free / 1e9:,.0f} GB is free. Choose a smaller M, or leave {solver} out"
-                )
-
-    def python(self) -> str:
-        return f"""\
-from marginlab.experiments import forecast, run
-
-study = {pprint.pformat(self.study(), width=90, sort_dicts=False, compact=True)}
+    def python(self, left_at: Mapping[str, int] | None = None) -> str:
+        study = self.study(left_at or {})
+        cases = "".join(f"    {case},\n" for case in study.pop("cases"))
+        text = f"""\
+study = {study}
+study["cases"] = [
+{cases}]
 rows = run(study, "runs/race")
 for solver, own in rows[rows.status == "converged"].groupby("label", sort=False):
     print(f"{{solver}} M: {{own.n_train.iloc[-1]:.0f}}")
     print(f"{{solver}} kept: {{own.n_support.iloc[-1]:.0f}}")
-# Times differ a little from run to run, and the forecasts with them.
-print(rows.pivot(index="size", columns="label", values="fit_seconds"))
-print(forecast("runs/race", rows={self.at})[["label", "seconds", "peak_mb"]])
-"""
+
+# Times differ a little from run to run, and the forecasts differ with them.
+ahead = forecast("runs/race", rows={self.at})
+print(ahead[["label", "seconds", "peak_mb", "note"]].to_csv(index=False))
+_, ax = plt.subplots(figsize=(9, 5), layout="constrained")
+draw_race(ax, rows, ahead, {self.at}).set_title("{self.title}")"""
+        return program({"experiments": ["forecast", "run"]}, [draw_race], [text])
 
 
-class Track:
-    """The folder of one race, which lasts as long as this does."""
-
-    def __init__(self, settings: Race) -> None:
-        self.settings, self.scratch = settings, tempfile.TemporaryDirectory(prefix="marginlab-")
-        self.out = Path(self.scratch.name, "run")
-
-    def measure(self) -> Iterator[pd.DataFrame | None]:
-        """The rows so far, or None for no news. Closing this ends the run, and its worker."""
-        study, log = (self.out.with_name(name) for name in ("race.toml", "log"))
-        study.write_text(_toml(self.settings.study()))
-        command = [sys.executable, "-P", "-m", "marginlab.experiments.cli", "run", study]
-        planned, seen = len(self.settings.sizes) * len(self.settings.solvers), 0
-        with log.open("w") as said:
-            process = subprocess.Popen([*command, "--out", self.out], stdout=said, stderr=said)  # type: ignore[list-item]
-        atexit.register(process.kill)
-        try:
-            while seen < planned:
-                time.sleep(POLL_SECONDS)
-                ended, rows = process.poll() is not None, pd.DataFrame()
-                with contextlib.suppress(ValueError):  # there is no store yet
-                    rows = read_results(self.out)
-                if ended and len(rows) < planned:
-                    raise ValueError(f"The race ended early: {log.read_text()[-200:]}")
-                yield rows if len(rows) > seen else None
-                seen = max(seen, len(rows))
-        finally:
-            atexit.unregister(process.kill)
-            process.kill()
-            process.wait()
-
-    def forecasts(self, rows: int) -> pd.DataFrame:
-        """By solver. There are none until one has finished three sizes."""
-        try:
-            return forecast(self.out, rows).set_index("label")
-        except ValueError:
-            return pd.DataFrame()
-
-
-def _toml(study: dict[str, Any]) -> str:
-    """Outside a table, TOML writes these values as JSON does."""
-    (data,), rest = study["datasets"], {key: study[key] for key in study if key != "datasets"}
-    tables = ([f"{key} = {json.dumps(v)}" for key, v in table.items()] for table in (rest, data))
-    return "\n[[datasets]]\n".join(map("\n".join, tables))
+def draw_race(ax: Any, rows: Any, ahead: Any, last: float) -> Any:
+    """Draw each solver's times. A dotted line leads to its forecast, whose bar is the interval."""
+    looks = {
+        "smo": {"color": "#0072B2", "marker": "o"},
+        "smo-textbook": {"color": "#56B4E9", "marker": "P"},
+        "libsvm": {"color": "#E69F00", "marker": "X"},
+        "qp": {"color": "#D55E00", "marker": "s"},
+        "ridge": {"color": "#009E73", "marker": "^"},
+    }
+    for name, own in rows.groupby("label", sort=False):
+        done, late = own[own.status == "converged"], own[own.status == "time_limit"]
+        ax.plot(done["size"], done.fit_seconds, label=name, **looks[name])
+        ax.plot(late["size"], late.time_limit, markerfacecolor="white", **looks[name])
+        for guess in ahead[(ahead.label == name) & ahead.seconds.notna()].itertuples():
+            M, seconds, colour = (
+                done["size"].iloc[-1],
+                done.fit_seconds.iloc[-1],
+                looks[name]["color"],
+            )
+            ax.plot([M, guess.rows], [seconds, guess.seconds], ":", color=colour)
+            ax.vlines(guess.rows, guess.seconds_low, guess.seconds_high, colour, lw=6, alpha=0.6)
+    ends = np.array([125, max([last, *rows["size"]])], float)
+    for power, name, dashes in (
+        (2, "M²", "--"),
+        (3, "M³", "-."),
+    ):  # these show a slope, and nothing else
+        seconds = 2e-6 * (ends / 125) ** power
+        ax.plot(ends, seconds, dashes, color="grey", lw=1, label=f"the slope of {name}")
+    ax.set(xscale="log", yscale="log", xlabel="training points, M", ylabel="seconds to fit")
+    ax.legend()
+    return ax

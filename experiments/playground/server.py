@@ -1,107 +1,106 @@
-"""The playground's server, which only this machine can reach."""
+"""The server of `marginlab play`, which only this machine can reach.
 
-import asyncio
+Every path gives the same page, and the page sends its requests to its own address. So it works
+behind a proxy, whether or not that removes a prefix from the path.
+"""
+
 import errno
-import functools
-import threading
-from concurrent.futures import Future
+import json
+from collections.abc import Iterable
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
 
-ADDRESS, HOSTS = "127.0.0.1", ("127.0.0.1", "localhost")
-PAGE = """{% block postamble %}<style>
-html { font-size: clamp(14px, min(1.3vw, 2.3vh), 34px); } body { margin: 0; overflow-x: hidden; }
-</style>{% endblock %}"""
+from .tabs import Tabs
 
-
-def _open_tab(document: Any) -> None:
-    from .margins_view import MarginsView
-    from .race_view import RaceView
-    from .steps_view import StepsView
-
-    views: dict[str, Any] = {view.name: view for view in (MarginsView, StepsView, RaceView)}
-    given = document.session_context.request.arguments
-    query = {key: values[-1].decode(errors="replace") for key, values in given.items()}
-    name, document.template = query.pop("view", MarginsView.name), PAGE
-    view = views.get(name, MarginsView)
-    settings, complaint = view.kind.read(query)
-    if name not in views:
-        complaint = f"There is no view called {name[:30]!r}, so this is the first."
-    view(document, settings, complaint)
+ADDRESS, OWN_HOSTS = "127.0.0.1", {"127.0.0.1", "localhost"}
+MOST_BYTES = 2**20  # of a request
+PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>marginlab</title>
+<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">
+<style>body {{ margin: 0; font-size: clamp(14px, min(1.25vw, 2.2vh), 34px); }} {style}</style>
+<body><script type="module">{script}
+startPage(document.body)</script></body></html>"""
 
 
-def _listen(port: int) -> int:
-    from bokeh.server.server import BaseServer
-    from bokeh.server.tornado import BokehTornado
-    from tornado import httpserver, ioloop, netutil, routing, web
+class Server(ThreadingHTTPServer):
+    """`hosts` are further names under which a proxy passes requests on. Port 0 is any free one."""
 
-    class Elsewhere(web.RequestHandler):
-        def get(self, path: str) -> None:
-            self.redirect(f"/?view={quote(path)}")
-
-    try:
-        sockets = netutil.bind_sockets(port, ADDRESS)
-    except OSError as error:
-        cause = "is in use" if error.errno == errno.EADDRINUSE else f"is refused ({error.strerror})"
-        raise ValueError(f"port {port} {cause}; give another with --port, or 0 for any") from None
-    port = sockets[0].getsockname()[1]
-    origins = [f"{host}:{port}" for host in HOSTS]
-    application = BokehTornado(
-        {"/": _open_tab},
-        extra_websocket_origins=origins,
-        extra_patterns=[(r"/((?!(?:ws|static/.*|favicon\.ico)$).+)", Elsewhere)],
-        check_unused_sessions_milliseconds=1000,
-    )
-    # Any other Host is a foreign page whose name has been pointed at this machine.
-    own = routing.Rule(routing.HostMatches(r"(127\.0\.0\.1|localhost)"), application)
-    http = httpserver.HTTPServer(routing.RuleRouter([own]))
-    http.add_sockets(sockets)
-    BaseServer(ioloop.IOLoop.current(), application, http).start()
-    return port
-
-
-@functools.cache
-def serve(port: int) -> str:
-    """Start the server on a thread of its own, and return its address. Port 0 is any free one."""
-    try:
-        import bokeh  # noqa: F401
-    except ImportError:
-        raise ValueError(
-            "the playground needs Bokeh; install marginlab's extra `lessons`: "
-            'in a clone, pip install -c constraints.txt ".[lessons]"'
-        ) from None
-    bound: Future[int] = Future()
-
-    async def listen() -> None:
+    def __init__(self, port: int, hosts: Iterable[str] = ()) -> None:
         try:
-            bound.set_result(_listen(port))
-        except Exception as error:
-            bound.set_exception(error)
+            super().__init__((ADDRESS, port), Handler)
+        except OSError as error:
+            in_use = error.errno == errno.EADDRINUSE
+            cause = "is in use" if in_use else f"is refused ({error.strerror})"
+            advice = "give another with --port, or 0 for any"
+            raise ValueError(f"port {port} {cause}; {advice}") from None
+        self.address = f"http://{ADDRESS}:{self.server_port}/"
+        self.tabs, self.hosts = Tabs(), OWN_HOSTS | set(map(_host_name, hosts))
+        script, style = (Path(__file__).with_name(f"page.{end}") for end in ("js", "css"))
+        self.page = PAGE.format(script=script.read_text("utf-8"), style=style.read_text("utf-8"))
+
+    def warm_up(self) -> None:
+        """Compile, or load, what the first slider would otherwise wait for."""
+        request = {"tab": "", "actions": [], "idle": False}
+        room = {"width": 60, "height": 30, "em": 16}
+        for query in "rows=200", "rows=2000", "view=smo":
+            self.tabs.answer(request | {"query": query, "room": room})
+
+
+def _host_name(host: str) -> str:
+    return host.lower().partition(":")[0]
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Server
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def do_GET(self) -> None:
+        if self._is_own_host():
+            self._send(HTTPStatus.OK, self.server.page, "text/html")
+
+    def do_POST(self) -> None:
+        if not self._is_own_host():
+            return
+        length = self.headers.get("Content-Length", "")
+        # A browser lets another site send JSON only after asking for leave, which is never given.
+        if self.headers.get_content_type() != "application/json":
+            self._send(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "A request must be JSON.")
+        elif not length.isdecimal() or int(length) > MOST_BYTES:
+            self._send(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "The request is too long.")
         else:
-            await asyncio.Event().wait()
+            try:
+                request = json.loads(self.rfile.read(int(length)))
+            except (ValueError, RecursionError):
+                self._send(HTTPStatus.BAD_REQUEST, "A request must be JSON.")
+                return
+            answer = self.server.tabs.answer(request) if request else {}  # {} asks if it is alive
+            self._send(HTTPStatus.OK, json.dumps(answer), "application/json")
 
-    threading.Thread(target=asyncio.run, args=[listen()], daemon=True).start()
-    return f"http://{ADDRESS}:{bound.result()}/"
+    def _is_own_host(self) -> bool:
+        """Refuse any other name, which may be a foreign site's that was pointed at this machine."""
+        if (host := _host_name(self.headers.get("Host", ""))) in self.server.hosts:
+            return True
+        advice = "If that is your proxy's name, give it to `marginlab play --allow-host`."
+        self._send(HTTPStatus.FORBIDDEN, f"marginlab does not answer to {host!r}. {advice}")
+        return False
 
+    def _send(self, status: HTTPStatus, text: str, kind: str = "text/plain") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(content := text.encode())))
+        self.send_header("Cache-Control", "no-store")
+        if status != HTTPStatus.OK:  # the request's body may not have been read
+            self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(content)
 
-def warm_up() -> None:
-    """Compile, or load, what the first slider would otherwise wait for."""
-    from .margins import Margins, figures
+    def handle(self) -> None:
+        try:
+            super().handle()
+        except ConnectionError:  # the tab was closed while it waited
+            self.close_connection = True
 
-    for rows in (200, 2000):
-        points = (settings := Margins(rows=rows)).points()
-        figures(settings.solved(points, "smo"), points)
-
-
-def show(view: str = "margins", height: int = 620, **settings: Any) -> Any:
-    """A view of the playground, in a notebook whose kernel is on the browser's machine.
-
-    Args:
-        view: "margins", "smo" or "cost".
-        height: In pixels.
-        settings: As the view's address has them, such as `sigma=0.2` or `beside="ridge"`.
-    """
-    address = f"{serve(0)}?{urlencode({'view': view} | settings)}"
-    from IPython.display import IFrame
-
-    return IFrame(address, "100%", height)
+    def log_message(self, format: str, *args: Any) -> None:
+        """A slider makes ten requests a second, so none is logged."""

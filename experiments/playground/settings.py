@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 from urllib.parse import urlencode
 
+import numpy as np
+
+STOPS_A_DECADE = 10
+
 
 class Control(Protocol):
     def parse(self, text: str) -> Any:
-        """The value, or a ValueError that says what it should be."""
+        """Return the value, or raise a ValueError that says what it should be."""
+
+    def widget(self) -> dict[str, Any] | None:
+        """Return what the page needs to build this control, or None if it has no widget."""
 
 
 @dataclass(frozen=True)
@@ -23,28 +30,28 @@ class Choice:
             raise ValueError(f"one of {', '.join(self.options)}")
         return word
 
+    def widget(self) -> dict[str, Any]:
+        return {"kind": "choice", "title": self.title, "options": self.options}
+
 
 @dataclass(frozen=True)
-class Several:
-    options: tuple[str, ...]
-
-    def parse(self, text: str) -> tuple[str, ...]:
-        chosen = {Choice("", self.options).parse(word) for word in text.split(",") if word}
+class Several(Choice):
+    def parse(self, text: str) -> Any:
+        chosen = {Choice.parse(self, word) for word in text.split(",") if word}
         return tuple(option for option in self.options if option in chosen)
+
+    def widget(self) -> dict[str, Any]:
+        return super().widget() | {"kind": "several"}
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A number from `low` to `high`. With no `step` it is on a logarithmic scale."""
+    """A number from `low` to `high`. With no `step`, its slider is logarithmic."""
 
     title: str
     low: float
     high: float
     step: float | None = None
-
-    @property
-    def whole(self) -> bool:
-        return isinstance(self.low, int)
 
     def parse(self, text: str) -> float:
         try:
@@ -53,15 +60,18 @@ class Scale:
             value = math.nan
         if not self.low <= value <= self.high:
             raise ValueError(f"a number from {self.low:g} to {self.high:g}")
-        return round(value) if self.whole else value
+        return round(value) if isinstance(self.low, int) else value
 
-    def position(self, value: float) -> float:
-        return value if self.step else math.log10(value)
+    def stops(self) -> list[float]:
+        """Return the values at which the slider can rest."""
+        if self.step:
+            steps = np.arange(self.low, self.high + self.step / 2, self.step)
+            return [round(value, 6) for value in steps.tolist()]
+        count = round(STOPS_A_DECADE * math.log10(self.high / self.low)) + 1
+        return [float(f"{value:.2g}") for value in np.geomspace(self.low, self.high, count)]
 
-    def value(self, position: float) -> float:
-        """On a logarithmic scale, to two digits."""
-        value = round(position, 6) if self.step else float(f"{10**position:.2g}")
-        return self.parse(str(min(max(value, self.low), self.high)))
+    def widget(self) -> dict[str, Any]:
+        return {"kind": "slider", "title": self.title, "stops": self.stops()}
 
 
 def setting(default: Any, control: Control) -> Any:
@@ -76,7 +86,7 @@ class Settings:
 
     @classmethod
     def read(cls, query: Mapping[str, str]) -> tuple[Self, str]:
-        """What makes sense in an address, and a sentence about the first thing that does not."""
+        """Return what makes sense in an address, and a sentence on the first part that does not."""
         controls, values, faults = cls.controls(), {}, []
         for name, text in query.items():
             if name not in controls:
@@ -89,7 +99,7 @@ class Settings:
         return cls().changed(**values), next(iter(faults), "")
 
     def changed(self, **values: Any) -> Self:
-        """With these values, and whatever others must follow them."""
+        """Return these settings with new values, and with whatever others must follow them."""
         return dataclasses.replace(self, **values)
 
     def uses(self, name: str) -> bool:
@@ -97,16 +107,22 @@ class Settings:
         return True
 
     def query(self) -> str:
-        usual = dataclasses.asdict(type(self)())
-        own = {key: _text(v) for key, v in vars(self).items() if v != usual[key]}
-        return urlencode(own, safe=",")
+        """Return an address that `read` turns back into these settings.
+
+        A usual value is left out, unless the other values would imply a different one.
+        """
+        usual = type(self)()
+        own = {key: value for key, value in vars(self).items() if value != getattr(usual, key)}
+        implied = usual.changed(**own)
+        own |= {key: value for key, value in vars(self).items() if value != getattr(implied, key)}
+        return urlencode({key: as_text(value) for key, value in own.items()}, safe=",")
 
     def python(self) -> str:
-        """A program that prints what the view shows."""
+        """Return a program that prints the view's figures and draws its pictures."""
         raise NotImplementedError
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ",".join(map(_text, value))
+def as_text(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(as_text, value))
     return str(value).removesuffix(".0")

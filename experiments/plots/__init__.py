@@ -3,6 +3,7 @@
 from .comparison import plot_gap, plot_heatmap, plot_profile, plot_times
 from .convergence import plot_convergence
 from .gram import plot_gram, plot_spectrum
+from .lift import plot_lift
 from .models import plot_boundary, plot_grid, plot_tube
 from .scaling import plot_scaling
 
@@ -13,6 +14,7 @@ __all__ = [
     "plot_gram",
     "plot_grid",
     "plot_heatmap",
+    "plot_lift",
     "plot_profile",
     "plot_scaling",
     "plot_spectrum",

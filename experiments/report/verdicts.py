@@ -100,4 +100,6 @@ def unfinished(evidence: Evidence) -> Section | None:
     header = ["data set", "solver", "status", "reason", "trials"]
     table = Table("unfinished", "Trials that did not converge.", header, rows, keys=4)
     finding = f"Of {counted(len(results), 'trial')}, {parts}."
+    if len(reasons := rest.message[rest.status == "skipped"].dropna().unique()) == 1:
+        finding += f" The reason for skipping: {reasons[0].rstrip('.')}."
     return Section("Trials that did not converge", [finding], tables=[table])

@@ -38,7 +38,7 @@ def violation(row: Any) -> float:
 def _least_bias_error(row: Any) -> float:
     """Return the least `bias_error` that would explain the gap of a row of format 1.
 
-    P − D is the sum, over the variables, of at most the box's width times the KKT violation. So a
+    P − W is the sum, over the variables, of at most the box's width times the KKT violation. So a
     gap that is wide only because C is large counts against nobody.
     """
     if not (row.gap > 0 and row.loss != "squared"):
@@ -57,7 +57,7 @@ def _least_bias_error(row: Any) -> float:
 
 
 def suboptimality(table: pd.DataFrame) -> pd.Series:
-    """Return each P's gap to the best D on its instance. Only a D with a gap is a lower bound."""
+    """Return each P's gap to the best W on its instance. Only a W with a gap is a lower bound."""
     own = np.fmax(table.dual_objective.where(table.gap.notna()), table.lower_bound)
     bounds = own.groupby(table.instance).transform("max")
     return pd.Series(map(relative_gap, table.primal_objective, bounds), table.index, np.float64)

@@ -47,7 +47,7 @@ def run(
         out: By default `runs/<study>`. Trials that are already there are not run again.
         workers: Processes on this machine, which divide its threads.
         scheduler: A Dask scheduler's address, to run on its workers instead.
-        retry_failed: Run failed and timed-out trials again.
+        retry_failed: Run failed, skipped and timed-out trials again.
         allow_plugins: Let the study's `plugins` run, and its dotted paths be imported.
         fresh: Run every trial again. The stored ones are kept, as earlier results.
     """

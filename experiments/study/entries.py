@@ -120,7 +120,7 @@ class Entry:
         return (options if isinstance(self.source, str) else plain_settings(method)) | grid
 
     def _label(self, options: dict[str, Any], swept: dict[str, list[Any]]) -> str:
-        words = describe(options)
+        words = describe({key: "false" if v is False else v for key, v in options.items()})
         if self.is_estimator:
             words = [f"{key}={plain(value)}" for key, value in options.items()]
         suffix = f" ({', '.join(words)})" if options else ""

@@ -79,7 +79,7 @@ def check_pairs(model: Model) -> None:
         raise ValueError("in LIBSVM's format a class pair has only its own rows; use save_model")
     if len(machine.bias) > 1 and not model.pairwise:
         raise ValueError(
-            "LIBSVM's format has neither one-against-rest nor several targets; "
+            "LIBSVM and scikit-learn's SVMs have neither one-against-rest nor several targets; "
             'fit with multiclass="ovo", or use save_model'
         )
 

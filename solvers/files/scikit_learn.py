@@ -20,15 +20,16 @@ from .model_file import split_pipeline
 def to_sklearn(model: Any) -> Any:
     """Return a fitted estimator of scikit-learn's own class that predicts as this one does.
 
-    A pipeline gives a pipeline. The result takes dense rows. What scikit-learn's class cannot
-    express is refused: probabilities, one-against-rest, and kernels that it lacks.
+    A pipeline gives a pipeline. The result takes dense rows, with no missing values. What
+    scikit-learn's class cannot express is refused, such as probabilities and one-against-rest.
     """
     steps, last = split_pipeline(model)
     if (kernel := native_kernel(last.model_.machine.kernel)) is None:
         raise ValueError(f"to_sklearn does not take the {last.model_.machine.kernel.name} kernel")
-    if any(isinstance(step, Columns) for step in steps):
+    tables = [step for step in steps if isinstance(step, Columns)]
+    if any(step.categories_ or step.standardise for step in tables):
         raise ValueError(
-            "this model prepares a table's columns in a way that scikit-learn has no class for; "
+            "this model encodes a table's categories in a way that scikit-learn has no class for; "
             "fit a pipeline of scikit-learn's own steps and one of marginlab's estimators"
         )
     converted = (_ridge if isinstance(last, KernelRidge) else _svm)(last, kernel)
@@ -36,7 +37,8 @@ def to_sklearn(model: Any) -> Any:
         setattr(converted, name, getattr(last, name))
     if not isinstance(model, Pipeline):
         return converted
-    return Pipeline([*copy.deepcopy(model.steps[:-1]), (model.steps[-1][0], converted)])
+    kept = [named for named in model.steps[:-1] if not isinstance(named[1], Columns)]
+    return Pipeline([*copy.deepcopy(kept), (model.steps[-1][0], converted)])
 
 
 def _ridge(ours: KernelRidge, kernel: dict[str, Any]) -> Any:
@@ -55,7 +57,10 @@ def _svm(ours: Any, kernel: dict[str, Any]) -> Any:
     """A fit on a row of each class sets whatever this version needs. Its arrays are replaced."""
     model, classes = ours.model_, ours.model_.classes
     if "calibration_" in ours.__dict__:
-        raise ValueError("scikit-learn's SVM cannot hold these probabilities; fit without them")
+        raise ValueError(
+            "scikit-learn's SVM cannot hold these probabilities; fit without them, and calibrate "
+            "the converted model on other rows with scikit-learn's CalibratedClassifierCV"
+        )
     check_pairs(model)
     support, coef, sizes = stable_expansion(model.machine)
     support, order = np.array(dense(support), float), np.arange(len(coef))

@@ -1,6 +1,6 @@
 """The certificate and its equations, which take a batch of QPs and the values of f on its rows.
 
-The primal objective P is that of the model that predicts, and the dual objective D that of a dual
+The primal objective P is that of the model that predicts, and the dual objective W that of a dual
 point. For an exact solver these are the same coefficients. Weak duality puts the optimum between.
 """
 
@@ -23,9 +23,9 @@ class Certificate:
 
     Attributes:
         feasible: The dual point is within the box and meets the equalities, to rounding.
-        dual_objective: D. NaN when not feasible, since such a point bounds nothing.
+        dual_objective: W. NaN when not feasible, since such a point bounds nothing.
         primal_objective: P, of the model that predicts, whether feasible or not.
-        gap: (P − D) / max(|P|, |D|). NaN when not feasible, or if the kernel is indefinite.
+        gap: (P − W) / max(|P|, |W|). NaN when not feasible, or if the kernel is indefinite.
         kkt: The largest violation over pairs, as LIBSVM measures it; for least squares, the
             relative residual. Infinite when not feasible.
         n_free: Support vectors on the margin, strictly inside the box.
@@ -83,9 +83,9 @@ def certify_batch(
     """Return the certificate of these SVMs, without its counts, and the rows at their bound."""
     beta, factors = formulation.variables_of(batch, found.coef)
     P = float(_primal(batch, found, formulation.scale_is_free).sum())
-    D, kkt, bias_error = math.nan, math.inf, math.inf
+    W, kkt, bias_error = math.nan, math.inf, math.inf
     if feasible := batch.feasible(beta):
-        D = -float(factors**2 @ found.dual_norm) / 2 - float(beta @ batch.p)
+        W = -float(factors**2 @ found.dual_norm) / 2 - float(beta @ batch.p)
         gradient, bias = batch.repeat(factors) * found.outputs + batch.p, factors * found.bias
         least, most = batch.extremes(batch.snap(beta), gradient)
         kkt = max(0.0, float((most - least).max()), float(factors.max()) * found.distance)
@@ -94,7 +94,7 @@ def certify_batch(
         bias_error = max(0.0, float(np.maximum(-least - bias, most[::-1] + bias).mean(0).max()))
     bound = np.abs(batch.repeat(factors) * found.coef) >= (batch.high - batch.low) * (1 - ROUNDING)
     margin = margin_of(float(found.norm.max())) if found.norm.min() >= 0 else math.nan
-    figures = D, P, relative_gap(P, D), kkt, 0, 0, 0, margin, bias_error
+    figures = W, P, relative_gap(P, W), kkt, 0, 0, 0, margin, bias_error
     return Certificate(feasible, *figures), batch.rows[bound]
 
 
@@ -129,10 +129,10 @@ def _quantiles(batch: Batch, slack: Array, budget: Array) -> Array:
 
 def combined(parts: Sequence[Certificate], n_support: int, n_bound: int) -> Certificate:
     """Return the certificate of several problems. Objectives add, and the rest is the worst."""
-    D, P = sum(c.dual_objective for c in parts), sum(c.primal_objective for c in parts)
-    gap = math.nan if any(math.isnan(c.gap) for c in parts) else relative_gap(P, D)
+    W, P = sum(c.dual_objective for c in parts), sum(c.primal_objective for c in parts)
+    gap = math.nan if any(math.isnan(c.gap) for c in parts) else relative_gap(P, W)
     return Certificate(
-        *(all(c.feasible for c in parts), D, P, gap, max(c.kkt for c in parts)),
+        *(all(c.feasible for c in parts), W, P, gap, max(c.kkt for c in parts)),
         *(n_support, n_support - n_bound, n_bound),
         margin=float(np.min([c.margin for c in parts])),
         bias_error=max(c.bias_error for c in parts),

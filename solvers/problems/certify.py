@@ -160,13 +160,13 @@ def _least_squares(
     a, t, penalties = dual.coef[rows], problem.targets[rows], problem.C * problem.weights[rows]
     errors, allowed = t - model.outputs[rows] - model.bias, problem.intercept or model.bias == 0
     P = (model.squared_norm + float(penalties @ errors**2)) / 2 if allowed else math.inf
-    D, kkt = math.nan, math.inf
+    W, kkt = math.nan, math.inf
     if feasible := sums_to_zero(a) if problem.intercept else allowed:
-        D = float(t @ a - a @ (a / penalties) / 2) - dual.squared_norm / 2
+        W = float(t @ a - a @ (a / penalties) / 2) - dual.squared_norm / 2
         residual = max(float(np.linalg.norm(errors - a / penalties)), distance)
         kkt = float(residual / residual_unit(t, problem.intercept))
     margin = margin_of(model.squared_norm)
-    return Certificate(feasible, D, P, relative_gap(P, D), kkt, 0, 0, 0, margin, 0.0)
+    return Certificate(feasible, W, P, relative_gap(P, W), kkt, 0, 0, 0, margin, 0.0)
 
 
 def _definite(problem: Problem, dual: _Function) -> bool:

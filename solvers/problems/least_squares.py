@@ -13,7 +13,7 @@ from .base import Problem
 from .dual_qp import DualQP
 from .formulations import Classification, Regression
 
-NOT_AN_SVM = "least squares is not an SVM; use ridge or ridge-cg"
+NOT_AN_SVM = "least squares is not an SVM; use ridge, ridge-cg or falkon"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

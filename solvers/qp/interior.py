@@ -56,8 +56,8 @@ def missing_cvxopt() -> str | None:
     if importlib.util.find_spec("cvxopt"):
         return None
     return (
-        "cvxopt is not installed, as it has no wheel for this Python or processor; use Python 3.14 "
-        "or older, or build it with `pip install cvxopt`"
+        "cvxopt is not installed; run `pip install cvxopt`, which on Python 3.15 and on Windows on "
+        "ARM needs a C compiler"
     )
 
 

@@ -31,6 +31,12 @@ def read(request: Request) -> Dataset:
     if least < first:
         raise ValueError(f"{request.paths[0]} uses index 0, but the training file counted from 1")
     width = max(int(X.indices.max(initial=first)) for X, _ in files) + 1 - first
+    if least > first and width - 1 == request.layout.get("features"):
+        raise ValueError(
+            f"{request.paths[0]} seems to count from 1, but the training file counted from 0: it "
+            f"has no index 0, and its last is {width - 1}. Lower its indices by 1 or, if it does "
+            "count from 0, add 0:0 to one line"
+        )
     parts: list[Any] = []
     for X, labels in files:
         indices, starts = (X.indices - first).astype(np.int32), X.indptr.astype(np.int32)

@@ -155,3 +155,18 @@ def test_a_stored_model_with_a_date_column_predicts_as_it_did(cli, name):
     said = cli("predict", SAMPLES / "visits.csv", "--model", SAMPLES / f"{name}.mlab").out
     right = np.loadtxt(SAMPLES / f"{name}.predictions")
     np.testing.assert_allclose(np.array(said.split(), float), right, atol=1e-9)
+
+
+def test_a_file_that_counts_from_another_index_than_training_is_refused(cli, tmp_path):
+    def write(name, first, extra=""):
+        lines = (f"{k % 2} {first}:{k % 2 + 1} {first + 1}:{k + 1}" for k in range(20))
+        (tmp_path / name).write_text("\n".join(lines) + extra)
+
+    write("zero", 0), write("one", 1), write("meant", 1, "\n0 0:0 1:1")
+    for trained, other in ("zero", "one"), ("one", "zero"):
+        assert cli("fit", trained, "--model", "m").code == 0
+        assert cli("predict", trained, "--model", "m").code == 0
+        found = cli("predict", other, "--model", "m")
+        assert (found.code, "the training file counted from" in found.err) == (2, True)
+    cli("fit", "zero", "--model", "m")
+    assert cli("predict", "meant", "--model", "m").code == 0

@@ -4,8 +4,8 @@ import pytest
 from matplotlib import pyplot
 
 from helpers import clouds, wave
-from marginlab.experiments import plots
-from marginlab.kernels import Gaussian, Linear
+from marginlab.experiments import load_dataset, plots
+from marginlab.kernels import Gaussian, Linear, Polynomial
 from marginlab.solvers import SVC, SVR, Classification, NuSVR, solve
 
 X, y = clouds(features=2)
@@ -24,6 +24,17 @@ def test_the_boundary_is_where_f_is_zero_and_the_rings_are_the_support_vectors(a
         assert model.decision_function(path.vertices) == pytest.approx(level, abs=1e-2)
     rings = [tuple(p) for c in ax.collections if c.get_label()[0] != "_" for p in c.get_offsets()]
     assert sorted(rings) == sorted(map(tuple, model.support_vectors_))
+
+
+def test_the_lifts_plane_is_where_f_is_zero_and_meets_the_cone_in_the_boundary(ax):
+    rings = load_dataset("circles", rows=60)
+    solution = solve(Classification(rings.X, rings.y, Polynomial(degree=2, coef0=0), C=10))
+    u, v, product = plots.plot_lift(solution).lines[-1].get_data_3d()
+    assert product**2 == pytest.approx(2 * u * v)
+    in_the_plane = np.c_[np.sqrt(u), np.copysign(np.sqrt(v), product)]
+    assert solution.decision_function(in_the_plane) == pytest.approx(0, abs=1e-9)
+    with pytest.raises(ValueError, match="coef0=0"):
+        plots.plot_lift(solve(Classification(rings.X, rings.y, Linear())))
 
 
 def test_many_classes_need_the_data_and_only_a_plane_can_be_drawn(ax):

@@ -67,3 +67,14 @@ def test_a_mistake_is_one_message_before_any_trial(cli, tmp_path, text, message)
 def test_a_version_1_study_still_means_the_same(cli):
     found = cli("run", SAMPLES / "study-v1.toml", "--dry-run")
     assert len(found.out.splitlines()) == 16
+
+
+def test_an_option_that_is_false_is_in_its_solvers_label(tmp_path, no_figures):
+    from marginlab.experiments import run
+
+    study = {
+        "datasets": ["iris"],
+        "folds": 1,
+        "solvers": [{"name": "smo", "shrinking": [True, False]}],
+    }
+    assert {*run(study, tmp_path).label} == {"smo (shrinking)", "smo (shrinking=false)"}

@@ -96,3 +96,13 @@ def test_a_parameter_of_another_version_matters_only_if_it_was_set(value, tmp_pa
             load_model(path)
     else:
         assert list(load_model(path).predict(X)) == list(model.predict(X))
+
+
+@pytest.mark.parametrize("targets", [y, 1000 * t])
+def test_a_model_from_the_command_line_converts(cli, targets):
+    np.savetxt("table.csv", np.c_[X * [1, 10, 100, 1000], targets], delimiter=",")
+    assert cli("fit", "table.csv", "--target", 5, "--model", "m").code == 0
+    model, rows = load_model("m"), X * [2, 20, 200, 2000]
+    converted = to_sklearn(model)
+    assert all(type(step).__module__.startswith("sklearn") for step in converted)
+    assert converted.predict(rows) == pytest.approx(model.predict(rows))

@@ -1,0 +1,1 @@
+"""The lessons, and the notebooks that are made from them."""
