@@ -319,7 +319,7 @@ class Laplacian(RadialKernel):
 
 @dataclass(frozen=True, repr=False)
 class Matern(RadialKernel):
-    """e^−t times 1, 1 + t or 1 + t + t²/3, for ν = 0.5, 1.5 or 2.5, where t = √(2ν) ‖x − z‖ / σ.
+    """e^−r times 1, 1 + r or 1 + r + r²/3, for ν = 0.5, 1.5 or 2.5, where r = √(2ν) ‖x − z‖ / σ.
 
     The width is given as for `Gaussian`, which is the limit for large ν. By default σ is 1.
     """

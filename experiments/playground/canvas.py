@@ -20,7 +20,8 @@ DRAWING = threading.Lock()  # matplotlib is not safe on two threads at once
 # Lengths are in ems, the size of the page's text. A layout engine would double a picture's time.
 LEFT, RIGHT, TOP, BOTTOM = 5.0, 0.8, 1.8, 3.6
 LEGEND_LINE, LEGEND_COLUMN = 1.3, 9.6
-NARROWEST, LOWEST = 19.0, 20.0
+NARROWEST, LOWEST = 21.0, 20.0
+TEXT_FITS = 28.0  # a narrower picture gets smaller text
 MOST_PIXELS = 8e6
 FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 500, 3000
 
@@ -43,6 +44,11 @@ class Room:
         width = self.width if width < NARROWEST else width
         height = max(min(self.height - 1.4 * screen.caption_lines, width + 3), LOWEST)
         return Room(width, height, min(self.em, math.sqrt(MOST_PIXELS / (width * height))))
+
+    def with_room_for_text(self) -> "Room":
+        """Return the same pixels, in ems that are small enough for a title to fit."""
+        scale = max(TEXT_FITS / self.width, 1)
+        return Room(self.width * scale, self.height * scale, self.em / scale)
 
     def figure(self) -> Figure:
         inches = rcParams["font.size"] / 72  # of an em
@@ -86,8 +92,9 @@ class Canvas:
         with DRAWING:
             is_new = self.key != (panel.key, room)
             if is_new:
-                self.key, self.figure = None, room.figure()
-                self.ax = draw(panel, self.figure, room, (0, 0, room.width, room.height))
+                inner = room.with_room_for_text()
+                self.key, self.figure = None, inner.figure()
+                self.ax = draw(panel, self.figure, inner, (0, 0, inner.width, inner.height))
                 self.figure.canvas.draw()
                 self.key = panel.key, room
                 self.background = self.figure.canvas.copy_from_bbox(self.figure.bbox)  # type: ignore[attr-defined]

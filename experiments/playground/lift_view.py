@@ -38,7 +38,7 @@ class LiftView(View[Lift]):
 
         def flat(ax: Any) -> None:
             plot_boundary(solution, ax=ax).set(xlabel="x₁", ylabel="x₂", aspect="equal")
-            ax.set_title(f"The same boundary in the plane, C = {settings.C:g}")
+            ax.set_title(f"The same boundary in two, C = {settings.C:g}")
 
         unturned, points = dataclasses.replace(settings, turn=0, tilt=0), settings.generated()
         cone = "The points on a cone, and the plane that cuts it"

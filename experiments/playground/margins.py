@@ -194,7 +194,7 @@ class Margins(Edited):
         return ", ".join(["Kernel ridge" if solver == "ridge" else "SVM", *values])
 
     def python(self) -> str:
-        has_map = self.beside == "map" and self.data != "blank"
+        has_map = self.beside == "map" and self.data != "blank" and any(self.map_axes)
         imports = {
             "experiments": ["load_dataset"] * (self.data in CLASSES),
             "experiments.plots": [self.plot.__name__],
@@ -224,15 +224,15 @@ def r_squared(f: Any, y: Any) -> Any:
     return 1 - np.mean((f - y) ** 2) / (np.var(y) or np.nan)
 
 
-def share_inside(f: Any, y: Any) -> Any:
+def share_accepted(f: Any, y: Any) -> Any:
     return np.mean(f > 0)
 
 
-SCORE_NAMES = {accuracy: "accuracy", r_squared: "R²", share_inside: "share inside"}
+SCORE_NAMES = {accuracy: "accuracy", r_squared: "R²", share_accepted: "share accepted"}
 
 
 def score_for(kind: Any) -> Any:
-    return accuracy if kind.classifies else r_squared if kind.regresses else share_inside
+    return accuracy if kind.classifies else r_squared if kind.regresses else share_accepted
 
 
 def figures(solution: Solution, found: Certificate, points: Points) -> dict[str, str]:

@@ -160,6 +160,8 @@ class MarginsView(View[Margins]):
     def _map(self, settings: Margins) -> tuple[Panel, str, bool]:
         if settings.data == "blank":
             return _nothing(), paragraphs("Your own points have no test set, and so no map."), True
+        if not any(settings.map_axes):
+            return _nothing(), paragraphs("This problem has no setting for a map to vary."), True
         scores, labels = self.scores.copy(), settings.map_labels()
         across, up = (MAP_AXES[name] for name in settings.map_axes)
         x, y = (place_on(name, getattr(settings, name or "C")) for name in settings.map_axes)

@@ -64,7 +64,11 @@ class StepsView(View[Steps]):
 
         def plane(ax: Any) -> None:
             draw_pair(ax, **pair, limits=history.limits)
-            ax.set_title(f"Update {step}: its pair is ringed in green" if step else "At the start")
+            ax.set_title(
+                f"Update {step}: its pair is ringed in green"
+                if step
+                else "At the start, f = 0 everywhere"
+            )
 
         objectives = partial(draw_objectives, certificates=history.certificates, step=step)
         columns = [

@@ -68,7 +68,7 @@ def _ring_support_vectors(ax: Axes, solution: Solution, points: Array) -> None:
     elif problem.regresses:
         labels = {"on": "on the tube", "inside": "beyond it"}
     else:
-        labels = {"on": "on the boundary", "inside": "outside it"}
+        labels = {"on": "on the boundary", "inside": "rejected"}
     places = solution.places if solution.loss == "svm" else np.full(len(points), "kept")
     for place, (marker, size, colour) in RINGS.items():
         if (kind := (places == place) & (solution.coef != 0)).any():

@@ -25,7 +25,7 @@ SCIKIT_LEARN_ONLY = ("additive_chi2", "chi2", "cosine")
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
-    """a = (K + alpha·I)⁻¹y, with scikit-learn's parameters and fitted attributes.
+    """β = (K + alpha·I)⁻¹y, with scikit-learn's parameters and fitted attributes.
 
     Args:
         alpha: λ, or one for each target, or "loo" to choose it by exact leave-one-out error

@@ -18,7 +18,7 @@ NOT_AN_SVM = "least squares is not an SVM; use ridge, ridge-cg or falkon"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeastSquares(Problem):
-    """min ½‖w‖² + ½C Σ(y − f(x))², whose dual is max yᵀa − ½aᵀ(K + λI)a with λ = 1/C.
+    """min ½‖w‖² + ½C Σ(y − f(x))², whose dual is max yᵀβ − ½βᵀ(K + λI)β with λ = 1/C.
 
     With an `intercept`, f has a free bias and Σa = 0. Without one, the bias is 0.
     """

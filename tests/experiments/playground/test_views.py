@@ -207,6 +207,19 @@ def test_every_view_saves_as_svg_and_png(view):
     assert Image.open(io.BytesIO(png)).size == (1920, 1080)
 
 
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("width", [21, 42, 70])
+def test_no_title_label_or_legend_is_cut_off(view, width):
+    tabs, room = Tabs(), {"width": width, "height": 30, "em": 14}
+    tabs.answer({"tab": "", "query": f"view={view}", "actions": [], "idle": False, "room": room})
+    assert tabs.tabs[""].canvases
+    for canvas in tabs.tabs[""].canvases.values():
+        ax, figure = canvas.ax, canvas.figure
+        for part in [ax.title, ax.xaxis.label, ax.yaxis.label, *figure.legends]:
+            box = part.get_window_extent()
+            assert all(figure.bbox.padded(1).contains(*corner) for corner in box.corners()), part
+
+
 def test_the_animation_has_a_frame_for_each_update():
     visitor = Visitor("view=smo&rows=10&C=0.3").do({"kind": "save", "format": "gif"})
     animation = Image.open(io.BytesIO(base64.b64decode(visitor.answer["files"][0]["content"])))
