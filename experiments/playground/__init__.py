@@ -1,6 +1,6 @@
 """The playground: live views of the real solvers, in a browser or a notebook.
 
-It uses only marginlab's public interface. The browser (`page.js`) holds the settings, and sends
+It uses only marginlab's public interface. The browser (`page/`) holds the settings, and sends
 them with whatever the user did. `tabs.py` answers with pictures and text. The same messages go over
 HTTP (`server.py`) or over a notebook's own connection (`notebook.py`).
 

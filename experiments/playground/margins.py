@@ -96,6 +96,10 @@ class Margins(Edited):
         return self.uses("C") and not self.uses("nu")
 
     @property
+    def has_map(self) -> bool:
+        return self.beside == "map" and self.data != "blank" and any(self.map_axes)
+
+    @property
     def map_axes(self) -> tuple[str | None, str | None]:
         """The settings that the map has across and up, if there are any."""
         across = next((name for name in ("nu", "C") if self.uses(name)), None)
@@ -194,7 +198,6 @@ class Margins(Edited):
         return ", ".join(["Kernel ridge" if solver == "ridge" else "SVM", *values])
 
     def python(self) -> str:
-        has_map = self.beside == "map" and self.data != "blank" and any(self.map_axes)
         imports = {
             "experiments": ["load_dataset"] * (self.data in CLASSES),
             "experiments.plots": [self.plot.__name__],
@@ -207,13 +210,13 @@ class Margins(Edited):
             '_, (left, right) = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")',
             *self._fit_python(self.solver, "left"),
         ]
-        if has_map:
+        if self.has_map:
             lines += self._map_python()
         elif self.beside == "ridge" and self.has_ridge:
             lines += self._fit_python("ridge", "right")
         else:
             lines.append("right.remove()")
-        return program(imports, [score_for(self.formulation), *[draw_map] * has_map], lines)
+        return program(imports, [score_for(self.formulation), *[draw_map] * self.has_map], lines)
 
 
 def accuracy(f: Any, y: Any) -> Any:

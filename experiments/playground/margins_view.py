@@ -14,12 +14,13 @@ from marginlab.solvers import Solution, certify
 from .advice import advice, is_certified, why_no_hard_margin
 from .margins import CLICKS, MAP_SECONDS, SCORE_NAMES, Margins, figures, map_scores, score_for
 from .points import MOST_EDITS
-from .score_map import MAP_AXES, PENDING, draw_frame, draw_map, place_on
+from .score_map import MAP_AXES, PENDING, draw_map, draw_place, is_on_cell, place_on
 from .settings import Choice, Control
 from .view import Action, Panel, Screen, View, button, paragraphs, shown
 
 QUICK_RIDGE = 1000  # points; with more, ridge is fitted only once the sliders rest
 REST_SECONDS, MAP_TURN_SECONDS = 0.25, 0.15
+BETWEEN_CELLS = "The cross is where you are, between cells."
 RESOLUTION = 100  # of the grid on which f is evaluated, along each side
 
 
@@ -111,7 +112,7 @@ class MarginsView(View[Margins]):
         if settings.beside == "ridge" and settings.has_ridge:
             if is_idle or len(settings.points().y) <= QUICK_RIDGE:
                 self._fit("ridge", settings, "ridge")
-        elif settings.beside == "map":
+        elif settings.has_map:
             self._continue_map(settings, MAP_TURN_SECONDS if is_idle else 0)
         return settings
 
@@ -165,18 +166,20 @@ class MarginsView(View[Margins]):
         scores, labels = self.scores.copy(), settings.map_labels()
         across, up = (MAP_AXES[name] for name in settings.map_axes)
         x, y = (place_on(name, getattr(settings, name or "C")) for name in settings.map_axes)
-        done, is_inside = not (scores == PENDING).any(), x is not None and y is not None
+        done, where = not (scores == PENDING).any(), "Your settings are outside this map."
+        if x is not None and y is not None:
+            where = "The frame is where you are." if is_on_cell(x, y) else BETWEEN_CELLS
         panel = Panel(
             "map",
             (*labels.values(), scores.tobytes()),
             lambda ax: draw_map(ax, scores, across, up).set(**labels),
             f"{labels['title']} for each value of {labels['xlabel']} and {labels['ylabel']}",
-            overlay=lambda ax: [] if x is None or y is None else draw_frame(ax, x, y),
+            overlay=lambda ax: [] if x is None or y is None else draw_place(ax, x, y),
             pointer="tap",
         )
         caption = paragraphs(
             "Click a cell to go there." if done else "The map is being filled in…",
-            "The frame is where you are." if is_inside else "Your settings are outside this map.",
+            where,
             f"A dash has no solution within {MAP_SECONDS} s." * bool(np.isnan(scores).any()),
         )
         return panel, caption, done

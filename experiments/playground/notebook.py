@@ -1,9 +1,9 @@
 """A view as a notebook's widget, whose messages go over the notebook's own connection."""
 
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from . import page
 from .settings import as_text
 
 
@@ -26,13 +26,14 @@ def show(view: str = "margins", height: int = 620, **settings: Any) -> Any:
     from .tabs import Tabs
 
     class Playground(anywidget.AnyWidget):
-        _esm = Path(__file__).with_name("page.js").read_text("utf-8")
-        _css = Path(__file__).with_name("page.css").read_text("utf-8")
+        _esm, _css = page.script(), page.style()
         query = traitlets.Unicode().tag(sync=True)
         height = traitlets.Float().tag(sync=True)
 
     def answer(widget: Any, message: dict[str, Any], buffers: Any) -> None:
-        widget.send({"number": message["number"], "answer": tabs.answer(message["request"])})
+        found = tabs.answer(message["request"])
+        widget.send({"number": message["number"], "answer": found})
+        widget.query = found.get("query", widget.query)  # for a page that is loaded again
 
     query = {name: as_text(value) for name, value in ({"view": view} | settings).items()}
     tabs, widget = Tabs(), Playground(query=urlencode(query), height=height)

@@ -19,6 +19,7 @@ DROPPED = {"time_limit": f"was stopped after {TIME_LIMIT} s", "skipped": "could 
 @dataclass
 class RaceView(View[Race]):
     name, title, kind = "cost", "What it costs", Race
+    lost_with_server = "marginlab was restarted, so any earlier race is lost."
 
     track: Track | None = None
     forecasts: tuple[Any, Any] = (None, None)  # the last ones, and what they were made for

@@ -39,10 +39,16 @@ def place_on(name: str | None, value: float) -> float | None:
     return float(np.interp(np.log(value), np.log(values), range(len(values))))
 
 
-def draw_frame(ax: Any, x: float, y: float) -> list[Any]:
-    corners = x + np.array([-1, 1, 1, -1, -1]) / 2, y + np.array([-1, -1, 1, 1, -1]) / 2
+def is_on_cell(x: float, y: float) -> bool:
+    return bool(np.allclose([x, y], np.round([x, y])))
+
+
+def draw_place(ax: Any, x: float, y: float) -> list[Any]:
+    """Frame the cell at this place. Between cells draw only a cross, as no score is its own."""
+    if is_on_cell(x, y):
+        across, up = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2
+    else:
+        across, up = np.array([[-1, 1, np.nan, -1, 1], [-1, 1, np.nan, 1, -1]]) / 6
     look = {"scalex": False, "scaley": False, "clip_on": False, "zorder": 4}
-    return [
-        *ax.plot(*corners, "white", lw=4.5, **look),
-        *ax.plot(*corners, "#D55E00", lw=2.5, **look),
-    ]
+    inks = ("white", 4.5), ("#D55E00", 2.5)
+    return [ax.plot(x + across, y + up, colour, lw=width, **look)[0] for colour, width in inks]

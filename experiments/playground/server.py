@@ -9,9 +9,9 @@ import json
 from collections.abc import Iterable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 
+from . import page
 from .tabs import Tabs
 
 ADDRESS, OWN_HOSTS = "127.0.0.1", {"127.0.0.1", "localhost"}
@@ -37,8 +37,7 @@ class Server(ThreadingHTTPServer):
             raise ValueError(f"port {port} {cause}; {advice}") from None
         self.address = f"http://{ADDRESS}:{self.server_port}/"
         self.tabs, self.hosts = Tabs(), OWN_HOSTS | set(map(_host_name, hosts))
-        script, style = (Path(__file__).with_name(f"page.{end}") for end in ("js", "css"))
-        self.page = PAGE.format(script=script.read_text("utf-8"), style=style.read_text("utf-8"))
+        self.page = PAGE.format(script=page.script(), style=page.style())
 
     def warm_up(self) -> None:
         """Compile, or load, what the first slider would otherwise wait for."""

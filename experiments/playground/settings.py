@@ -86,7 +86,7 @@ class Settings:
 
     @classmethod
     def read(cls, query: Mapping[str, str]) -> tuple[Self, str]:
-        """Return what makes sense in an address, and a sentence on the first part that does not."""
+        """Return what makes sense in an address, and sentences on the first parts that do not."""
         controls, values, faults = cls.controls(), {}, []
         for name, text in query.items():
             if name not in controls:
@@ -96,7 +96,7 @@ class Settings:
                 values[name] = controls[name].parse(text)
             except ValueError as error:
                 faults.append(f"In the address, {name} must be {error}, so it has its usual value.")
-        return cls().changed(**values), next(iter(faults), "")
+        return cls().changed(**values), " ".join(faults[:3])
 
     def changed(self, **values: Any) -> Self:
         """Return these settings with new values, and with whatever others must follow them."""

@@ -56,6 +56,9 @@ class StepsView(View[Steps]):
         self.is_playing &= settings.step < last_step(settings)
         return settings
 
+    def close(self) -> None:
+        self.is_playing = False
+
     def screen(self, settings: Steps) -> Screen:
         if (history := history_of(settings)) is None:
             return Screen([], [], ONE_CLASS)

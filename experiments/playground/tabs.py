@@ -27,18 +27,21 @@ MOST_TABS = 20  # whose pictures and races are kept
 
 class Tab:
     def __init__(self) -> None:
-        self.view: View[Any] = MarginsView()
+        self.views = {name: kind() for name, kind in VIEWS.items()}
+        self.view, self.is_new = self.views[MarginsView.name], True
         self.canvases: dict[str, Canvas] = defaultdict(Canvas)
         self.lock = threading.Lock()
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         query = dict(parse_qsl(request["query"], keep_blank_values=True))
         name = query.pop("view", MarginsView.name)
-        if not isinstance(self.view, kind := VIEWS.get(name, MarginsView)):
+        view, actions = self.views.get(name, self.views[MarginsView.name]), request["actions"]
+        if view is not self.view:
             self.view.close()
-            self.view = kind()
-        view, actions = self.view, request["actions"]
-        settings, view.remark = kind.kind.read(query)
+        settings, view.remark = view.kind.read(query)
+        if self.is_new and request.get("view") == view.name:  # the page has outlived its server
+            view.remark = view.lost_with_server
+        self.view, self.is_new = view, False
         if name not in VIEWS:
             view.remark = f"There is no view called {name[:30]!r}, so this is the first."
         for action in actions:

@@ -62,6 +62,7 @@ class View(Generic[Own]):
     title: ClassVar[str]
     kind: ClassVar[type[Settings]]
     animates: ClassVar[bool] = False
+    lost_with_server: ClassVar[str] = ""  # a sentence, if the address does not hold all the work
     remark: str = field(default="", init=False)  # on the last action, for the user
 
     def act(self, settings: Own, action: Action) -> Own:

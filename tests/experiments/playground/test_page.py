@@ -127,7 +127,7 @@ def test_sliders_the_map_and_typed_points_reach_the_picture(tab):
     expect(page.get_by_label("σ", exact=True)).to_have_attribute("aria-valuetext", "0.1")
     page.mouse.click(*pixel(page, "map", 3, 5))
     assert drawn(page).items() >= {("C", "1"), ("sigma", "1")}
-    page.get_by_label("Or type").fill("1.5, −1")
+    page.get_by_label("Or type").press_sequentially("1.5, -1")
     page.get_by_label("Or type").press("Enter")
     assert added(page) == [1.5, -1, -1]
     page.get_by_label("A click").select_option("deletes")
@@ -236,6 +236,17 @@ def test_the_python_is_copied_and_the_picture_saved(tab):
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert "plot_lift(solution" in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_view_keeps_its_settings_while_another_is_visited(tab):
+    before = drawn(page := tab("?rows=30&added=1,1,1"))
+    for back in page.get_by_role("link", name="Margins").click, page.go_back:
+        page.wait_for_function("history.state === 'Margins'")
+        page.get_by_role("link", name="The lift").click()
+        assert drawn(page) == {"view": "lift"}
+        back()
+        expect(page.get_by_text("✓ Certified")).to_be_visible()
+        assert drawn(page) == before
 
 
 def test_smo_is_played_to_the_end(tab):
@@ -355,5 +366,9 @@ def test_in_jupyterlab_a_lessons_view_follows_its_slider_over_jupyters_own_port(
             expect(picture).to_have_attribute("alt", "SVM, σ = 0.063, C = 10, on moons")
             assert picture.get_attribute("src") != before
             expect(page.get_by_text("✓ Certified")).to_be_visible()
+            page.locator("[data-complete=true]").wait_for()
+            page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+            expect(page.locator(".marginlab [role=status]")).to_contain_text("Run this cell again")
+            expect(page.get_by_text("✓ Certified")).to_be_hidden()
         finally:
             jupyter.terminate()

@@ -36,7 +36,9 @@ class Visitor:
     def do(self, *actions):
         request = {"tab": "one", "query": self.answer["query"], "actions": actions}
         room = {"width": 50, "height": 30, "em": 6}
-        self.answer = self.tabs.answer(request | {"idle": not actions, "room": room})
+        self.answer = self.tabs.answer(
+            request | {"idle": not actions, "room": room, "view": self.answer.get("view")}
+        )
         assert "error" not in self.answer, self.answer
         return self
 
@@ -178,6 +180,7 @@ def test_the_map_has_no_frame_for_settings_outside_it():
 
     visitor = Visitor("rows=20").rest()
     assert has_frame(visitor)
+    assert "between cells" in visitor.set(sigma=0.05).text
     assert not has_frame(visitor.set(sigma=10))
     assert "outside this map" in visitor.text
 
@@ -233,7 +236,12 @@ def test_a_race_says_what_it_runs_marks_its_guesses_and_shows_only_its_own_setti
     assert "(a guess)" in visitor.rest().text
     visitor.agrees_with_its_python(capsys)
     assert 'data-rows="0"' in visitor.set(data="moons").text
-    assert 'data-rows="6"' in visitor.set(data="twonorm").text
+    query = visitor.set(data="twonorm").answer["query"]
+    for visitor.answer["query"] in "view=lift", query:
+        visitor.do({"kind": "go"})
+    assert 'data-rows="6"' in visitor.text
+    visitor.tabs = Tabs()
+    assert "any earlier race is lost" in visitor.do().text
 
 
 @pytest.mark.end_to_end
