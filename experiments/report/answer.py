@@ -87,9 +87,10 @@ def _significance(evidence: Evidence, scores: pd.DataFrame, best: list[str], riv
     planned = control is not None and control in scores
     needed = statistics.data_sets_needed(methods - 1 if planned else methods * (methods - 1) // 2)
     if count < max(needed, FEWEST_DATA_SETS):
+        shared = " in common" * (count < len({*evidence.families.values()}))
         return (
-            f"With only {counted(count, 'data set')} this cannot be significant, since a test of "
-            f"{methods} methods takes at least {needed}."
+            f"With only {counted(count, 'data set')}{shared} this cannot be significant, since a "
+            f"test of {methods} methods takes at least {needed}."
         )
     first = str(control) if control in best else best[0]
     tests = _against(scores, first, control if planned else None)
@@ -125,14 +126,15 @@ def _speed(evidence: Evidence) -> Iterator[str]:
     if not len(times):
         return
     wins = times.idxmin(axis=1).value_counts()
-    leader, times = wins.index[0], times.replace(np.inf, np.nan)
+    leader = wins.index[0]
+    entered = int(times[leader].count())  # a task that it was not run on is no loss
+    tasks = counted(entered, "task") + " that it was run on" * (entered < len(times))
+    times = times.replace(np.inf, np.nan)
     ratios = times.drop(columns=leader).div(times[leader], axis=0).dropna(axis=1, how="all")
     gains = np.exp(np.log(ratios).mean()).sort_values()
     others = (cells.verdict == "approximate") | cells.differs.notna() | cells.another_problem
     among = " exact solver" * bool(others.any())
-    sentence = (
-        f"{leader} was the fastest{among} on {wins.iloc[0]:,} of {counted(len(times), 'task')}."
-    )
+    sentence = f"{leader} was the fastest{among} on {wins.iloc[0]:,} of {tasks}."
     rivals = list(dict.fromkeys([*gains.index[:1], *{evidence.baseline} & {*gains.index}]))
     if rivals and 1 / LEVEL < gains.iloc[0] < LEVEL:
         sentence = f"In time, {leader} and {rivals.pop(0)} tie: they are within 5% on average."

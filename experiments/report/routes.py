@@ -1,6 +1,6 @@
 """The section on how each method solved its problems."""
 
-from marginlab.solvers.problems.base import THEN
+from marginlab.solvers.problems.base import BESIDE, THEN
 
 from ..analysis.summary import by
 from ..results.words import counted, listing
@@ -15,9 +15,10 @@ def routes(evidence: Evidence) -> Section | None:
     findings, rows = [], []
     for (label, route), own in by(trials, ["label", "route"]):
         rows.append([label, route, listing(own.dataset.unique()), f"{len(own):,}"])
-        if THEN in route:
-            count = counted(len(own), "trial")
-            findings.append(f"In {count}, {label} changed its method on the way: {route}.")
+    parts = trials.assign(route=trials.route.str.split(BESIDE)).explode("route")
+    for (label, route), own in by(parts[parts.route.str.contains(THEN)], ["label", "route"]):
+        count = counted(len(own), "trial")
+        findings.append(f"In {count}, {label} changed its method on the way: {route}.")
     for (label,), own in by(trials.dropna(subset="search_message"), ["label"]):
         count, example = counted(len(own), "trial"), own.search_message.iloc[0].rstrip(".")
         findings.append(

@@ -37,11 +37,8 @@ def across_data_sets(evidence: Evidence) -> Section | None:
     if (count := len({*evidence.families.values()})) < len(evidence.families):
         section.findings.append(
             f"The {len(evidence.families):,} data sets count as {count:,} in tests, "
-            "since those that share a label, a source or many rows are not independent: "
-            + listing(
-                f"{k} goes with {first}" for k, first in evidence.families.items() if k != first
-            )
-            + "."
+            "since those that share a label, a source or many rows are not independent. "
+            f"Each of these groups counts once: {_groups(evidence.families)}."
         )
     times = comparable_times(results)
     ratios = statistics.performance_ratios(times)
@@ -103,6 +100,14 @@ def tested(evidence: Evidence, by_task: pd.DataFrame) -> pd.DataFrame:
     unsolved = by_task.columns[(by_task.fillna(LAST) == LAST).all()]
     kept = by_task.drop(columns=[*refuted, *unsolved], errors="ignore")
     return statistics.by_data_set(kept, evidence.families)
+
+
+def _groups(families: dict[str, str]) -> str:
+    """List the families of several data sets. Names are quoted, because they may hold commas."""
+    members: dict[str, list[str]] = {}
+    for name, first in families.items():
+        members.setdefault(first, []).append(f"“{name}”")
+    return listing(f"({listing(names)})" for names in members.values() if len(names) > 1)
 
 
 def _file_name(kind: str, what: str) -> str:

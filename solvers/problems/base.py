@@ -21,6 +21,7 @@ T = TypeVar("T")
 STATUSES = ("converged", "approximate", "stalled", "time_limit", "infeasible")  # best first
 FINISHED = STATUSES[:2]  # the solver did all that it meant to
 THEN = ", then "  # stands between the methods of a route that has several
+BESIDE = "; "  # and this between the routes of a task's parts
 ILL_SCALED = 1e7  # a kernel value above which the user is advised to scale the features
 NEGLIGIBLE = 1e-7  # an error in f
 STALLED = "it stalled; raise tol, or scale the features"

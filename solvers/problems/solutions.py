@@ -10,7 +10,7 @@ from marginlab.kernels.arrays import Array
 from marginlab.kernels.expansion import Machine
 from marginlab.kernels.gram.operator import spans
 
-from .base import STALLED, STATUSES, Solution, restated
+from .base import BESIDE, STALLED, STATUSES, Solution, restated
 from .task import Task
 
 COUNTERS = ("iterations", "kernel_evaluations")
@@ -79,7 +79,7 @@ class Solutions(Sequence[Solution]):
     @property
     def route(self) -> str:
         """Every route that a part took."""
-        return "; ".join(filter(None, dict.fromkeys(self.routes.tolist())))
+        return BESIDE.join(filter(None, dict.fromkeys(self.routes.tolist())))
 
     @property
     def message(self) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -54,6 +55,42 @@ def test_a_rivals_failures_are_no_lead_in_speed(tmp_path, no_figures, monkeypatc
     text = summary({"datasets": SETS, "solvers": [GUESS | {"label": "slow"}, GUESS]}, tmp_path)
     assert "as fast as guess. That leaves out 7 tasks which guess did not solve." in text
     assert "lead is" not in text
+
+
+def test_a_task_that_the_fastest_was_not_run_on_is_no_loss(tmp_path, no_figures, monkeypatch):
+    def rows(trials, *_):
+        for trial in trials:
+            seconds = {"quick": 0.1, "slow": 1, "guess": 2}[trial.settings["label"]]
+            found = {"status": "converged", "accuracy": 0.5, "predict_seconds": 0.1}
+            yield trial, found | {"fit_seconds": seconds}
+
+    monkeypatch.setattr("marginlab.experiments.running.runner._rows", rows)
+    both = [GUESS | {"label": "slow"}, GUESS]
+    cases = [
+        {"datasets": SETS[:5], "solvers": [GUESS | {"label": "quick"}, *both]},
+        {"datasets": SETS[5:], "solvers": both},
+    ]
+    text = summary({"cases": cases}, tmp_path)
+    assert "quick was the fastest on 5 of 5 tasks that it was run on." in text
+    assert "With only 5 data sets in common this cannot be significant" in text
+
+
+def test_data_sets_that_count_once_are_listed_by_group(tmp_path, no_figures):
+    twins = [Dataset(data.X, data.y, name=f"{data.name}, again") for data in SETS[:2]]
+    text = summary({"datasets": SETS[:3] + twins, "solvers": ["smo", GUESS]}, tmp_path)
+    assert "counts once: (“set 0” and “set 0, again”) and (“set 1” and “set 1, again”)." in text
+
+
+def test_a_finding_names_only_the_parts_that_changed_their_method(tmp_path, no_figures):
+    class Mixed(Solver):
+        name = "mixed"
+
+        def solve_task(self, task, tol, time_limit):
+            routes = "one way", "a start, then a finish", "another way"
+            return [replace(solve(task.problem(k)), route=own) for k, own in enumerate(routes)]
+
+    text = summary({"datasets": "iris", "solvers": [Mixed()]}, tmp_path)
+    assert "In 2 trials, mixed changed its method on the way: a start, then a finish." in text
 
 
 @pytest.mark.parametrize("select", [pytest.param(False, marks=pytest.mark.end_to_end), True])
