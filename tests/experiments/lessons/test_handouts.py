@@ -40,6 +40,8 @@ def test_a_students_copy_runs_and_only_its_checks_fail(source, tmp_path, monkeyp
     for cell in lesson.cells:
         errors = [out.evalue[:7] for out in cell.get("outputs", ()) if out.output_type == "error"]
         assert errors == ["Fill in"] * ("check" in cell.metadata.tags), cell.source
+        printed = [out.data for out in cell.get("outputs", ()) if "execution_count" in out]
+        assert not re.search(r"Axes|Text\(|<matplotlib", str(printed)), "end it with plt.show()"
 
 
 def test_the_command_never_replaces_a_students_work(cli, tmp_path):
