@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from marginlab.kernels import Gram
 
 from .check import check_solver
-from .errors import Declined
+from .errors import Declined, InfeasibleNu
 from .files.released import register_old_modules
 from .interface import Solver
 from .iterates import report_iterate
@@ -59,6 +59,7 @@ __all__ = [
     "Declined",
     "DualQP",
     "Gram",
+    "InfeasibleNu",
     "KernelRidge",
     "LeastSquares",
     "Novelty",

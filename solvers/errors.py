@@ -6,4 +6,13 @@ class Declined(ValueError):
 
 
 class InfeasibleNu(ValueError):
-    """No classifier exists for this ν. A grid search leaves such a cell out."""
+    """No classifier exists for this ν. A grid search leaves such a cell out.
+
+    Attributes:
+        largest: The largest ν that the classes' sizes allow, if ν is over it. It is None if ν is
+            instead too small to leave a margin.
+    """
+
+    def __init__(self, message: str, largest: float | None = None) -> None:
+        super().__init__(message)
+        self.largest = largest

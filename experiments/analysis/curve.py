@@ -179,11 +179,11 @@ class Curve:
     def caveat(self, M: float) -> str:
         model, notes = self.model, []
         if self.is_guess(M):
-            notes.append(f"a guess: over {GUESS} times the largest size measured")
+            notes.append(f"a guess, at over {GUESS} times the largest size measured")
         if model.all_overhead and model.largest < M:
-            notes.append("a guess: the measured times are all overhead; add larger sizes")
+            notes.append("a guess, as the sizes are so small that their times are all overhead")
         elif model.scatter > LEVEL_ERROR:
-            notes.append("the times scatter by more than the interval allows; add repeats")
+            notes.append("the times scatter by more than the interval allows, so repeat them")
         return "; ".join(notes)
 
     @property

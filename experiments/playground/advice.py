@@ -20,8 +20,7 @@ def advice(settings: Margins, solution: Solution, found: Certificate) -> str:
         return ""
     is_scale_free = settings.uses("nu") and not settings.regresses
     if is_scale_free and solution.status == "converged" and found.gap > 0.5:
-        cause = "ν is so small that no margin is left, so this boundary is arbitrary."
-        return f"{cause} {_either('raise ν', *_more_flexible(settings))}"
+        return f"This boundary is arbitrary. {why_no_nu(settings, None)}"
     remedies = {
         "choose smo": settings.solver != "smo",
         "lower C": settings.uses("C"),
@@ -33,6 +32,13 @@ def advice(settings: Margins, solution: Solution, found: Certificate) -> str:
     cause = "ran out of time" if solution.status == "time_limit" else "stopped"
     offered = [remedy for remedy, helps in remedies.items() if helps]
     return f"The solver {cause} before it proved the optimum. {_either(*offered)}"
+
+
+def why_no_nu(settings: Margins, largest: float | None) -> str:
+    """Say that ν is over the `largest` feasible value or, given None, that it is too small."""
+    if largest is not None:
+        return f"The smaller class has too few points for a ν over {largest:.3g}. Lower ν."
+    return f"ν is so small that no margin is left. {_either('raise ν', *_more_flexible(settings))}"
 
 
 def why_no_hard_margin(settings: Margins, points: Points) -> str:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marginlab.solvers import Solution, certify
+from marginlab.solvers import InfeasibleNu, Solution, certify
 
-from .advice import advice, is_certified, why_no_hard_margin
+from .advice import advice, is_certified, why_no_hard_margin, why_no_nu
 from .margins import CLICKS, MAP_SECONDS, SCORE_NAMES, Margins, figures, map_scores, score_for
 from .points import MOST_EDITS
 from .score_map import MAP_AXES, PENDING, draw_map, draw_place, is_on_cell, place_on
@@ -34,9 +34,10 @@ def fitted(settings: Margins, solver: str) -> Fit:
     points, started = settings.points(), time.perf_counter()
     try:
         solution = settings.solved(points, solver)
+    except InfeasibleNu as error:
+        return Fit(None, message=why_no_nu(settings, error.largest))
     except ValueError as error:
-        text = str(error).replace(", or balance the classes with weights", "").replace("nu", "ν")
-        return Fit(None, message=text if settings.uses("nu") else str(error))
+        return Fit(None, message=str(error))
     if solution.status == "infeasible":
         return Fit(None, message=why_no_hard_margin(settings, points))
     seconds, found = time.perf_counter() - started, certify(solution.problem, solution)

@@ -12,6 +12,8 @@ from .settings import Choice, Scale, Settings, Several, setting
 SOLVERS = ("smo", "smo-textbook", "libsvm", "qp", "ridge")
 SIZES = [125 * 2**k for k in range(11)]
 TIME_LIMIT = 20
+# The first fit of a size can take 10 ms longer than the next, which is more than a small fit takes.
+REPEATS = {M: 3 if M <= 1000 else 1 for M in SIZES}
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,10 @@ class Race(Settings):
     def study(self, left_at: Mapping[str, int]) -> dict[str, Any]:
         """Return the study. Every fit has one thread, which is all that LIBSVM uses."""
         data = {"name": self.data, "rows": int(self.largest), "test_rows": 200, "noise": self.noise}
-        cases = [{"sizes": [M], "solvers": names} for M, names in self.heats(left_at).items()]
+        cases = [
+            {"sizes": [M], "solvers": names, "repeats": REPEATS[M]}
+            for M, names in self.heats(left_at).items()
+        ]
         return {"datasets": [data], "threads": 1, "time_limit": TIME_LIMIT, "cases": cases}
 
     def python(self, left_at: Mapping[str, int] | None = None) -> str:
@@ -61,7 +66,7 @@ draw_race(ax, rows, ahead, {self.at}).set_title("{self.title}")"""
 
 
 def draw_race(ax: Any, rows: Any, ahead: Any, last: float) -> Any:
-    """Draw each solver's times. A dotted line leads to its forecast, whose bar is the interval."""
+    """Draw each solver's median times, and a dotted line to its forecast and interval."""
     looks = {
         "smo": {"color": "#0072B2", "marker": "o"},
         "smo-textbook": {"color": "#56B4E9", "marker": "P"},
@@ -71,6 +76,7 @@ def draw_race(ax: Any, rows: Any, ahead: Any, last: float) -> Any:
     }
     for name, own in rows.groupby("label", sort=False):
         done, late = own[own.status == "converged"], own[own.status == "time_limit"]
+        done = done.groupby("size", as_index=False).fit_seconds.median()
         ax.plot(done["size"], done.fit_seconds, label=name, **looks[name])
         ax.plot(late["size"], late.time_limit, markerfacecolor="white", **looks[name])
         for guess in ahead[(ahead.label == name) & ahead.seconds.notna()].itertuples():

@@ -105,10 +105,8 @@ def _table(settings: Race, rows: pd.DataFrame, ahead: pd.DataFrame) -> str:
         for fit in own[own.status != "converged"][:1].itertuples():
             cause = DROPPED.get(fit.status, "did not converge")
             notes.setdefault(f"{cause} at M = {fit.size:,.0f}, and left the race", []).append(name)
-        if guess and pd.notna(guess.seconds):
-            for part in guess.note.split("; "):
-                if part and not part.startswith("add "):  # advice on a study's file
-                    notes.setdefault(part.replace("a guess:", "a guess —"), []).append(name)
+        if guess and pd.notna(guess.seconds) and guess.note:
+            notes.setdefault(guess.note, []).append(name)
     body = "".join(f"<tr>{line}</tr>" for line in lines)
     remarks = " ".join(f"{', '.join(names)}: {html.escape(note)}." for note, names in notes.items())
     return f'<div class="table"><table data-rows="{len(rows)}">{body}</table></div><p>{remarks}</p>'
@@ -117,6 +115,7 @@ def _table(settings: Race, rows: pd.DataFrame, ahead: pd.DataFrame) -> str:
 def _measured(name: str, done: pd.DataFrame) -> list[str]:
     if not len(done):
         return [""] * 4
+    done = done.groupby("size", as_index=False)[["n_train", "n_support", "fit_seconds"]].median()
     last, slope = done.iloc[-1], ""
     M, kept = shown(
         {f"{name} M": f"{last.n_train:.0f}", f"{name} kept": f"{last.n_support:.0f}"}

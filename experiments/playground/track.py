@@ -14,10 +14,10 @@ import pandas as pd
 
 from marginlab.experiments import forecast, read_results
 
-from .race import Race
+from .race import REPEATS, Race
 
 POLL_SECONDS = 0.3
-NO_ROWS = pd.DataFrame(columns=["label", "size", "status", "message"])
+NO_ROWS = pd.DataFrame(columns=["label", "size", "repeat", "status", "message"])
 NO_FORECASTS = pd.DataFrame(columns=["label", "seconds"])
 
 
@@ -41,9 +41,14 @@ class Track:
     @property
     def waiting(self) -> list[tuple[str, int]]:
         """The solver and size of each fit that is still to come, in their order."""
-        done = set(zip(self.rows.label, self.rows["size"]))
-        heats = self.settings.heats(self.left_at).items()
-        return [(name, M) for M, names in heats for name in names if (name, M) not in done]
+        done = set(zip(self.rows.label, self.rows["size"], self.rows["repeat"]))
+        return [
+            (name, M)
+            for M, names in self.settings.heats(self.left_at).items()
+            for repeat in range(REPEATS[M])
+            for name in names
+            if (name, M, repeat) not in done
+        ]
 
     def stop(self) -> None:
         self.stopped.set()

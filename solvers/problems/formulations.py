@@ -61,10 +61,11 @@ class NuClassification(_TwoClasses):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.nu > self._largest_nu() * (1 + 1e-12):
+        if self.nu > (largest := self._largest_nu()) * (1 + 1e-12):
             raise InfeasibleNu(
                 f"nu = {self.nu:g} is infeasible: the smaller class allows only "
-                f"0 < nu ≤ {self._largest_nu():.4g}. Lower nu, or balance the classes with weights"
+                f"0 < nu ≤ {largest:.4g}. Lower nu, or balance the classes with weights",
+                largest,
             )
 
     @classmethod

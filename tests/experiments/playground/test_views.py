@@ -10,10 +10,12 @@ from urllib.parse import parse_qsl
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot
+from matplotlib.figure import Figure
 from PIL import Image
 
 from helpers import within
@@ -22,6 +24,7 @@ from marginlab.experiments.playground import race
 from marginlab.experiments.playground.margins import KERNELS, PROBLEMS, Margins
 from marginlab.experiments.playground.steps_view import move_text
 from marginlab.experiments.playground.tabs import VIEWS, Tabs
+from marginlab.experiments.playground.track import NO_FORECASTS
 
 pytestmark = pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 
@@ -153,7 +156,7 @@ def test_the_python_of_an_infeasible_problem_prints_no_accuracy(capsys):
         ("problem=hard margin&sigma=10&noise=0.3&rows=40", "can separate any distinct points"),
         ("problem=hard margin&data=blank&added=0,0,1,0,0,-1", "in the same place"),
         ("problem=nu-classification&kernel=linear&nu=0.01&noise=0.3", "no margin is left"),
-        ("problem=nu-classification&data=blank&added=0,0,1,1,0,1,2,1,1,1,1,-1&nu=0.9", "Lower ν"),
+        ("problem=nu-classification&data=blank&added=0,0,1,1,0,1,2,1,1,1,1,-1&nu=0.9", "over 0.5."),
         ("solver=libsvm&kernel=polynomial&degree=8&C=10000&noise=0.3&rows=60", "before it proved"),
     ],
 )
@@ -232,14 +235,14 @@ def test_the_animation_has_a_frame_for_each_update():
 @pytest.mark.end_to_end
 def test_a_race_says_what_it_runs_marks_its_guesses_and_shows_only_its_own_settings(cli, capsys):
     visitor = Visitor("view=cost&largest=500&solvers=smo,ridge").press("Race")
-    assert "Fit 1 of 6: smo on 125 points" in visitor.text
+    assert "Fit 1 of 18: smo on 125 points" in visitor.text
     assert "(a guess)" in visitor.rest().text
     visitor.agrees_with_its_python(capsys)
     assert 'data-rows="0"' in visitor.set(data="moons").text
     query = visitor.set(data="twonorm").answer["query"]
     for visitor.answer["query"] in "view=lift", query:
         visitor.do({"kind": "go"})
-    assert 'data-rows="6"' in visitor.text
+    assert 'data-rows="18"' in visitor.text
     visitor.tabs = Tabs()
     assert "any earlier race is lost" in visitor.do().text
 
@@ -250,7 +253,14 @@ def test_a_solver_that_ran_out_of_time_is_given_no_larger_size(monkeypatch):
     visitor = Visitor("view=cost&largest=128000&solvers=qp").press("Race").rest()
     assert "at M = 125, and left the race" in visitor.text
     assert "'sizes': [250]" not in visitor.answer["python"]
-    assert len(visitor.tabs.tabs["one"].view.track.rows) < len(race.SIZES)
+    assert visitor.tabs.tabs["one"].view.track.rows["size"].nunique() < len(race.SIZES)
+
+
+def test_one_slow_timing_moves_no_point_of_the_race():
+    times = {"size": [500] * 3 + [1000] * 3, "fit_seconds": [2, 2, 2, 14, 3, 3]}
+    rows = pd.DataFrame(times).assign(label="smo", status="converged", time_limit=20)
+    ax = race.draw_race(Figure().add_subplot(), rows, NO_FORECASTS, 1000)
+    assert ax.lines[0].get_xydata().tolist() == [[500, 2], [1000, 3]]
 
 
 def test_a_request_that_makes_no_sense_gets_an_error_for_an_answer():
