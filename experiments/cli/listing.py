@@ -40,9 +40,15 @@ def _registered(registry: Any) -> dict[str, str]:
 def _solvers() -> dict[str, str]:
     from marginlab.solvers.registry import SOLVERS
 
-    from ..methods.named import BASELINES
+    from ..methods.named import APPROXIMATIONS
+    from ..study.trial import library_versions
 
-    return _registered(SOLVERS) | _registered(BASELINES)
+    found = _registered(SOLVERS) | _registered(APPROXIMATIONS)
+    for name in SOLVERS.names():
+        needed = SOLVERS.find(name).distributions
+        if missing := sorted({*needed} - {*library_versions(needed)}):
+            found[name] += f"  (not installed: {', '.join(missing)})"
+    return found
 
 
 def _kernels() -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""What a study can compare: solvers, baselines and scikit-learn's estimators."""
+"""What a study can compare: solvers, approximations and scikit-learn's estimators."""

@@ -1,4 +1,4 @@
-"""The interface through which a study measures a solver, a baseline or an estimator."""
+"""The interface through which a study measures a solver, an approximation or an estimator."""
 
 import contextlib
 import math

@@ -23,20 +23,20 @@ from .method import Method
 from .random_features import RandomFeatures
 
 Candidate = Solver | Method
-BASELINES = Registry("solver", [RandomFeatures, LibLinear], {})
+APPROXIMATIONS = Registry("solver", [RandomFeatures, LibLinear], {})
 RUNS_CODE = "runs code; if you trust it, pass --allow-plugins"
 
 
 def make_method(name: Any, options: dict[str, Any]) -> Candidate:
-    """Return the solver or the built-in baseline that has this name."""
-    if isinstance(name, str) and name.lower() in BASELINES.own:
+    """Return the solver or the built-in approximation that has this name."""
+    if isinstance(name, str) and name.lower() in APPROXIMATIONS.own:
         if name in SOLVERS.names():
-            raise ValueError(f"{name!r} is one of marginlab's own baselines; rename your solver")
-        return BASELINES.make(name, **options)
+            raise ValueError(f"{name!r} is one of marginlab's own methods; rename your solver")
+        return APPROXIMATIONS.make(name, **options)
     if isinstance(name, str) and name.lower() not in SOLVERS.own and name not in SOLVERS.names():
         if name in _scikit_learns():
             raise ValueError(f'unknown solver {name!r}; write {{ estimator = "{name}" }}')
-        raise ValueError(unknown("solver", name, [*SOLVERS.names(), *BASELINES.own]))
+        raise ValueError(unknown("solver", name, [*SOLVERS.names(), *APPROXIMATIONS.own]))
     return make_solver(name, **options)
 
 

@@ -122,6 +122,13 @@ def test_list(cli, what, name):
     assert name in [line.split()[0] for line in cli("list", what).out.splitlines()]
 
 
+def test_the_list_of_solvers_says_which_library_is_not_installed(cli, monkeypatch):
+    monkeypatch.setattr("marginlab.solvers.qp.dual.QP.distributions", ("numpy", "no-such-library"))
+    lines = {line.split()[0]: line for line in cli("list", "solvers").out.splitlines()}
+    assert lines["qp"].endswith("(not installed: no-such-library)")
+    assert "not installed" not in lines["smo"]
+
+
 def test_an_identifier_is_left_out_and_any_column_can_be(cli, tmp_path):
     table = pd.read_csv(PLANTS)
     table.assign(Tag=[f"p{k}" for k in table.index]).to_csv(tmp_path / "t.csv", index=False)

@@ -157,7 +157,7 @@ def test_random_features_estimate_their_kernel_and_are_nested(kernel):
     assert few * 7**0.5 == pytest.approx(many[:, :7] * 200, abs=1e-5)
 
 
-def test_baselines_come_near_the_exact_model_on_each_kind_of_problem(tmp_path):
+def test_approximations_come_near_the_exact_model_on_each_kind_of_problem(tmp_path):
     linear = {"with": {"kernels": "linear", "multiclass": "ovr"}}
     solvers = [
         "smo",
