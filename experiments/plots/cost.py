@@ -31,7 +31,8 @@ def plot_operations(curves: list[Curve], ax: Axes) -> None:
     logarithmic(ax, "x")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.yaxis.grid(alpha=0.2)
-    legend(ax, loc="lower right", labelcolor="linecolor", prop={"weight": "bold", "size": 11})
+    font = {"weight": "bold", "size": 11 if len(laws) <= 3 else 8}  # or it would cover the lines
+    legend(ax, loc="lower right", labelcolor="linecolor", prop=font)
 
 
 def plot_forecast(curves: list[Curve], rows: int, ax: Axes) -> None:

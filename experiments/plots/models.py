@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from sklearn.base import is_classifier
@@ -12,7 +13,7 @@ from marginlab.kernels import Gaussian
 from marginlab.kernels.arrays import Array, as_vectors, dense
 from marginlab.solvers import Classification, Solution, solve
 
-from .style import BLUE, CLASSES, GREY, RED, axes, legend
+from .style import BLUE, CLASSES, GREY, RED, axes, legend, plain
 
 RESOLUTION = 250
 Limits = tuple[float, float, float, float]
@@ -103,13 +104,19 @@ def plot_boundary(
     """Draw the decision boundary in the plane, with its margins and the support vectors by kind.
 
     `model` is a solution or a fitted estimator. With many classes, a pipeline or a loaded model,
-    the picture is of the predicted regions, and needs `X` and `y`.
+    the picture is of the predicted regions, and needs `X` and `y`. If you give `y`, the legend
+    names its classes. If `X` is a DataFrame, its columns name the axes.
     """
     ax, solution = axes(ax, (5.2, 4.6)), _solution_of(model)
+    columns, names_classes = X.columns if isinstance(X, pd.DataFrame) else None, y is not None
+
+    def predicted(Z: Array) -> Array:
+        return model.predict(Z if columns is None else pd.DataFrame(Z, columns=columns))
+
     if solution is None:
         X, classes = _points(X, 2), model.classes_ if is_classifier(model) else [-1, 1]
         limits = limits or _limits_around(X)
-        grid = _over_plane(lambda Z: np.searchsorted(classes, model.predict(Z)), limits, resolution)
+        grid = _over_plane(lambda Z: np.searchsorted(classes, predicted(Z)), limits, resolution)
         colours = ListedColormap([CLASSES[k % len(CLASSES)] for k in range(len(classes))])
         ax.contourf(*grid, np.arange(len(classes) + 1) - 0.5, cmap=colours, alpha=0.15)
     else:
@@ -118,10 +125,14 @@ def plot_boundary(
         limits = limits or _limits_around(np.vstack([X, trained]))
         _draw_levels(ax, solution, *_over_plane(solution.decision_function, limits, resolution))
         _ring_support_vectors(ax, solution, trained)
-    codes = np.zeros(len(X), int) if y is None else np.unique(y, return_inverse=True)[1]
-    for code in np.unique(codes):
+    names, codes = np.unique(np.zeros(len(X)) if y is None else y, return_inverse=True)
+    for code, name in enumerate(names.tolist()):
         look = {"color": CLASSES[code % len(CLASSES)], "marker": "o^sv"[code % 4]}
+        if names_classes and len(names) <= len(CLASSES):
+            look["label"] = plain(f"class {name:g}" if isinstance(name, int | float) else name)
         ax.scatter(*X[codes == code].T, s=_point_area(len(X)), **look)  # type: ignore[arg-type, misc]
+    if columns is not None:
+        ax.set(xlabel=plain(columns[0]), ylabel=plain(columns[1]))
     ax.axis(limits)
     legend(ax, frameon=True)
     return ax

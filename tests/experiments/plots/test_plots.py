@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from helpers import clouds, wave
 from marginlab.experiments import load_dataset, plots
@@ -24,6 +26,16 @@ def test_the_boundary_is_where_f_is_zero_and_the_rings_are_the_support_vectors(a
         assert model.decision_function(path.vertices) == pytest.approx(level, abs=1e-2)
     rings = [tuple(p) for c in ax.collections if c.get_label()[0] != "_" for p in c.get_offsets()]
     assert sorted(rings) == sorted(map(tuple, model.support_vectors_))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("model", [SVC(), make_pipeline(StandardScaler(), SVC())])
+def test_a_frame_names_the_axes_and_the_legend_names_each_class(model, ax):
+    frame, names = pd.DataFrame(X, columns=["cost in $", "age"]), np.where(y > 0, "ill", "well")
+    plots.plot_boundary(model.fit(frame, names), frame, names, ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (r"cost in \$", "age")
+    points, labels = ax.get_legend_handles_labels()
+    assert points[labels.index("ill")].get_offsets().tolist() == X[y > 0].tolist()
 
 
 def test_the_lifts_plane_is_where_f_is_zero_and_meets_the_cone_in_the_boundary(ax):
