@@ -8,7 +8,8 @@ class Declined(ValueError):
 class InfeasibleNu(ValueError):
     """No classifier exists for this ν. A grid search leaves such a cell out.
 
-    Attributes:
+    Args:
+        message: Why there is none, and what to do.
         largest: The largest ν that the classes' sizes allow, if ν is over it. It is None if ν is
             instead too small to leave a margin.
     """

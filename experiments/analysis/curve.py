@@ -183,7 +183,7 @@ class Curve:
         if model.all_overhead and model.largest < M:
             notes.append("a guess, as the sizes are so small that their times are all overhead")
         elif model.scatter > LEVEL_ERROR:
-            notes.append("the times scatter by more than the interval allows, so repeat them")
+            notes.append("the times scatter by more than the interval allows")
         return "; ".join(notes)
 
     @property

@@ -4,10 +4,8 @@ import numpy as np
 
 from marginlab.solvers import Certificate, Solution
 
-from .margins import TOL, Margins
+from .margins import LARGEST_GAP, TOL, Margins, has_no_margin
 from .points import Points
-
-LARGEST_GAP = 0.05  # a degenerate fit can meet the KKT conditions and have a gap of 1
 
 
 def is_certified(found: Certificate) -> bool:
@@ -18,13 +16,12 @@ def advice(settings: Margins, solution: Solution, found: Certificate) -> str:
     """Return what to do about a fit that is not certified, or nothing for one that is."""
     if is_certified(found):
         return ""
-    is_scale_free = settings.uses("nu") and not settings.regresses
-    if is_scale_free and solution.status == "converged" and found.gap > 0.5:
+    if settings.may_lose_margin and solution.status == "converged" and has_no_margin(found):
         return f"This boundary is arbitrary. {why_no_nu(settings, None)}"
     remedies = {
         "choose smo": settings.solver != "smo",
         "lower C": settings.uses("C"),
-        "raise ν": is_scale_free,
+        "raise ν": settings.may_lose_margin,
         "lower Degree": settings.uses("degree"),
         "choose the soft margin": settings.problem == "hard margin",
         "lower Points": settings.uses("rows") and solution.status == "time_limit",

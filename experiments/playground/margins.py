@@ -9,7 +9,7 @@ import numpy as np
 
 from marginlab import kernels, solvers
 from marginlab.experiments.plots import plot_boundary, plot_tube
-from marginlab.solvers import Certificate, Problem, Solution, solve
+from marginlab.solvers import Certificate, Problem, Solution, certify, solve
 
 from .points import CLASSES, CURVES, Edited, Points
 from .program import arguments, program
@@ -33,6 +33,7 @@ KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
 SOLVERS = ("smo", "smo-textbook", "libsvm", "qp")
 CLICKS = {"adds ●": -1, "adds ▲": 1, "deletes": 0}
 TOL, SECONDS, MAP_SECONDS = 1e-3, 5.0, 1
+LARGEST_GAP = 0.05  # a degenerate fit can meet the KKT conditions and have a gap of 1
 LIBSVM_STEPS = 300_000  # it does not watch the clock
 CURVE_NOISE = 0.1
 
@@ -96,6 +97,11 @@ class Margins(Edited):
         return self.uses("C") and not self.uses("nu")
 
     @property
+    def may_lose_margin(self) -> bool:
+        """Can too small a ν leave w = 0, and so an arbitrary boundary?"""
+        return self.uses("nu") and not self.regresses
+
+    @property
     def has_map(self) -> bool:
         return self.beside == "map" and self.data != "blank" and any(self.map_axes)
 
@@ -156,7 +162,9 @@ class Margins(Edited):
             *[f'print(f"test: {{{score}(f(X_test), y_test):.3f}}")'] * (self.data != "blank"),
             'print(f"kept: {found.n_support}")',
             *['print(f"free: {found.n_free}\\nbound: {found.n_bound}")'] * (solver != "ridge"),
-            'print(f"KKT violation: {found.kkt:.1e}\\ngap: {found.gap:.1e}")',
+            'print(f"KKT violation: {found.kkt:.1e}\\ngap: {abs(found.gap):.1e}")',
+            f"if not (found.meets({TOL}) and abs(found.gap) <= {LARGEST_GAP}):",
+            '    print("This fit is not certified.", solution.message)',
             f'{drawn}.set_title("{self.title(solver)}")',
         ]
         if self.problem == "hard margin":
@@ -168,6 +176,7 @@ class Margins(Edited):
     def _map_python(self) -> list[str]:
         (across, up), score = self.map_axes, score_for(self.formulation)
         names = {name: name for name in (across, up) if name}
+        usable = " and not has_no_margin(certify(cell.problem, cell))" * self.may_lose_margin
         return [
             "",
             f"across, up = {MAP_AXES[across]}, {MAP_AXES[up]}",
@@ -178,7 +187,7 @@ class Margins(Edited):
             f"        cell = solve({self._problem_python(**names)}, time_limit={MAP_SECONDS})",
             "    except ValueError:  # there is no solution",
             "        continue",
-            '    if cell.status == "converged":',
+            f'    if cell.status == "converged"{usable}:',
             "        f = cell.decision_function(X_test)",
             f"        scores[row, column] = {score.__name__}(f, y_test)",
             f"draw_map(right, scores, across, up).set({arguments(self.map_labels(repr))})",
@@ -216,7 +225,13 @@ class Margins(Edited):
             lines += self._fit_python("ridge", "right")
         else:
             lines.append("right.remove()")
-        return program(imports, [score_for(self.formulation), *[draw_map] * self.has_map], lines)
+        of_map: list[Any] = [draw_map, *[has_no_margin] * self.may_lose_margin]
+        return program(imports, [score_for(self.formulation), *of_map * self.has_map], lines)
+
+
+def has_no_margin(certificate: Any) -> Any:
+    """Both objectives of a ν-SVM are then 0 but for rounding, so their relative gap is ±1."""
+    return abs(certificate.gap) > 0.5
 
 
 def accuracy(f: Any, y: Any) -> Any:
@@ -247,7 +262,7 @@ def figures(solution: Solution, found: Certificate, points: Points) -> dict[str,
     shown["kept"] = str(found.n_support)
     if solution.loss == "svm":
         shown |= {"free": str(found.n_free), "bound": str(found.n_bound)}
-    return shown | {"KKT violation": f"{found.kkt:.1e}", "gap": f"{found.gap:.1e}"}
+    return shown | {"KKT violation": f"{found.kkt:.1e}", "gap": f"{abs(found.gap):.1e}"}
 
 
 def map_scores(settings: Margins) -> Iterator[tuple[tuple[int, int], float]]:
@@ -262,4 +277,7 @@ def map_scores(settings: Margins) -> Iterator[tuple[tuple[int, int], float]]:
             continue
         f = solution.decision_function(points.X_test)
         score = score_for(solution.problem)(f, points.y_test)
-        yield (row, column), score if solution.status == "converged" else math.nan
+        is_arbitrary = settings.may_lose_margin and has_no_margin(
+            certify(solution.problem, solution)
+        )
+        yield (row, column), math.nan if is_arbitrary or solution.status != "converged" else score

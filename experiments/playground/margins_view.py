@@ -178,10 +178,12 @@ class MarginsView(View[Margins]):
             overlay=lambda ax: [] if x is None or y is None else draw_place(ax, x, y),
             pointer="tap",
         )
+        lacking = "no margin, or " * settings.may_lose_margin
+        dash = f"A dash has {lacking}no solution within {MAP_SECONDS} s."
         caption = paragraphs(
             "Click a cell to go there." if done else "The map is being filled in…",
             where,
-            f"A dash has no solution within {MAP_SECONDS} s." * bool(np.isnan(scores).any()),
+            dash * bool(np.isnan(scores).any()),
         )
         return panel, caption, done
 

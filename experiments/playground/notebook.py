@@ -35,7 +35,23 @@ def show(view: str = "margins", height: int = 620, **settings: Any) -> Any:
         widget.send({"number": message["number"], "answer": found})
         widget.query = found.get("query", widget.query)  # for a page that is loaded again
 
-    query = {name: as_text(value) for name, value in ({"view": view} | settings).items()}
-    tabs, widget = Tabs(), Playground(query=urlencode(query), height=height)
+    tabs, widget = Tabs(), Playground(query=_query(view, settings), height=height)
     widget.on_msg(answer)
     return widget
+
+
+def _query(view: str, settings: dict[str, Any]) -> str:
+    """Return the view's address. A wrong setting raises here, where the page would ignore it."""
+    from .tabs import VIEWS
+
+    if view not in VIEWS:
+        raise ValueError(f"view must be one of {', '.join(VIEWS)}")
+    controls, texts = VIEWS[view].kind.controls(), {"view": view}
+    for name, value in settings.items():
+        if name not in controls:
+            raise ValueError(f"{name} is not among this view's settings: {', '.join(controls)}")
+        try:
+            controls[name].parse(texts.setdefault(name, as_text(value)))
+        except ValueError as error:
+            raise ValueError(f"{name} must be {error}") from None
+    return urlencode(texts)

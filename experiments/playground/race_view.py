@@ -95,7 +95,7 @@ def _state(track: Track | None, is_racing: bool) -> str:
 
 def _table(settings: Race, rows: pd.DataFrame, ahead: pd.DataFrame) -> str:
     heads = ["solver", "largest M", "took", "points kept", "slope of last 3"]
-    heads += [f"forecast at {settings.at:,}", "its memory"]
+    heads += [f"forecast at {settings.at:,}", "forecast memory"]
     lines = ["".join(f"<th>{text}</th>" for text in heads)]
     notes: dict[str, list[str]] = {}  # each with the solvers that it is about
     for name in settings.solvers:

@@ -59,6 +59,21 @@ def test_the_command_never_replaces_a_students_work(cli, tmp_path):
     assert "**Answer.**" in (tmp_path / "key/1-kernel-trick.ipynb").read_text("utf-8")
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"data": "wine"}, "data must be one of"),
+        ({"sigmas": 1}, "sigmas is not among"),
+        ({"view": "margin"}, "view must be one of"),
+    ],
+)
+def test_a_live_view_refuses_a_setting_that_it_would_ignore(settings, cause):
+    from marginlab.experiments.playground import show
+
+    with pytest.raises(ValueError, match=cause):
+        show(**settings)
+
+
 def test_a_live_view_says_which_extra_it_needs(monkeypatch):
     from marginlab.experiments.playground import show
 

@@ -142,6 +142,17 @@ def test_other_views_agree_with_their_python(query, capsys):
     Visitor(query).rest().agrees_with_its_python(capsys)
 
 
+def test_a_boundary_without_a_margin_has_no_score_on_the_map_or_in_the_program(capsys):
+    visitor = Visitor("problem=nu-classification&kernel=linear&nu=0.01&noise=0.2&rows=60").rest()
+    scores = visitor.tabs.tabs["one"].view.scores
+    assert np.isnan(scores[0, 0]) and np.nanmin(scores) > 0.6
+    assert "A dash has no margin" in visitor.text
+    exec(visitor.answer["python"], program := {})
+    pyplot.close("all")
+    assert "not certified" in capsys.readouterr().out
+    np.testing.assert_array_equal(program["scores"], scores)
+
+
 def test_the_python_of_an_infeasible_problem_prints_no_accuracy(capsys):
     visitor = Visitor("problem=hard margin&kernel=linear&rows=40&beside=ridge")
     assert "no straight line separates" in visitor.text
@@ -156,6 +167,7 @@ def test_the_python_of_an_infeasible_problem_prints_no_accuracy(capsys):
         ("problem=hard margin&sigma=10&noise=0.3&rows=40", "can separate any distinct points"),
         ("problem=hard margin&data=blank&added=0,0,1,0,0,-1", "in the same place"),
         ("problem=nu-classification&kernel=linear&nu=0.01&noise=0.3", "no margin is left"),
+        ("problem=nu-classification&sigma=2&nu=0.05&noise=0.2", "no margin is left"),
         ("problem=nu-classification&data=blank&added=0,0,1,1,0,1,2,1,1,1,1,-1&nu=0.9", "over 0.5."),
         ("solver=libsvm&kernel=polynomial&degree=8&C=10000&noise=0.3&rows=60", "before it proved"),
     ],
