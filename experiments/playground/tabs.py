@@ -44,7 +44,9 @@ class Tab:
         self.view, self.is_new = view, False
         if name not in VIEWS:
             view.remark = f"There is no view called {name[:30]!r}, so this is the first."
+        before = []  # each action's starting point, so that Undo can take them back one by one
         for action in actions:
+            before.append(self._address(settings))
             try:
                 settings = view.act(settings, action)
             except ValueError as error:
@@ -54,7 +56,8 @@ class Tab:
         return {
             "view": view.name,
             "views": {name: kind.title for name, kind in VIEWS.items()},
-            "query": f"view={view.name}&{settings.query()}".rstrip("&"),
+            "query": self._address(settings),
+            "before": before,
             "widgets": [*self._widgets(settings), *view.tools(settings)],
             "columns": self._pictures(screen, Room(**request["room"])),
             "captions": screen.captions,
@@ -65,6 +68,9 @@ class Tab:
             "animates": view.animates,
             "files": [self._file(settings, a["format"]) for a in actions if a["kind"] == "save"],
         }
+
+    def _address(self, settings: Settings) -> str:
+        return f"view={self.view.name}&{settings.query()}".rstrip("&")
 
     def _widgets(self, settings: Settings) -> list[dict[str, Any]]:
         return [

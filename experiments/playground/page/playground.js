@@ -122,10 +122,13 @@ class Playground {
 
   show(answer, actions) {
     const changes = actions.filter((action) => action.kind !== "go" && action.kind !== "redraw")
-    if (changes.some((action) => action.undoable)) this.before = this.query
-    if (changes.length && this.before !== undefined && this.before !== answer.query) {
-      this.earlier.push(this.before)
-      this.before = undefined
+    for (const action of changes) {
+      const k = actions.indexOf(action)
+      if (action.undoable) this.before = answer.before[k]
+      if (this.before !== undefined && this.before !== (answer.before[k + 1] ?? answer.query)) {
+        this.earlier.push(this.before)
+        this.before = undefined
+      }
     }
     if (answer.view !== this.view) this.open(answer)
     if (changes.length || actions[0]?.kind === "go" || answer.remark) this.remark = answer.remark

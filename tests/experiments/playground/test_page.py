@@ -136,6 +136,19 @@ def test_sliders_the_map_and_typed_points_reach_the_picture(tab):
     assert drawn(other) == {"view": "margins", "rows": "30"}
 
 
+def test_clicks_that_waited_for_one_answer_are_undone_one_by_one(tab):
+    drawn(page := tab("?rows=20"))
+    places, held = [pixel(page, "svm", u, 1) for u in (-1, 0, 1)], []
+    page.route("**/*", lambda route: held.append(route), times=1)
+    for place in places:
+        page.mouse.click(*place)
+    held[0].continue_()
+    for count in 3, 2, 1:
+        assert len(added(page)) == 3 * count
+        page.get_by_role("button", name="Undo").click()
+    assert added(page) == []
+
+
 def test_no_click_is_dropped_whether_quick_or_held_and_undo_takes_each_back(tab):
     drawn(page := tab("?rows=2000"))
     for u, held in (-1.5, 0), (-1, 0), (-1, 0), (0, 400):
