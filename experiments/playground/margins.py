@@ -275,9 +275,9 @@ def map_scores(settings: Margins) -> Iterator[tuple[tuple[int, int], float]]:
         except ValueError:
             yield (row, column), math.nan
             continue
-        f = solution.decision_function(points.X_test)
-        score = score_for(solution.problem)(f, points.y_test)
-        is_arbitrary = settings.may_lose_margin and has_no_margin(
-            certify(solution.problem, solution)
-        )
-        yield (row, column), math.nan if is_arbitrary or solution.status != "converged" else score
+        problem, score = solution.problem, math.nan
+        if solution.status == "converged" and not (
+            settings.may_lose_margin and has_no_margin(certify(problem, solution))
+        ):
+            score = score_for(problem)(solution.decision_function(points.X_test), points.y_test)
+        yield (row, column), score

@@ -46,12 +46,13 @@ def _query(view: str, settings: dict[str, Any]) -> str:
 
     if view not in VIEWS:
         raise ValueError(f"view must be one of {', '.join(VIEWS)}")
-    controls, texts = VIEWS[view].kind.controls(), {"view": view}
-    for name, value in settings.items():
+    controls = VIEWS[view].kind.controls()
+    texts = {name: as_text(value) for name, value in settings.items()}
+    for name, text in texts.items():
         if name not in controls:
             raise ValueError(f"{name} is not among this view's settings: {', '.join(controls)}")
         try:
-            controls[name].parse(texts.setdefault(name, as_text(value)))
+            controls[name].parse(text)
         except ValueError as error:
             raise ValueError(f"{name} must be {error}") from None
-    return urlencode(texts)
+    return urlencode({"view": view} | texts)

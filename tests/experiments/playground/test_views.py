@@ -168,7 +168,10 @@ def test_the_python_of_an_infeasible_problem_prints_no_accuracy(capsys):
         ("problem=hard margin&data=blank&added=0,0,1,0,0,-1", "in the same place"),
         ("problem=nu-classification&kernel=linear&nu=0.01&noise=0.3", "no margin is left"),
         ("problem=nu-classification&sigma=2&nu=0.05&noise=0.2", "no margin is left"),
-        ("problem=nu-classification&data=blank&added=0,0,1,1,0,1,2,1,1,1,1,-1&nu=0.9", "over 0.5."),
+        (
+            "problem=nu-classification&data=blank&added=0,0,1,1,0,1,2,1,1,1,1,-1&nu=0.9",
+            "over 0.5. Lower ν",
+        ),
         ("solver=libsvm&kernel=polynomial&degree=8&C=10000&noise=0.3&rows=60", "before it proved"),
     ],
 )
